@@ -1,0 +1,30 @@
+"""Land-use maps and accuracy reports from multispectral satellite scenes."""
+
+from typing import TYPE_CHECKING, Any
+
+from landclass.errors import InputError, LandclassError
+
+if TYPE_CHECKING:
+    from landclass.api import assess, classify, load_model, open_scene, run, train, write
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "LandclassError",
+    "assess",
+    "classify",
+    "load_model",
+    "open_scene",
+    "run",
+    "train",
+    "write",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `landclass --help` loads nothing heavy.
+    if name in __all__:
+        from landclass import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'landclass' has no attribute {name!r}")

@@ -1,0 +1,4 @@
+from landclass.cli import main
+
+if __name__ == "__main__":
+    main()

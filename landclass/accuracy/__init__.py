@@ -1,0 +1,1 @@
+"""Accuracy: error matrices, intervals, area estimates and sample design, on plain arrays."""

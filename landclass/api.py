@@ -1,0 +1,145 @@
+"""The Python interface. Keyword options are the config's keys, and are checked in the same way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from landclass import batch
+from landclass.accuracy.assessment import Assessment
+from landclass.compute import Compute
+from landclass.config import load_config, validate
+from landclass.config.schema import (
+    ComputeConfig,
+    Learning,
+    SourceConfig,
+    TestConfig,
+    TrainingConfig,
+)
+from landclass.errors import InputError
+from landclass.geometry.placement import delivery_grid
+from landclass.pipeline import tasks
+from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.mapping import warp_to
+from landclass.pipeline.model import Model
+from landclass.pipeline.opening import open_source
+from landclass.scenes.scene import Scene
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+PathLike = str | os.PathLike[str]
+
+
+def run(config: PathLike | Mapping[str, Any]) -> list[batch.SceneResult]:
+    """Do all that a config asks, as ``landclass run`` does, and return each scene's result."""
+    return batch.run(load_config(config))
+
+
+def open_scene(
+    path: PathLike | Mapping[str, PathLike] | None = None, **options: Any
+) -> xr.DataArray:
+    """A lazy (band, y, x) array. Options are a scene's keys, such as `bands` and `nodata`."""
+    from landclass.scenes.arrays import to_array
+
+    compute = _compute(options)
+    return to_array(_open(path, options), compute)
+
+
+def train(scene: xr.DataArray | PathLike, truth: Any, field: str, **options: Any) -> Model:
+    """Fit a model to a file or GeoDataFrame of labelled polygons or points.
+
+    Options are the keys of `training`, and `corrections`, `features`, `classifier` and `classes`.
+    """
+    compute = _compute(options)
+    training = {key: options.pop(key) for key in TrainingConfig.model_fields if key in options}
+    method = validate(
+        Learning, {**options, "training": {"path": truth, "field": field, **training}}
+    )
+    return tasks.train(_scene(scene), method, method.classes, compute)
+
+
+def load_model(path: PathLike, hooks: PathLike | None = None) -> Model:
+    """Read a `model.json`. Its hooks run only if `hooks` names the folder that they are in."""
+    return Model.load(path, hooks)
+
+
+def classify(
+    scene: xr.DataArray | PathLike, model: Model | PathLike, **options: Any
+) -> xr.DataArray:
+    """A lazy (y, x) array of class codes in map coordinates, with the legend in its attrs."""
+    from landclass.pipeline.map_arrays import lazy_map
+
+    compute = _compute(options)
+    _no_more(options)
+    source = _scene(scene)
+    model = model if isinstance(model, Model) else Model.load(model)
+    warp = warp_to(source.placement, delivery_grid(source.placement))
+    return lazy_map(tasks.classify(source, model, (), compute), warp, compute)
+
+
+def write(classes: xr.DataArray, path: PathLike, **options: Any) -> xr.DataArray:
+    """Write a map as a COG with its sidecars, and return it backed by that file."""
+    from landclass.pipeline.map_arrays import plan_of, stored_map
+
+    plan = plan_of(classes)
+    compute = _compute(options) if options else plan.compute
+    _no_more(options)
+    coverage = tasks.save_map(
+        plan.planes, plan.legend, plan.warp, Path(path), plan.sources, compute
+    )
+    return stored_map(ClassMap.open(path, compute, coverage), compute)
+
+
+def assess(
+    classes: xr.DataArray | PathLike,
+    truth: Any,
+    field: str,
+    *,
+    output: PathLike | None = None,
+    **options: Any,
+) -> Assessment:
+    """Compare a map with test truth. Options are the keys of `test`; `output` is a folder."""
+    compute = _compute(options)
+    test = validate(TestConfig, {"path": truth, "field": field, **options})
+    if isinstance(classes, str | os.PathLike):
+        class_map = ClassMap.open(classes, compute)
+    else:
+        from landclass.pipeline.map_arrays import to_class_map
+
+        class_map = to_class_map(classes, compute)
+    return tasks.assess(class_map, test, None if output is None else Path(output), compute)
+
+
+def _compute(options: dict[str, Any]) -> Compute:
+    """Takes `workers`, `chunk` and `scheduler` out of the options."""
+    chosen = {key: options.pop(key) for key in ComputeConfig.model_fields if key in options}
+    return Compute(**validate(ComputeConfig, chosen).model_dump())
+
+
+def _no_more(options: Mapping[str, Any]) -> None:
+    for key in options:
+        raise InputError(f"'{key}' is not an option here. Remove it.")
+
+
+def _open(path: Any, options: Mapping[str, Any]) -> Scene:
+    source = validate(
+        SourceConfig, {"files" if isinstance(path, Mapping) else "path": path, **options}
+    )
+    return open_source(source, source.default_name)
+
+
+def _scene(scene: Any) -> Scene:
+    if isinstance(scene, str | os.PathLike):
+        return _open(scene, {})
+    if isinstance(scene, np.ndarray) or not hasattr(scene, "dims"):
+        raise InputError(
+            f"a {type(scene).__name__} is not a scene. Give a path, or a georeferenced DataArray."
+        )
+    from landclass.scenes.arrays import to_scene
+
+    return to_scene(scene)

@@ -1,0 +1,153 @@
+"""What every classifier offers: `fit` and `predict` on tables, `score` on planes of pixels."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from landclass.errors import InputError
+from landclass.settings import Settings
+
+
+class Scores(NamedTuple):
+    """For n pixels and K classes.
+
+    `winner` is (n,) uint16: a class's position, K if unclassified, K + 1 if invalid. The others
+    are float32, NaN where invalid, and empty unless asked for: `probabilities` is (K, n) and
+    `distance` (n,), to the winning class.
+    """
+
+    winner: np.ndarray
+    probabilities: np.ndarray
+    distance: np.ndarray
+
+    @classmethod
+    def blank(cls, count: int, classes: int, probabilities: bool, distance: bool) -> "Scores":
+        return cls(
+            np.empty(count, np.uint16),
+            np.empty((classes * probabilities, count), np.float32),
+            np.empty(count * distance, np.float32),
+        )
+
+
+class Verdict(NamedTuple):
+    """A rule's float64 answer for valid pixels, with the shapes of `Scores`."""
+
+    winner: np.ndarray
+    probabilities: np.ndarray | None = None
+    distance: np.ndarray | None = None
+
+
+@dataclasses.dataclass(kw_only=True, eq=False)
+class Classifier(Settings):
+    """Subclasses write `_fit`, `_decide` and, if the state needs preparing, `_restore`.
+
+    After fitting, `classes_` holds the labels, `state_` the arrays that `model.json` stores, and
+    `notes_` sentences about anything that was adjusted.
+    """
+
+    method: ClassVar[str]
+    has_probabilities: ClassVar[bool] = True
+    has_distance: ClassVar[bool] = False
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        """Learn the state from float64 (samples, features) and class positions."""
+        raise NotImplementedError
+
+    def _restore(self) -> None:
+        """Derive from `state_` whatever `_decide` needs."""
+
+    def _decide(self, X: np.ndarray) -> Verdict:
+        """Apply the rule to finite float64 (samples, features)."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        features: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn from (samples, features) and one label a sample.
+
+        `names`, in the order of the sorted labels, and `features` are used in messages.
+        """
+        X, y = np.asarray(X, np.float64), np.asarray(y)
+        if X.ndim != 2 or y.shape != X.shape[:1]:
+            raise InputError(
+                f"X should be (samples, features) and y (samples,): {X.shape}, {y.shape}."
+            )
+        if not np.isfinite(X).all():
+            raise InputError("the samples hold NaN or infinity. Remove those rows.")
+        self.classes_, positions = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("a classifier needs at least two classes. Add samples of another.")
+        self.names_ = list(names or map(str, self.classes_))
+        self.features_ = list(features or (f"feature {n + 1}" for n in range(X.shape[1])))
+        self.notes_: list[str] = []
+        self.state_ = self._fit(X, positions)
+        self._restore()
+        return self
+
+    def score(
+        self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
+    ) -> Scores:
+        """Score (features, n) pixels, of which those with a NaN are invalid."""
+        classes = len(self.classes_)
+        scores = Scores.blank(pixels.shape[1], classes, probabilities, distance)
+        scores.winner[:], scores.probabilities[:], scores.distance[:] = classes + 1, np.nan, np.nan
+        self._settle(pixels, np.flatnonzero(np.isfinite(pixels).all(axis=0)), scores)
+        return scores
+
+    def _settle(self, pixels: np.ndarray, which: np.ndarray, scores: Scores) -> None:
+        if not len(which):
+            return
+        verdict = self._decide(pixels[:, which].T.astype(np.float64))
+        scores.winner[which] = verdict.winner
+        if scores.probabilities.size:
+            scores.probabilities[:, which] = verdict.probabilities
+        if scores.distance.size:
+            scores.distance[which] = verdict.distance
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's label. An unclassified or NaN row gets -1, or "" among text labels."""
+        other: Any = "" if self.classes_.dtype.kind in "OU" else -1
+        index = np.concatenate([scores.winner for scores in self._score_rows(X, False)])
+        if (index < len(self.classes_)).all():
+            return self.classes_[index]
+        return np.concatenate([self.classes_, [other, other]])[index]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """(samples, classes) posterior probabilities, in the order of `classes_`."""
+        if not self.has_probabilities:
+            raise InputError(f"{self.method} gives no probabilities. Use another method.")
+        return np.hstack([scores.probabilities for scores in self._score_rows(X, True)]).T
+
+    def _score_rows(self, X: ArrayLike, probabilities: bool) -> list[Scores]:
+        X = np.asarray(X)
+        if X.ndim != 2 or X.shape[1] != len(self.features_):
+            raise InputError(f"X should be (samples, {len(self.features_)}), but is {X.shape}.")
+        kind, rows = np.result_type(X.dtype, np.float32), 1 << 14
+        return [
+            self.score(np.ascontiguousarray(X[start : start + rows].T, kind), probabilities)
+            for start in range(0, max(len(X), 1), rows)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        state = {name: array.tolist() for name, array in self.state_.items()}
+        return {"method": self.method, "options": self.options(), "parameters": state}
+
+    def load(self, parameters: Mapping[str, Any], names: list[str], features: list[str]) -> Self:
+        """Take back the parameters of `to_dict`."""
+        self.classes_, self.names_, self.features_ = np.arange(len(names)), names, features
+        self.notes_ = []
+        self.state_ = {name: np.array(values) for name, values in parameters.items()}
+        if not all(np.isfinite(array).all() for array in self.state_.values()):
+            raise ValueError("a parameter is not finite")
+        self._restore()
+        if self._decide(np.ones((1, len(features)))).winner[0] > len(names):
+            raise ValueError("the parameters hold more classes than the legend")
+        return self

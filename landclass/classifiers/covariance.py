@@ -1,0 +1,70 @@
+"""Class statistics that stay usable when samples are few or features redundant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+PIXELS_PER_FEATURE = 4
+_LEAST_SHRINKAGE = 0.1
+
+
+class Moments(NamedTuple):
+    counts: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """The within-class covariance, made invertible if it is not."""
+        freedom = self.counts - 1
+        pooled = np.tensordot(freedom, self.covariances, 1) / max(freedom.sum(), 1)
+        spread = np.diag(pooled) + self.means.var(axis=0)
+        if is_singular(pooled, spread):
+            within = np.diag(pooled)
+            return pooled + np.diag(0.05 * within + 1e-4 * spread)
+        return pooled
+
+
+def moments(X: np.ndarray, y: np.ndarray) -> Moments:
+    """Each class's count, mean and covariance, with the n - 1 divisor."""
+    counts = np.bincount(y)
+    groups = np.split(X[np.argsort(y, kind="stable")], np.cumsum(counts)[:-1])
+    means = np.array([group.mean(axis=0) for group in groups])
+    scatter = [(centred := group - mean).T @ centred for group, mean in zip(groups, means)]
+    return Moments(counts, means, scatter / np.maximum(counts - 1, 1)[:, None, None])
+
+
+def is_singular(covariance: np.ndarray, variances: np.ndarray) -> bool:
+    """Whether some direction has no spread, next to `variances` or to the class's own."""
+    own = np.diag(covariance)
+    if (own <= 1e-14 * variances).any():
+        return True
+    return bool(np.linalg.eigvalsh(covariance / np.sqrt(np.outer(own, own)))[0] < 1e-9)
+
+
+def needed_shrinkage(count: float, covariance: np.ndarray, pooled: np.ndarray) -> float:
+    """0 for a class that can stand alone; else more, the fewer its pixels."""
+    wanted = PIXELS_PER_FEATURE * len(pooled)
+    if count >= wanted and not is_singular(covariance, np.diag(pooled)):
+        return 0.0
+    return max(1 - (count - 1) / wanted, _LEAST_SHRINKAGE)
+
+
+def independent_features(X: np.ndarray) -> np.ndarray:
+    """The columns that are neither constant nor, to float32 rounding, made of earlier ones."""
+    centred = X - X.mean(axis=0)
+    gram = centred.T @ centred / len(X)
+    spread, size = np.sqrt(np.diag(gram)), np.sqrt(np.mean(X**2, axis=0))
+    kept: list[int] = []
+    for column in np.flatnonzero(np.ptp(X, axis=0) > 0):
+        # With few samples any column looks like a mix of the others.
+        if kept and len(X) > len(kept) + 3:
+            scale = spread[kept]
+            correlation = gram[np.ix_(kept, kept)] / np.outer(scale, scale)
+            mix = np.linalg.solve(correlation, gram[kept, column] / scale) / scale
+            residual = np.sqrt(max(gram[column, column] - mix @ gram[kept, column], 0))
+            rounding = 5e-7 * (size[column] + np.abs(mix) @ size[kept])
+            if residual <= min(rounding, 1e-3 * spread[column]):
+                continue
+        kept.append(int(column))
+    return np.array(kept, int)

@@ -1,0 +1,176 @@
+"""The classifiers that describe a class by means and covariances, all on one kernel."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from landclass.classifiers.base import Classifier, Scores, Verdict
+from landclass.classifiers.components import Components
+from landclass.classifiers.covariance import (
+    PIXELS_PER_FEATURE,
+    Moments,
+    independent_features,
+    is_singular,
+    moments,
+    needed_shrinkage,
+)
+from landclass.classifiers.priors import Priors, prior_shares
+from landclass.errors import InputError, listing, plural
+from landclass.settings import Number, Share
+
+Tail = Annotated[Number, Field(gt=0, lt=1)]
+
+
+def chi_square_limit(tail: float, features: int) -> float:
+    """The squared distance that a share `tail` of a Gaussian class lies beyond."""
+    from scipy.special import chdtri
+
+    return float(chdtri(features, tail))
+
+
+@dataclass(kw_only=True, eq=False)
+class Gaussian(Classifier):
+    """Subclasses say in `_describe` which means, covariances and biases stand for the classes."""
+
+    has_distance = True
+
+    def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        kept = independent_features(X)
+        if not len(kept):
+            raise InputError("every feature is constant over the training pixels. Check the bands.")
+        if dropped := [name for at, name in enumerate(self.features_) if at not in kept]:
+            self.notes_.append(
+                f"Dropped {listing(dropped)}: constant, or a linear combination of other "
+                "features, over the training pixels."
+            )
+        return {"kept": kept, "owner": np.arange(y.max() + 1), **self._describe(X[:, kept], y)}
+
+    def _restore(self) -> None:
+        state, tail = self.state_, getattr(self, "reject", None)
+        limit = chi_square_limit(tail, len(state["kept"])) if tail else np.inf
+        self.components_ = Components(
+            state["means"], state["covariances"], state["bias"], state["owner"], limit
+        )
+        if state["owner"][-1] + 1 != len(self.classes_):
+            raise ValueError("the parameters and the legend hold different classes")
+
+    def _decide(self, X: np.ndarray) -> Verdict:
+        return self.components_.decide(X[:, self.state_["kept"]])
+
+    def score(
+        self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
+    ) -> Scores:
+        kept, used = self.state_["kept"], pixels
+        if len(kept) < len(pixels):
+            used = pixels[kept]
+            used[0, ~np.isfinite(pixels).all(axis=0)] = np.nan  # a dropped feature still masks
+        scores, doubtful = self.components_.score(used, probabilities, distance)
+        self._settle(pixels, doubtful, scores)
+        return scores
+
+    def _own_covariances(self, stats: Moments, shrinkage: float | None) -> np.ndarray:
+        """Each class's covariance, shrunk toward the pooled one as asked or as needed."""
+        pooled, features = stats.pooled, stats.means.shape[1]
+        shrunk = []
+        for name, count, own in zip(self.names_, stats.counts, stats.covariances):
+            weight = needed_shrinkage(count, own, pooled)
+            if shrinkage == 0:
+                _require_invertible(name, count, own, pooled)
+                weight = 0.0
+            elif weight > (shrinkage or 0):
+                wanted = PIXELS_PER_FEATURE * features
+                cause = (
+                    f"has {plural(count, 'pixel')}, fewer than {wanted} for {features} features"
+                    if count < wanted
+                    else "has a singular covariance (a feature does not vary within it)"
+                )
+                self.notes_.append(
+                    f"Class '{name}' {cause}, so its covariance was shrunk {weight:.0%} "
+                    "toward the pooled one."
+                )
+            weight = max(weight, shrinkage or 0)
+            shrunk.append((1 - weight) * own + weight * pooled)
+        return np.array(shrunk)
+
+
+def _require_invertible(name: str, count: int, own: np.ndarray, pooled: np.ndarray) -> None:
+    if count <= len(own):
+        raise InputError(
+            f"class '{name}' has {plural(count, 'pixel')}, but {len(own)} features need at least "
+            f"{len(own) + 1}. Add training pixels, or remove 'shrinkage: 0'."
+        )
+    if is_singular(own, np.diag(pooled)):
+        raise InputError(
+            f"class '{name}' has a singular covariance: its {count} pixels do not vary in every "
+            "feature. Add more varied pixels, or remove 'shrinkage: 0'."
+        )
+
+
+def _shared(
+    stats: Moments, covariance: np.ndarray, bias: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    classes = len(stats.means)
+    return {
+        "means": stats.means,
+        "covariances": np.repeat(covariance[None], classes, axis=0),
+        "bias": np.zeros(classes) if bias is None else bias,
+    }
+
+
+@dataclass(kw_only=True, eq=False)
+class MaximumLikelihood(Gaussian):
+    """The class of highest ``ln prior - ln|C| / 2 - d² / 2``."""
+
+    method = "maximum_likelihood"
+    priors: Priors = "equal"
+    reject: Tail | None = None
+    shrinkage: Share | None = None
+
+    def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        stats = moments(X, y)
+        covariances = self._own_covariances(stats, self.shrinkage)
+        priors = prior_shares(self.priors, stats.counts, self.names_)
+        bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(priors)
+        return {"means": stats.means, "covariances": covariances, "bias": bias}
+
+
+@dataclass(kw_only=True, eq=False)
+class Mahalanobis(Gaussian):
+    """The nearest class, measured by its own covariance or by one that all classes share."""
+
+    method = "mahalanobis"
+    covariance: Literal["class", "pooled"] = "class"
+    reject: Tail | None = None
+    shrinkage: Share | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.covariance == "pooled" and self.shrinkage is not None:
+            raise InputError("a pooled covariance cannot be shrunk. Remove 'shrinkage'.")
+
+    def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        stats = moments(X, y)
+        # Weighted by n, not n - 1, as in ENVI and Spectral Python.
+        described = _shared(stats, stats._replace(counts=stats.counts + 1).pooled)
+        if self.covariance == "class":
+            described["covariances"] = self._own_covariances(stats, self.shrinkage)
+        return described
+
+
+@dataclass(kw_only=True, eq=False)
+class MinimumDistance(Gaussian):
+    """The class whose mean is nearest."""
+
+    method = "minimum_distance"
+    standardise: bool = True
+
+    def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        stats = moments(X, y)
+        units = X.var(axis=0) if self.standardise else np.ones(X.shape[1])
+        # One common factor changes no label, and gives the posteriors a meaning.
+        return _shared(stats, np.diag(units * np.mean(np.diag(stats.pooled) / units)))

@@ -1,0 +1,27 @@
+"""Prior probabilities of the classes."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from landclass.errors import InputError, choices, listing
+from landclass.legend import label_key
+from landclass.settings import Positive, Text
+
+Priors = Literal["equal", "samples"] | dict[Text, Positive]
+
+
+def prior_shares(priors: Priors, counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    if not isinstance(priors, dict):
+        return (
+            counts / counts.sum() if priors == "samples" else np.full(len(counts), 1 / len(counts))
+        )
+    given = {label_key(name): share for name, share in priors.items()}
+    for name in priors:
+        if label_key(name) not in map(label_key, names):
+            raise InputError(f"priors: '{name}' is not a class. {choices(name, names)}")
+    if missing := [name for name in names if label_key(name) not in given]:
+        raise InputError(f"priors: none is given for {listing(missing)}. List every class.")
+    shares = np.array([given[label_key(name)] for name in names])
+    return shares / shares.sum()

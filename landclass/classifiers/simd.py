@@ -1,0 +1,108 @@
+"""A numba value type that holds `WIDTH` float32 pixels in vector registers.
+
+LLVM's auto-vectoriser keeps accumulators in memory as soon as a loop's length is known only at
+run time. Spelling the vectors out keeps them in registers for any number of features; LLVM maps
+them to whatever the processor has (AVX-512, AVX2, NEON).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+# Four registers a value: two accumulators, a sum and an operand then fill AVX2's sixteen.
+WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+
+intrinsic: Any = extending.intrinsic
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+class _Pack(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"Pack{WIDTH}")
+
+
+pack = _Pack()
+
+
+@register_model(_Pack)
+class _PackModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
+
+
+def _llvm(builder: Any, name: str, *operands: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+    return builder.call(function, operands)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The `WIDTH` values from a flat index of a contiguous float32 array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return pack(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+
+    return types.void(array, types.intp, pack), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        first = builder.insert_element(_FLOATS(ir.Undefined), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+    return pack(types.float32), emit
+
+
+def _lanewise(arity: int, build: Callable[..., Any]) -> Any:
+    def typed(_: Any, *operands: Any) -> Any:
+        def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            return build(builder, *cgutils.unpack_tuple(builder, args[0], arity))
+
+        return pack(types.StarArgTuple.from_types([pack] * arity)), emit
+
+    return intrinsic(typed)
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    biased = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * WIDTH))
+    return builder.bitcast(builder.shl(biased, _INTEGERS([23] * WIDTH)), _FLOATS)
+
+
+add = _lanewise(2, lambda builder, a, b: builder.fadd(a, b))
+sub = _lanewise(2, lambda builder, a, b: builder.fsub(a, b))
+mul = _lanewise(2, lambda builder, a, b: builder.fmul(a, b))
+div = _lanewise(2, lambda builder, a, b: builder.fdiv(a, b))
+floor = _lanewise(1, lambda builder, a: _llvm(builder, "floor", a))
+#: ``a * b + c``
+fma = _lanewise(3, lambda builder, a, b, c: _llvm(builder, "fmuladd", a, b, c))
+#: ``yes if a < b else no``; a NaN gives `no`
+if_less = _lanewise(
+    4, lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered("<", a, b), yes, no)
+)
+#: ``2 ** n`` for whole n from -126 to 127; -127 gives 0
+power_of_two = _lanewise(1, _power_of_two)

@@ -1,0 +1,151 @@
+"""The command line: it parses and prints. Heavy imports wait until a command needs them."""
+
+import gc
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from landclass import __version__, terminal
+from landclass.errors import InputError, LandclassError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML config.")]
+MapFile = Annotated[str, typer.Argument(metavar="MAP", help="A class map, ours or not.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        terminal.say(f"landclass {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Land-use maps and accuracy reports from multispectral satellite scenes."""
+
+
+def _example(command: str) -> Any:
+    return app.command(epilog=f"\b\nExample:\n  landclass {command}")
+
+
+def _words(text: str | None) -> list[str] | None:
+    return None if text is None else [word.strip() for word in text.split(",")]
+
+
+@_example("run configs/raleigh.yaml")
+def run(config: ConfigFile) -> None:
+    """Train, map and assess every scene of a config."""
+    from landclass import batch
+    from landclass.config import load_config
+
+    def show(result: batch.SceneResult) -> None:
+        terminal.say(f"{result.name}: {result.folder}")
+        terminal.notes(result.record["notes"])
+        if result.accuracy:
+            terminal.accuracy(result.accuracy.to_dict())
+
+    batch.run(load_config(config), show)
+
+
+@_example("train configs/raleigh.yaml")
+def train(config: ConfigFile) -> None:
+    """Write model.json only."""
+    from landclass import batch
+    from landclass.config import load_config
+
+    for path, model in batch.train(load_config(config)):
+        terminal.notes(model.notes)
+        terminal.say(f"Wrote {path}")
+
+
+@_example("classify out/spring/model.json autumn.tif -o autumn_map.tif")
+def classify(
+    model: Annotated[Path, typer.Argument(help="A model.json.")],
+    scene: Annotated[str, typer.Argument(help="A raster, product or STAC item.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The map to write.")],
+    bands: Annotated[
+        str | None, typer.Option(help="The raster's band names, in order: blue,green,...")
+    ] = None,
+    nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
+    gcps: Annotated[Path | None, typer.Option(help="A file of control points.")] = None,
+    confidence: Annotated[
+        bool, typer.Option("--confidence", help="Also write the winner's posterior.")
+    ] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Also write every class's posterior.")
+    ] = False,
+    hooks: Annotated[
+        Path | None, typer.Option(help="Let the model's hooks run, from this folder.")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Apply a saved model to a scene."""
+    from landclass.compute import Compute
+    from landclass.config import validate
+    from landclass.config.schema import SourceConfig
+    from landclass.pipeline import tasks
+
+    source = validate(
+        SourceConfig, {"path": scene, "bands": _words(bands), "nodata": nodata, "gcps": gcps}
+    )
+    extras = ["confidence"] * confidence + ["probabilities"] * probabilities
+    terminal.notes(tasks.classify_file(model, hooks, source, output, extras, Compute(workers)))
+    terminal.say(f"Wrote {output}")
+
+
+@_example("assess classes.tif test.gpkg --field label -o accuracy")
+def assess(
+    class_map: MapFile,
+    truth: Annotated[str, typer.Argument(help="Test polygons or points.")],
+    field: Annotated[str, typer.Option(help="The field that holds class names or codes.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The folder for the accuracy files.")
+    ] = None,
+    layer: Annotated[str | None, typer.Option(help="The truth file's layer.")] = None,
+    crs: Annotated[
+        str | None, typer.Option(help="Overrides the truth file's coordinate system.")
+    ] = None,
+    ignore: Annotated[str | None, typer.Option(help="Labels to leave out: cloud,shadow")] = None,
+    workers: Workers = None,
+) -> None:
+    """Measure the accuracy of any class map."""
+    from landclass import api
+
+    accuracy = api.assess(
+        class_map,
+        truth,
+        field,
+        output=output,
+        layer=layer,
+        crs=crs,
+        ignore=_words(ignore),
+        workers=workers,
+    )
+    terminal.notes(accuracy.notes)
+    terminal.accuracy(accuracy.to_dict())
+
+
+def main() -> None:
+    # The collector would walk every imported object again and again, and once more at exit.
+    gc.set_threshold(200_000, 100, 100)
+    try:
+        app(prog_name="landclass")
+    except LandclassError as error:
+        print(terminal.printable(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()

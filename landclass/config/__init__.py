@@ -1,0 +1,80 @@
+"""Reading and checking a config. Errors give the file, the line, the key and the remedy."""
+
+import itertools
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from landclass.config.document import Document, Key
+from landclass.config.schema import Config
+from landclass.errors import InputError, concerning
+from landclass.settings import complaint
+
+Model = TypeVar("Model", bound=BaseModel)
+_MOST_PROBLEMS = 10
+
+
+def load_config(source: str | os.PathLike[str] | Mapping[str, Any] | Config) -> Config:
+    """From a YAML file, or from a mapping whose paths are relative to the current folder."""
+    if isinstance(source, Config):
+        return source
+    if isinstance(source, Mapping):
+        return validate(Config, dict(source))
+    with concerning(source):
+        document = Document(Path(source))
+        return validate(Config, document.content, Path(source).absolute().parent, document.line_of)
+
+
+def validate(
+    kind: type[Model],
+    content: Any,
+    folder: Path = Path(),
+    line_of: Callable[[Key], int | None] = lambda _: None,
+) -> Model:
+    try:
+        return kind.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        groups = itertools.groupby(error.errors(), lambda problem: _key(problem, content))
+        messages = dict.fromkeys(
+            _message(key, list(problems), line_of(key)) for key, problems in groups
+        )
+        raise InputError("\n".join(list(messages)[:_MOST_PROBLEMS])) from None
+
+
+def _key(problem: Any, content: Any) -> Key:
+    """The part of pydantic's location that the user wrote, without the names of union members."""
+    key: list[str | int] = []
+    for part in problem["loc"]:
+        if part == "colour" and isinstance(content, dict) and "color" in content:
+            part = "color"
+        if (isinstance(content, dict) and part in content) or (
+            isinstance(content, list) and isinstance(part, int) and part < len(content)
+        ):
+            content = content[part]
+        else:
+            continue
+        key.append(part)
+    return (*key, problem["ctx"]["key"]) if problem["type"] == "unknown_key" else tuple(key)
+
+
+def _message(key: Key, problems: list[Any], line: int | None) -> str:
+    name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(
+        "."
+    )
+    kind = problems[0]["type"]
+    if kind == "missing":
+        absent = [repr(problem["loc"][-1]) for problem in problems if problem["type"] == kind]
+        text = f"needs the key {' and '.join(absent)}. Add it."
+    elif kind == "unknown_key":
+        text = problems[0]["msg"]
+    elif kind in ("model_type", "dict_type"):
+        text = (
+            "should hold keys with values, as in 'key: "
+            f"value', but is {str(problems[0]['input'])[:80]!r}."
+        )
+    else:
+        text = complaint(problems)
+    return (f"line {line}: " if line else "") + (f"{name}: " if name else "") + text

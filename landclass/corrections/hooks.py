@@ -1,0 +1,185 @@
+"""Users' own corrections, which get and return xarray pieces."""
+
+import json
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from landclass.compute import Compute
+from landclass.corrections.base import Correction
+from landclass.corrections.loading import UserFunction
+from landclass.errors import InputError
+from landclass.grid import Window
+from landclass.scenes.probe import spread_windows
+from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
+from landclass.settings import Whole
+
+MAX_HALO = 256
+
+
+@dataclass(kw_only=True, eq=False)
+class Hook(Correction):
+    name = "hook"
+    mixes_bands = True
+    step: UserFunction
+    measure: UserFunction | None = None
+    halo: Annotated[Whole, Field(ge=0, le=MAX_HALO)] = 0
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any], folder: Path | None) -> "Hook":
+        """With no `folder` the functions are only named, and cannot run."""
+        options = dict(spec)
+        step, measure, halo = options.pop("hook"), options.pop("fit", None), options.pop("halo", 0)
+        return cls(
+            step=UserFunction(step, folder),
+            measure=None if measure is None else UserFunction(measure, folder),
+            halo=halo,
+            arguments=options,
+        )
+
+    def spec(self) -> dict[str, Any]:
+        named: dict[str, Any] = {"hook": self.step.name}
+        named |= {"fit": self.measure.name} if self.measure else {}
+        return (
+            named
+            | ({"halo": self.halo} if self.halo else {})
+            | _as_json(self.arguments, self.step.name)
+        )
+
+    def files(self) -> list[str]:
+        return [
+            function.file for function in (self.step, self.measure) if function and function.file
+        ]
+
+    def check(self, scene: Scene) -> None:
+        accepted = [
+            function.accepted(self.arguments) for function in (self.step, self.measure) if function
+        ]
+        for key in self.arguments:
+            if not any(key in options for options in accepted):
+                raise InputError(
+                    f"hook {self.step.name} has no option '{key}'. Remove or correct it."
+                )
+
+    def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
+        if self.measure is None:
+            return {}
+        from landclass.scenes.arrays import to_array
+
+        with compute.for_arrays():
+            fitted = _call(self.measure, to_array(scene, compute, floats=True), self.arguments)
+            if not isinstance(fitted, Mapping):
+                raise InputError(
+                    f"hook {self.measure.name} returned a {type(fitted).__name__}. Return a dict."
+                )
+            return {
+                key: value.compute() if hasattr(value, "compute") else value
+                for key, value in fitted.items()
+            }
+
+    def record(self, fitted: Mapping[str, Any]) -> dict[str, Any]:
+        return _as_json(fitted, (self.measure or self.step).name)
+
+    def apply(self, scene: Scene, fitted: Mapping[str, Any], info: SceneInfo) -> Scene:
+        hooked = Hooked(scene, self, {**self.arguments, **fitted}, info)
+        _require_local(hooked)
+        return hooked
+
+
+class Hooked(Stage):
+    def __init__(self, source: Scene, hook: Hook, options: dict[str, Any], info: SceneInfo) -> None:
+        super().__init__(source, info, hook.halo)
+        self.hook, self.options = hook, options
+        self.value_bytes = source.value_bytes + 8
+
+    def inputs(self, bands: Sequence[str]) -> Sequence[str]:
+        return self.source.inputs(self.bands)
+
+    def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        # Once a window rather than once a strip: each xarray operation has a fixed cost.
+        outer = window.padded(self.hook.halo, self.grid.window)
+        values = self._corrected(outer)
+        chosen = [self.bands.index(band) for band in bands]
+        return lambda part: np.ascontiguousarray(values[(chosen, *part.within(outer))])
+
+    def _corrected(self, window: Window) -> np.ndarray:
+        import xarray as xr
+
+        from landclass.scenes.arrays import coordinates
+
+        values = self.source.read_float32(window)
+        invalid = np.isnan(values)
+        coords = {"band": list(self.bands), **coordinates(self.grid, window)}
+        piece = xr.DataArray(values, coords, tuple(coords))
+        result = _call(self.hook.step, piece.copy(deep=False), self.options)
+        name = self.hook.step.name
+        if not isinstance(result, xr.DataArray):
+            raise InputError(f"hook {name} returned a {type(result).__name__}. Return a DataArray.")
+        if dict(result.sizes) != dict(piece.sizes) or not all(
+            np.array_equal(result[axis], piece[axis]) for axis in "yx" if axis in result.coords
+        ):
+            raise InputError(
+                f"hook {name} changed the grid or the bands, from {dict(piece.sizes)} to "
+                f"{dict(result.sizes)}. Return the same bands and pixels that it was given."
+            )
+        if "band" in result.coords and result["band"].values.tolist() != coords["band"]:
+            if set(result["band"].values) != set(self.bands):
+                raise InputError(f"hook {name} renamed the bands. Keep their names.")
+            result = result.sel(band=list(self.bands))
+        values = np.require(result.transpose(*coords).values, np.float32, "W")
+        invalid |= np.isinf(values)
+        if invalid.any():
+            values = np.where(invalid, np.float32(np.nan), values)
+        return values
+
+
+def _call(function: UserFunction, array: Any, options: Mapping[str, Any]) -> Any:
+    target: Callable[..., Any] = function.load()
+    try:
+        return target(array, **function.accepted(options))
+    except InputError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        line = f" at line {frames[0].lineno}" if frames else ""
+        raise InputError(
+            f"hook {function.name} failed{line}: {type(error).__name__}: {error}. "
+            "Correct the function or its options."
+        ) from error
+
+
+def _require_local(scene: Hooked) -> None:
+    """Run the hook on the most varied of a few windows, whole and in uneven parts."""
+    candidates = spread_windows(scene, 3, 96)
+    window = max(candidates, key=lambda part: len(np.unique(scene.source.read(part))))
+    whole = scene.read(window)
+    scale = np.nan_to_num(np.abs(whole)).max(axis=(1, 2), keepdims=True)
+    for part in window.tiles(*(max(size * 2 // 5, 1) for size in window.shape)):
+        expected = whole[(slice(None), *part.within(window))]
+        if not np.isclose(scene.read(part), expected, 1e-5, 1e-6 * scale, equal_nan=True).all():
+            raise InputError(
+                f"hook {scene.hook.step.name} is not local: it gives different results for a "
+                "window whole and split, so the map would depend on the chunks. Measure "
+                "scene-wide values in a 'fit' function, or set 'halo' to how far it reads."
+            )
+
+
+def _as_json(values: Mapping[str, Any], owner: str) -> dict[str, Any]:
+    try:
+        text = json.dumps(
+            values,
+            default=lambda value: np.asarray(
+                value.tolist() if hasattr(value, "tolist") else value.values
+            ).tolist(),
+        )
+    except (AttributeError, TypeError):
+        raise InputError(
+            f"hook {owner}: its values cannot be recorded. Use numbers, text, lists or arrays."
+        ) from None
+    return dict(json.loads(text, parse_constant=lambda _: None))

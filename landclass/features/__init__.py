@@ -1,0 +1,86 @@
+"""Features: the planes that a classifier sees."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from landclass.errors import InputError, concerning, listing
+from landclass.features.base import Expression, Feature
+from landclass.grid import Window
+from landclass.scenes.scene import Reader, Scene, Stage
+
+MAX_FEATURES = 1000
+
+KINDS: dict[str, type[Feature]] = {kind.key: kind for kind in (Expression,)}
+
+
+def make_feature(spec: Any) -> Feature:
+    """From a band, an index or an expression as text, or from a mapping."""
+    if isinstance(spec, Feature):
+        return spec
+    options = dict(spec) if isinstance(spec, Mapping) else {"expression": spec}
+    if "ratio" in options:
+        pair = options.pop("ratio")
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise InputError("'ratio' takes two bands. Write {ratio: [nir, red]}.")
+        options = {
+            "name": f"{pair[0]}/{pair[1]}",
+            **options,
+            "expression": f"{str(pair[0])!r} / {str(pair[1])!r}",
+        }
+    key = next((key for key in KINDS if key in options), "expression")
+    return KINDS[key].from_options("a feature", options)
+
+
+def bind(features: Sequence[Feature], bands: Sequence[str]) -> list[Feature]:
+    """Tie features to a scene's bands, or say which band is missing."""
+    if not 0 < len(features) <= MAX_FEATURES:
+        raise InputError(
+            f"there are {len(features):,} features. List 1 to {MAX_FEATURES:,} under 'features'."
+        )
+    if twice := [
+        name for name, n in Counter(feature.name for feature in features).items() if n > 1
+    ]:
+        raise InputError(f"features: {listing(twice)} is listed twice. Remove or rename one.")
+    bound = []
+    for feature in features:
+        with concerning(f"feature '{feature.name[:80]}'"):
+            bound.append(feature.bind(bands))
+    return bound
+
+
+def bands_used(features: Sequence[Feature]) -> list[str]:
+    return list(dict.fromkeys(band for feature in features for band in feature.bands_))
+
+
+class FeatureScene(Stage):
+    """A scene whose bands are features."""
+
+    def __init__(self, source: Scene, features: Sequence[Feature]) -> None:
+        self.features = {feature.name: feature for feature in bind(features, source.bands)}
+        self._reach = max(feature.halo for feature in features)
+        super().__init__(source, halo=self._reach)
+        self.bands = tuple(self.features)
+
+    def inputs(self, bands: Sequence[str]) -> Sequence[str]:
+        return self.source.inputs(bands_used([self.features[name] for name in bands]))
+
+    def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        features = [self.features[name] for name in bands]
+        needed = bands_used(features)
+        read = self.source.load(window.padded(self._reach, self.grid.window), needed)
+        if not self._reach and [getattr(feature, "tree_", None) for feature in features] == needed:
+            return read  # the bands themselves
+
+        def computed(part: Window) -> np.ndarray:
+            outer = part.padded(self._reach, self.grid.window)
+            values = read(outer)
+            planes = dict(zip(needed, values))
+            out = np.empty((len(features), *part.shape), values.dtype)
+            for plane, feature in zip(out, features):
+                plane[:] = feature.compute(planes)[part.within(outer)]
+            return out
+
+        return computed

@@ -1,0 +1,133 @@
+"""Band arithmetic. Text is parsed into a tree of allowed operations and is never run as code."""
+
+import ast
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from landclass.errors import InputError, choices
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 100
+
+INDICES = {
+    "ndvi": "nd(nir, red)",
+    "ndwi": "nd(green, nir)",
+    "mndwi": "nd(green, swir1)",
+    "ndbi": "nd(swir1, nir)",
+    "nbr": "nd(nir, swir2)",
+    "bsi": "nd(swir1 + red, nir + blue)",
+    "savi": "1.5 * (nir - red) / (nir + red + 0.5)",
+    "evi": "2.5 * (nir - red) / (nir + 6 * red - 7.5 * blue + 1)",
+}
+
+
+def defined(values: np.ndarray) -> np.ndarray:
+    """The one rule for 0 / 0, x / 0, the root of a negative and the like: the result is 0."""
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, 0)
+
+
+def _normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Negative reflectance counts as 0, so that dark water stays within -1 to 1."""
+    a, b = np.maximum(a, 0), np.maximum(b, 0)
+    return defined((a - b) / (a + b))
+
+
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "abs": (np.abs, 1),
+    "sqrt": (np.sqrt, 1),
+    "log": (np.log, 1),
+    "log10": (np.log10, 1),
+    "exp": (np.exp, 1),
+    "min": (np.minimum, 2),
+    "max": (np.maximum, 2),
+    "clip": (np.clip, 3),
+    "nd": (_normalised_difference, 2),
+}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    operands: tuple[Any, ...]
+
+
+#: A band's name, a number, or an operation on other trees.
+Tree = str | np.float32 | Call
+
+
+def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
+    """`resolve` turns each name in the text into a band, or into the tree of an index."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the expression is longer than {MAX_LENGTH:,} characters. Shorten it.")
+    too_deep = f"the expression nests deeper than {MAX_DEPTH} operations. Simplify it."
+
+    def build(node: ast.AST, depth: int) -> Tree:
+        if depth > MAX_DEPTH:
+            raise InputError(too_deep)
+
+        def call(function: Callable[..., Any], *operands: ast.AST) -> Call:
+            return Call(function, tuple(build(operand, depth + 1) for operand in operands))
+
+        match node:
+            case ast.Name(name) | ast.Constant(str(name)):
+                return resolve(name)
+            case ast.Attribute(ast.Name(member), name):
+                return resolve(f"{member}.{name}")
+            case ast.Constant(int(number) | float(number)) if abs(number) < 3e38:
+                return np.float32(number)
+            case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+                return call(_OPERATORS[type(operator)], left, right)
+            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+                return call(_OPERATORS[type(sign)], operand)
+            case ast.Call(ast.Name(name), operands, []):
+                if name.lower() not in _FUNCTIONS:
+                    raise InputError(f"'{name}' is not a function. {choices(name, _FUNCTIONS)}")
+                function, count = _FUNCTIONS[name.lower()]
+                if len(operands) != count:
+                    raise InputError(
+                        f"{name} takes {count} arguments, not {len(operands)}. Correct the call."
+                    )
+                return call(function, *operands)
+        raise InputError(
+            f"'{ast.get_source_segment(line, node)}' is not allowed in an expression. "
+            f"Use bands, numbers, + - * / ** and {', '.join(_FUNCTIONS)}."
+        )
+
+    line = " ".join(text.split())
+    if "#" in line:
+        raise InputError(f"'{line}' holds a '#', which is not arithmetic. Remove it.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            root = ast.parse(line, mode="eval").body
+    except (SyntaxError, ValueError) as error:
+        raise InputError(
+            f"'{line[:200]}' is not an expression ({getattr(error, 'msg', error)}). Write "
+            "arithmetic such as nir / red, with quotes around a band name that has spaces."
+        ) from None
+    except (RecursionError, MemoryError):
+        raise InputError(too_deep) from None
+    return build(root, 0)
+
+
+def bands_in(tree: Tree) -> list[str]:
+    if isinstance(tree, Call):
+        return list(dict.fromkeys(band for operand in tree.operands for band in bands_in(operand)))
+    return [tree] if isinstance(tree, str) else []
+
+
+def evaluate(tree: Tree, planes: Mapping[str, np.ndarray]) -> Any:
+    if isinstance(tree, Call):
+        return tree.function(*(evaluate(operand, planes) for operand in tree.operands))
+    return planes[tree] if isinstance(tree, str) else tree

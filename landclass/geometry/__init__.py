@@ -1,0 +1,1 @@
+"""Geometry: control points, warping, areas and co-registration."""

@@ -1,0 +1,103 @@
+"""Moving pixels from one placement onto a grid, with the same result for any windows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from landclass.geometry.placement import Placement
+from landclass.geometry.sampling import interpolate, nearest
+from landclass.grid import Grid, Points, Window
+
+Resampling = Literal["nearest", "bilinear", "cubic"]
+#: Takes the needed (band, y, x) values, and what to put where the source has none.
+Move = Callable[[np.ndarray, Any], np.ndarray]
+
+_TOLERANCE = 0.002  # source pixels
+_REACH = {"nearest": 0, "bilinear": 1, "cubic": 2}
+
+
+class Warp:
+    """Evaluates the transform on a lattice fixed to the whole target grid, and linearly between."""
+
+    def __init__(self, source: Placement, target: Grid, resampling: Resampling = "nearest") -> None:
+        self.source, self.target, self.resampling = source, target, resampling
+        corner = np.array(
+            self.exact(*np.array([[0, 1, 0], [0, 0, 1]]) + np.array(target.shape)[::-1, None] / 2)
+        )
+        #: Source pixels along the sides of one target pixel.
+        self.scale = np.nan_to_num(np.hypot(*(corner[:, 1:] - corner[:, :1])), nan=1, posinf=1)
+        steps = (step for step in (128, 64, 32, 16, 8, 4) if step * self.scale.max() <= 256)
+        self._step = next((step for step in steps if self._is_close(step)), 1)
+
+    def exact(self, columns: np.ndarray, rows: np.ndarray) -> Points:
+        """Where target pixel coordinates lie in the source."""
+        return self.source.to_pixel(*self.target.to_map(columns, rows), self.target.crs)
+
+    def _is_close(self, step: int) -> bool:
+        rows, columns = np.meshgrid(*(np.linspace(0, size, 23) for size in self.target.shape))
+        here = np.array(self.exact(columns, rows))
+        inside = (
+            (here >= 0).all(axis=0)
+            & (here[0] <= self.source.grid.shape[1])
+            & (here[1] <= self.source.grid.shape[0])
+        )
+        sag = np.zeros(inside.sum())
+        for across, down in (step / 2, 0), (0, step / 2):
+            ends = [
+                np.array(self.exact(columns[inside] + s * across, rows[inside] + s * down))
+                for s in (-1, 1)
+            ]
+            sag += np.abs((ends[0] + ends[1]) / 2 - here[:, inside]).max(axis=0)
+        return bool((sag <= _TOLERANCE).all())
+
+    def plans(self, window: Window) -> Iterator[tuple[Window, Window, Move]]:
+        """The parts of `window` that the source reaches, what each needs of it, and their moves.
+
+        A window is split while it would need much more of the source than its own size.
+        """
+        needed, move = self._plan(window)
+        if needed.size > max(4 * window.size, 1 << 20) and window.size > 1:
+            for part in window.tiles(*(-(-size // 2) for size in window.shape)):
+                yield from self.plans(part)
+        elif needed.size:
+            yield window, needed, move
+
+    def _plan(self, window: Window) -> tuple[Window, Move]:
+        step = self._step
+        first_row, first_column = window.top // step, window.left // step
+        rows = np.arange(first_row, (window.bottom - 1) // step + 2) * step + 0.5
+        columns = np.arange(first_column, (window.right - 1) // step + 2) * step + 0.5
+        nodes = np.array(self.exact(*np.meshgrid(columns, rows)))
+        nodes[:, ~np.isfinite(nodes).all(axis=0)] = np.nan
+        nodes += 1e-6  # a centre exactly on an edge goes to the same side everywhere
+        top, left = window.top - first_row * step, window.left - first_column * step
+        needed = self._needed(nodes, window.moved(top - window.top, left - window.left))
+        offsets = top, left, needed.top, needed.left
+
+        def move(values: np.ndarray, fill: float) -> np.ndarray:
+            out = np.empty((len(values), *window.shape), values.dtype)
+            values = np.ascontiguousarray(values)
+            if self.resampling == "nearest":
+                nearest(values, nodes, step, offsets, values.dtype.type(fill), out)
+            else:
+                interpolate(values, nodes, step, offsets, _REACH[self.resampling], out)
+            return out
+
+        return needed, move
+
+    def _needed(self, nodes: np.ndarray, window: Window) -> Window:
+        """Between nodes the map is linear, so its extremes lie on nodes or the window's edges."""
+        for axis, (start, end) in enumerate(window.ranges, 1):
+            at = np.clip(np.arange(nodes.shape[axis]), start / self._step, (end - 1) / self._step)
+            low = at.astype(int)
+            rest = (at - low).reshape(-1, *[1] * (2 - axis))
+            nodes = nodes.take(low, axis) * (1 - rest) + nodes.take(low + 1, axis) * rest
+        known = nodes[:, np.isfinite(nodes[0])].clip(-1e9, 1e9)
+        if not known.size:
+            return Window(0, 0, 0, 0)
+        columns, rows = np.floor(np.hstack([known - 1e-7, known + 1e-7]))
+        needed = Window.around(rows, columns).padded(
+            _REACH[self.resampling], self.source.grid.window
+        )
+        return needed if needed.size else Window(0, 0, 0, 0)

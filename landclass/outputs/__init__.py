@@ -1,0 +1,1 @@
+"""Outputs: GeoTIFFs and their sidecars, tables, figures and pages."""

@@ -1,0 +1,98 @@
+"""A map's legend in the forms that GDAL, QGIS and landclass read."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree as xml
+
+import numpy as np
+
+from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, rgb
+from landclass.outputs.geotiff import Layout
+
+LEGEND_TAG = "LANDCLASS_LEGEND"
+# Name, type and usage, by GDAL's numbers
+_FIELDS = (
+    ("Value", 0, 5),
+    ("Count", 1, 1),
+    ("Class", 2, 2),
+    ("Red", 0, 6),
+    ("Green", 0, 7),
+    ("Blue", 0, 8),
+)
+
+
+def _entries(legend: Legend) -> list[MapClass]:
+    return [*legend, MapClass(legend.unclassified, "unclassified", UNCLASSIFIED_COLOUR)]
+
+
+def map_layout(legend: Legend) -> Layout:
+    palette = {item.code: (*rgb(item.colour), 255) for item in _entries(legend)}
+    tags = {LEGEND_TAG: json.dumps({"format": 1, **legend.to_dict()})}
+    return Layout(
+        ["class"], legend.values.dtype, legend.nodata, palette | {legend.nodata: (0, 0, 0, 0)}, tags
+    )
+
+
+def write_sidecars(path: Path, legend: Legend, pixels: np.ndarray) -> None:
+    """`pixels` counts the map by legend position."""
+    entries = _entries(legend)[: len(legend) + bool(pixels[len(legend)])]
+    _save(_auxiliary(entries, pixels), path.with_name(path.name + ".aux.xml"))
+    _save(_style(entries), path.with_suffix(".qml"))
+
+
+def _auxiliary(entries: list[MapClass], pixels: np.ndarray) -> xml.Element:
+    root = xml.Element("PAMDataset")
+    band = xml.SubElement(root, "PAMRasterBand", band="1")
+    names = {item.code: item.name for item in entries}
+    categories = xml.SubElement(band, "CategoryNames")
+    for value in range(max(names) + 1):
+        xml.SubElement(categories, "Category").text = names.get(value, "")
+    table = xml.SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+    for index, definition in enumerate(_FIELDS):
+        column = xml.SubElement(table, "FieldDefn", index=str(index))
+        for tag, text in zip(("Name", "Type", "Usage"), definition):
+            xml.SubElement(column, tag).text = str(text)
+    for index, item in enumerate(entries):
+        row = xml.SubElement(table, "Row", index=str(index))
+        for cell in item.code, pixels[index], item.name, *rgb(item.colour):
+            xml.SubElement(row, "F").text = str(cell)
+    return root
+
+
+def _style(entries: list[MapClass]) -> xml.Element:
+    root = xml.Element("qgis", version="3.28", styleCategories="Symbology")
+    renderer = xml.SubElement(
+        xml.SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1", opacity="1"
+    )
+    palette = xml.SubElement(renderer, "colorPalette")
+    for item in entries:
+        xml.SubElement(
+            palette,
+            "paletteEntry",
+            value=str(item.code),
+            color=item.colour,
+            alpha="255",
+            label=item.name,
+        )
+    return root
+
+
+def _save(root: xml.Element, path: Path) -> None:
+    xml.indent(root)
+    path.write_text(xml.tostring(root, encoding="unicode") + "\n", encoding="utf-8")
+
+
+def category_names(path: str) -> dict[int, str]:
+    """The class names in another program's .aux.xml, from its categories or attribute table."""
+    try:
+        band = xml.parse(path + ".aux.xml").find("PAMRasterBand")
+    except (OSError, xml.ParseError):
+        return {}
+    if band is None:
+        return {}
+    names = {value: item.text for value, item in enumerate(band.findall("CategoryNames/Category"))}
+    usages = [column.findtext("Usage") for column in band.iter("FieldDefn")]
+    if {"5", "2"} <= set(usages):
+        rows = ([cell.text for cell in row] for row in band.iter("Row"))
+        names |= {int(float(row[usages.index("5")] or 0)): row[usages.index("2")] for row in rows}
+    return {value: name.strip() for value, name in names.items() if name and name.strip()}

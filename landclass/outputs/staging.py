@@ -1,0 +1,87 @@
+"""Files appear under their final names whole or not at all."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from landclass.accuracy.assessment import plain
+from landclass.errors import InputError, LandclassError
+
+_PREFIX = ".landclass-tmp-"
+_IN_USE = ".in-use"
+# GDAL would read these with a new raster of the same name.
+_SIDECARS = ".aux.xml", ".ovr", ".msk"
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Turn the system's refusals into messages."""
+    try:
+        yield
+    except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(
+            f"{target}: cannot be written ({error.strerror}). Choose another place."
+        ) from error
+    except OSError as error:
+        raise LandclassError(
+            f"{target}: cannot be written ({error.strerror or error}). Free some disk space, or "
+            "choose another place. Earlier results are untouched."
+        ) from error
+
+
+@contextmanager
+def workroom(folder: Path) -> Iterator[Path]:
+    """A hidden, temporary folder inside `folder`. Those that killed runs left are cleared."""
+    folder.mkdir(parents=True, exist_ok=True)
+    clear_leftovers(folder)
+    room = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+    try:
+        with FileLock(room / _IN_USE):
+            (room / "new").mkdir()
+            yield room / "new"
+    finally:
+        shutil.rmtree(room, ignore_errors=True)
+
+
+def clear_leftovers(folder: Path) -> None:
+    for room in folder.glob(_PREFIX + "*"):
+        try:
+            with FileLock(room / _IN_USE, timeout=0):
+                shutil.rmtree(room, ignore_errors=True)
+        except (Timeout, OSError):  # another run's
+            continue
+
+
+@contextmanager
+def staged(folder: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
+    """A place to write files that move into `folder` once all are complete."""
+    with writing(folder), workroom(folder) as stage:
+        yield stage
+        files = sorted(stage.iterdir())  # a raster sorts before its .aux.xml
+        require_not_inputs([folder / file.name for file in files], inputs)
+        for file in files:
+            if file.suffix.lower() in (".tif", ".tiff"):
+                for suffix in _SIDECARS:
+                    (folder / (file.name + suffix)).unlink(missing_ok=True)
+            os.replace(file, folder / file.name)
+
+
+def require_not_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
+    sources = [source for source in inputs if os.path.exists(source)]
+    for output in outputs:
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise InputError(
+                f"{output}: is an input, and would be overwritten. Choose another output."
+            )
+
+
+def write_json(path: Path, content: Any) -> None:
+    text = json.dumps(plain(content), indent=1, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The way through: open, train, map, validate, and one scene's whole job."""

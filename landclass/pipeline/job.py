@@ -1,0 +1,177 @@
+"""One scene's way from its config entry to a folder of results."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from landclass.accuracy.assessment import Assessment
+from landclass.classifiers import MaximumLikelihood
+from landclass.compute import Compute
+from landclass.config.schema import Config, SceneConfig
+from landclass.features import FeatureScene
+from landclass.geometry.placement import Placement, delivery_grid
+from landclass.legend import Legend
+from landclass.outputs.staging import write_json
+from landclass.outputs.tables import write_accuracy
+from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.mapping import Classified, Coverage, require_extras, warp_to, write_map
+from landclass.pipeline.model import Model
+from landclass.pipeline.opening import choose_features, open_source, prepare
+from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
+from landclass.pipeline.training import Samples, fit_model, locate_training, take_samples
+from landclass.pipeline.validation import assess_map, cross_validate, locate_test, without_trained
+from landclass.truth.reading import Truth
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a scene shares with others, read once for all."""
+
+    legend: Legend
+    training: Truth | None
+    test: Truth | None
+    model: Model | None
+
+
+class Job:
+    """Creating one checks all that can be checked without reading the scene through."""
+
+    def __init__(
+        self, entry: SceneConfig, config: Config, inputs: Inputs, compute: Compute
+    ) -> None:
+        self.entry, self.config, self.inputs, self.compute = entry, config, inputs, compute
+        self.clock = Stopwatch()
+        saved, legend = inputs.model, inputs.legend
+        with self.clock("open"):
+            self.scene = open_source(entry, entry.name)
+            self.features = choose_features(self.scene, saved.features if saved else entry.features)
+            self.corrections = (
+                saved.corrections if saved and entry.corrections is None else entry.corrections
+            ) or []
+            for correction in self.corrections:
+                correction.check(self.scene)
+            self.extras = [
+                name for name in ("confidence", "probabilities") if getattr(config.output, name)
+            ]
+            require_extras(
+                saved.classifier if saved else entry.classifier or MaximumLikelihood(), self.extras
+            )
+            self.grid = delivery_grid(self.scene.placement)
+            self.labelled = (
+                locate_training(inputs.training, legend, self.scene) if inputs.training else None
+            )
+            self.test = (
+                locate_test(inputs.test, legend, Placement(self.grid)) if inputs.test else None
+            )
+
+    @property
+    def sources(self) -> list[str]:
+        """Every file that the results depend on."""
+        truths = [truth.path for truth in (self.entry.training, self.entry.test) if truth]
+        others = [
+            self.entry.model,
+            *(file for correction in self.corrections for file in correction.files()),
+        ]
+        return [
+            path for path in (*self.scene.info.sources, *truths, *others) if isinstance(path, str)
+        ]
+
+    @cached_property
+    def prepared(self) -> FeatureScene:
+        with self.clock("corrections"):
+            return prepare(self.scene, self.features, self.corrections, self.compute)
+
+    @cached_property
+    def samples(self) -> Samples | None:
+        if self.inputs.training is None or self.labelled is None:
+            return None
+        scene = self.prepared
+        with self.clock("samples"):
+            return take_samples(
+                scene, self.inputs.training, self.labelled, self.inputs.legend, self.compute
+            )
+
+    @cached_property
+    def model(self) -> Model:
+        if self.samples is None:
+            assert self.inputs.model is not None
+            return replace(self.inputs.model, corrections=self.corrections)
+        with self.clock("train"):
+            return fit_model(
+                self.samples, self.inputs.legend, self.entry.classifier, self.corrections
+            )
+
+    def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
+        """Write every result into an empty folder. Returns the run's record and its accuracy."""
+        inputs = fingerprints(self.sources)
+        model, scene, samples, test = self.model, self.prepared, self.samples, self.test
+        accuracy = None
+        with self.clock("assess"):
+            if samples and test:
+                test = without_trained(test, Placement(self.grid), samples)
+            elif samples:
+                accuracy = cross_validate(samples, model.legend, self.entry.classifier)
+        path = folder / "classes.tif"
+        with self.clock("map"):
+            warp = warp_to(scene.placement, self.grid)
+            coverage = write_map(
+                Classified(scene, model, self.extras), model.legend, warp, path, self.compute
+            )
+        with self.clock("assess"):
+            if test:
+                accuracy = assess_map(
+                    ClassMap.open(path, self.compute, coverage), test, self.compute
+                )
+            if accuracy:
+                write_accuracy(folder, accuracy)
+        write_json(folder / "model.json", without_secrets(model.to_dict()))
+        record = self._record(inputs, coverage, accuracy)
+        if self.config.output.report:
+            from landclass.outputs.map_picture import map_picture
+            from landclass.outputs.pages import write_report
+
+            with self.clock("report"):
+                picture = map_picture(
+                    path, self.grid, model.legend, coverage.pixels, self.entry.name
+                )
+                (folder / "map.png").write_bytes(picture)
+                write_report(folder / "report.html", record, accuracy, picture)
+        write_json(folder / "run.json", record)
+        return record, accuracy
+
+    def _record(
+        self, inputs: dict[str, Any], coverage: Coverage, accuracy: Assessment | None
+    ) -> dict[str, Any]:
+        info, model = self.prepared.info, self.model
+        shared = self.config.model_dump(include={"classes", "output", "compute"}, exclude_none=True)
+        entries: list[Any] = [
+            *(
+                {"code": item.code, "name": item.name, "colour": item.colour}
+                for item in model.legend
+            ),
+            {"name": "unclassified"},
+            {"name": "nodata"},
+        ]
+        record = {
+            "format": 1,
+            "scene": self.entry.name,
+            "config": {"scenes": [self.entry.model_dump(exclude_none=True)], **shared},
+            "versions": versions(),
+            "inputs": inputs,
+            "features": list(self.prepared.bands),
+            "corrections": info.fitted,
+            "control_points": info.control.report() if info.control else None,
+            "training": model.training,
+            "mapped": [
+                entry | {"pixels": n, "hectares": area}
+                for entry, n, area in zip(entries, coverage.pixels, coverage.hectares)
+            ],
+            "notes": [
+                *info.notes,
+                *(model.notes if self.samples else ()),
+                *(accuracy.notes if accuracy else ()),
+            ],
+            "seconds": self.clock.seconds,
+        }
+        return dict(without_secrets(record))

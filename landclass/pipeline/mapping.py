@@ -1,0 +1,144 @@
+"""Classifying a scene window by window, and writing the map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from landclass.classifiers import Classifier
+from landclass.compute import Compute
+from landclass.errors import InputError
+from landclass.geometry.areas import PixelAreas
+from landclass.geometry.placement import Placement
+from landclass.geometry.warp import Warp
+from landclass.grid import Grid, Shape, Window
+from landclass.jit import compiled
+from landclass.legend import Legend
+from landclass.outputs.geotiff import Layout
+from landclass.outputs.sidecars import map_layout, write_sidecars
+from landclass.pipeline.model import Model
+from landclass.pipeline.planes import Piece, Planes, write_planes
+from landclass.scenes.scene import Scene
+
+CLASSES = "classes"
+
+
+@compiled
+def _look_up(table: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            out[y, x] = table[index[y, x]]
+
+
+@compiled
+def _count(values: np.ndarray, counts: np.ndarray) -> None:
+    """Into four rows in turn, since neighbours are mostly equal and would wait on each other."""
+    for at in range(len(values)):
+        counts[at & 3, values[at]] += 1
+
+
+class Classified(Planes):
+    """The map on the scene's own pixels, with any of confidence, probabilities and distance."""
+
+    def __init__(self, scene: Scene, model: Model, extras: Sequence[str] = ()) -> None:
+        require_extras(model.classifier, extras)
+        self.scene, self.model = scene, model
+        names = [model.legend.names[at] for at in model.trained]
+        layouts = {
+            extra: Layout(
+                names if extra == "probabilities" else [extra], np.dtype(np.float32), np.nan
+            )
+            for extra in extras
+        }
+        super().__init__(scene.grid, {CLASSES: map_layout(model.legend), **layouts})
+        self._values = model.legend.values[model.positions]
+
+    def window_shape(self, compute: Compute) -> Shape:
+        return self.scene.window_shape(compute, extra_bytes=self.pixel_bytes + 2)
+
+    def compute(self, window: Window) -> Piece:
+        piece = {
+            name: np.empty((len(layout.bands), *window.shape), layout.dtype)
+            for name, layout in self.layouts.items()
+        }
+        posterior = "confidence" in piece or "probabilities" in piece
+        index = np.empty(window.shape, np.uint16)
+        for strip, values in self.scene.read_strips(window, self.scene.bands):
+            scores = self.model.classifier.score(
+                values.reshape(len(values), -1), posterior, "distance" in piece
+            )
+            index[strip.within(window)] = scores.winner.reshape(strip.shape)
+            for name in piece.keys() - {CLASSES}:
+                found = (
+                    scores.probabilities.max(axis=0)
+                    if name == "confidence"
+                    else getattr(scores, name)
+                )
+                piece[name][(slice(None), *strip.within(window))] = found.reshape(-1, *strip.shape)
+        _look_up(self._values, index, piece[CLASSES][0])
+        return piece
+
+
+def require_extras(classifier: Classifier, extras: Sequence[str]) -> None:
+    for extra in extras:
+        if not (classifier.has_distance if extra == "distance" else classifier.has_probabilities):
+            raise InputError(
+                f"{classifier.method} gives no {extra}. "
+                "Turn that output off, or choose another method."
+            )
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Pixels and hectares by legend position: the classes, unclassified, nodata."""
+
+    pixels: np.ndarray
+    hectares: np.ndarray
+
+    @classmethod
+    def of(cls, totals: np.ndarray, areas: PixelAreas) -> "Coverage":
+        return cls(
+            totals[0].astype(int), totals[1] if areas.uniform is None else totals[0] * areas.uniform
+        )
+
+
+def tally(values: np.ndarray, window: Window, size: int, areas: PixelAreas) -> np.ndarray:
+    """(2, size): the pixels of each value and, where pixels differ in area, the hectares."""
+    counts = np.zeros((4, size), np.int32)
+    _count(values.ravel(), counts)
+    totals = np.zeros((2, size))
+    totals[0] = counts.sum(axis=0)
+    if areas.uniform is None:
+        totals[1] = np.bincount(values.ravel(), areas(window).ravel(), size)
+    return totals
+
+
+def _tally_piece(wanted: np.ndarray, areas: PixelAreas, window: Window, piece: Piece) -> np.ndarray:
+    values = piece[CLASSES]
+    return tally(values, window, np.iinfo(values.dtype).max + 1, areas)[:, wanted]
+
+
+def warp_to(placement: Placement, grid: Grid) -> Warp | None:
+    return None if placement.control is None and grid == placement.grid else Warp(placement, grid)
+
+
+def write_map(
+    planes: Planes, legend: Legend, warp: Warp | None, path: Path, compute: Compute
+) -> Coverage:
+    """Write the map with its sidecars, and beside it the extras: confidence.tif for
+    classes.tif, but m_confidence.tif for m.tif."""
+    prefix = "" if path.stem == CLASSES else path.stem + "_"
+    paths = {name: path.with_name(f"{prefix}{name}.tif") for name in planes.layouts} | {
+        CLASSES: path
+    }
+    areas = PixelAreas(warp.target if warp else planes.grid)
+    totals = write_planes(planes, paths, compute, warp, partial(_tally_piece, legend.values, areas))
+    coverage = Coverage.of(totals, areas)
+    if not coverage.pixels[:-1].any():
+        raise InputError(
+            "the map would hold no valid pixel. Check 'nodata', the masks and the output grid."
+        )
+    write_sidecars(path, legend, coverage.pixels)
+    return coverage

@@ -1,0 +1,119 @@
+"""A trained model, and its file: plain, versioned JSON that never runs code."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landclass import __version__
+from landclass.classifiers import Classifier, make_classifier
+from landclass.corrections import make_correction
+from landclass.corrections.base import Correction
+from landclass.corrections.hooks import Hook
+from landclass.errors import InputError, concerning
+from landclass.features import bind, make_feature
+from landclass.features.base import Feature
+from landclass.legend import Legend
+from landclass.outputs.staging import staged, write_json
+
+FORMAT = 1
+
+
+@dataclass(repr=False)
+class Model:
+    legend: Legend
+    #: The legend positions of the classifier's classes. In a batch a scene may lack some.
+    trained: list[int]
+    bands: list[str]
+    corrections: list[Correction]
+    features: list[Feature]
+    classifier: Classifier
+    #: Pixels and polygons by class, and what was lost.
+    training: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The legend position for each index that the classifier gives."""
+        return np.array([*self.trained, len(self.legend), len(self.legend) + 1])
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {self.classifier.method}, {len(self.trained)} classes, "
+            f"{len(self.features)} features>"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "landclass": __version__,
+            "legend": self.legend.to_dict(),
+            "trained": [self.legend.classes[at].code for at in self.trained],
+            "bands": self.bands,
+            "corrections": [correction.spec() for correction in self.corrections],
+            "features": [feature.spec() for feature in self.features],
+            "training": self.training,
+            "notes": self.notes,
+            "classifier": self.classifier.to_dict(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with staged(Path(path).parent) as stage:
+            write_json(stage / Path(path).name, self.to_dict())
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], hooks: str | os.PathLike[str] | None = None
+    ) -> "Model":
+        """`hooks` permits the model's hooks to run, and is the folder that their files are in."""
+        with concerning(path):
+            try:
+                data = json.loads(Path(path).read_bytes())
+                if data["format"] != FORMAT:
+                    raise InputError(
+                        f"is a model of format {data['format']!r}, and this version reads "
+                        f"{FORMAT}. Upgrade landclass."
+                    )
+                with np.errstate(all="ignore"):
+                    return cls._from_dict(data, None if hooks is None else Path(hooks))
+            except InputError:
+                raise
+            except OSError as error:
+                raise InputError(f"{error.strerror}. Give the path of a model.json.") from None
+            except (
+                ValueError,
+                LookupError,
+                TypeError,
+                AttributeError,
+                ArithmeticError,
+                RecursionError,
+            ) as error:
+                raise InputError(
+                    f"is not a whole landclass model ({type(error).__name__}: {error}). "
+                    "Copy it again, or train anew."
+                ) from None
+
+    @classmethod
+    def _from_dict(cls, data: dict[str, Any], hooks: Path | None) -> "Model":
+        legend = Legend.from_dict(data["legend"])
+        trained = [[item.code for item in legend].index(code) for code in data["trained"]]
+        bands = [str(band) for band in data["bands"]]
+        features = bind([make_feature(spec) for spec in data["features"]], bands)
+        stored = data["classifier"]
+        classifier = make_classifier({"method": stored["method"], **stored["options"]})
+        classifier.load(
+            stored["parameters"],
+            [legend.names[at] for at in trained],
+            [feature.name for feature in features],
+        )
+        corrections = [
+            make_correction(spec, hooks if Hook.name in spec else None)
+            for spec in data["corrections"]
+        ]
+        notes = [str(note) for note in data["notes"]]
+        return cls(
+            legend, trained, bands, corrections, features, classifier, dict(data["training"]), notes
+        )

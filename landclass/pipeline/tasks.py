@@ -1,0 +1,93 @@
+"""Single steps on their own, as the command line and the Python API both offer them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from landclass.accuracy.assessment import Assessment
+from landclass.compute import Compute
+from landclass.config.schema import ClassConfig, Method, SourceConfig, TestConfig
+from landclass.geometry.placement import delivery_grid
+from landclass.geometry.warp import Warp
+from landclass.legend import Legend
+from landclass.outputs.staging import require_not_inputs, staged
+from landclass.outputs.tables import write_accuracy
+from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
+from landclass.pipeline.model import Model
+from landclass.pipeline.opening import choose_features, open_source, prepare
+from landclass.pipeline.planes import Planes
+from landclass.pipeline.training import (
+    fit_model,
+    load_truth,
+    locate_training,
+    make_legend,
+    take_samples,
+)
+from landclass.pipeline.validation import assess_map, locate_test
+from landclass.scenes.scene import Scene
+
+
+def train(
+    scene: Scene, method: Method, classes: Mapping[str, ClassConfig], compute: Compute
+) -> Model:
+    assert method.training is not None
+    truth = load_truth(method.training, classes=classes)
+    legend = make_legend([truth], classes, method.training.ignore or ())
+    pixels = locate_training(truth, legend, scene)
+    corrections = method.corrections or []
+    prepared = prepare(scene, choose_features(scene, method.features), corrections, compute)
+    return fit_model(
+        take_samples(prepared, truth, pixels, legend, compute),
+        legend,
+        method.classifier,
+        corrections,
+    )
+
+
+def classify(scene: Scene, model: Model, extras: Sequence[str], compute: Compute) -> Classified:
+    return Classified(prepare(scene, model.features, model.corrections, compute), model, extras)
+
+
+def save_map(
+    planes: Planes,
+    legend: Legend,
+    warp: Warp | None,
+    path: Path,
+    inputs: Iterable[str],
+    compute: Compute,
+) -> Coverage:
+    require_not_inputs([path], inputs)
+    with staged(path.parent, inputs) as stage:
+        return write_map(planes, legend, warp, stage / path.name, compute)
+
+
+def classify_file(
+    model_path: Path,
+    hooks: Path | None,
+    source: SourceConfig,
+    path: Path,
+    extras: Sequence[str],
+    compute: Compute,
+) -> Sequence[str]:
+    """Apply a saved model and write the map. Returns notes about the scene."""
+    model = Model.load(model_path, hooks)
+    scene = open_source(source, source.default_name)
+    warp = warp_to(scene.placement, delivery_grid(scene.placement))
+    planes = classify(scene, model, extras, compute)
+    info = planes.scene.info
+    save_map(planes, model.legend, warp, path, [str(model_path), *info.sources], compute)
+    return info.notes
+
+
+def assess(
+    class_map: ClassMap, config: TestConfig, folder: Path | None, compute: Compute
+) -> Assessment:
+    named = {item.name: ClassConfig(code=item.code) for item in class_map.legend}
+    test = locate_test(
+        load_truth(config, classes=named), class_map.legend, class_map.scene.placement
+    )
+    accuracy = assess_map(class_map, test, compute)
+    if folder is not None:
+        with staged(folder, class_map.scene.info.sources) as stage:
+            write_accuracy(stage, accuracy)
+    return accuracy

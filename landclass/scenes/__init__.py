@@ -1,0 +1,1 @@
+"""Scenes: opening rasters and products as named bands on a grid."""

@@ -1,0 +1,123 @@
+"""Reading windows of stored values from one raster file, from any thread or process."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from landclass.errors import InputError, listing
+from landclass.grid import Grid, Window
+from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
+
+_CACHE_BYTES = 48 << 20
+# Without these GDAL fills in what a damaged file lacks.
+_STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GTIFF_IGNORE_READ_ERRORS": False}
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # we say so ourselves
+
+
+@cache
+def limit_block_cache() -> None:
+    """GDAL would take 5% of the machine's memory for blocks that are read only once."""
+    if "GDAL_CACHEMAX" not in os.environ:
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
+
+
+class RasterFile:
+    """A raster's description, and a pool of handles of which each thread borrows one."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        self._idle: list[Any] = []
+        self._direct_size = 0
+        with self._open() as dataset:
+            if not dataset.count:
+                raise InputError(
+                    f"{self.path}: holds no bands of its own. "
+                    f"Give one of its subdatasets as the path: {listing(dataset.subdatasets, 5)}."
+                )
+            if any("complex" in kind for kind in dataset.dtypes):
+                raise InputError(f"{self.path}: holds complex numbers. Convert it to amplitudes.")
+            self.grid = Grid(dataset.shape, dataset.transform, dataset.crs or None)
+            self.dtypes = [np.dtype(kind) for kind in dataset.dtypes]
+            self.block = dataset.block_shapes[0]
+            self.nodata, self.descriptions = dataset.nodatavals, dataset.descriptions
+            self.roles, self.gcps = dataset.colorinterp, dataset.gcps
+            self.scales, self.offsets = dataset.scales, dataset.offsets
+            self.tags, self.files = dataset.tags(), tuple(dataset.files) or (self.path,)
+            self.mask_flags = [set(flags) for flags in dataset.mask_flag_enums]
+            check_envi(dataset)
+            self._direct_size = direct_size(dataset)
+            self._checksums = DeflateCheck.of(dataset)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_idle": [], "gcps": ([], None)}
+
+    def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
+        """Stored values as (band, y, x), for bands of one type counted from 0."""
+        bands = [at + 1 for at in indexes]
+        with self.handle() as dataset:
+            if self._checksums:
+                return self._checksums.read(dataset, window, bands)
+            if not self._direct_size:
+                return dataset.read(bands, window=window.ranges)
+            # Direct reading is a plain copy only for all bands, in the file's own order.
+            values = np.empty((*window.shape, len(self.dtypes)), self.dtypes[0]).transpose(2, 0, 1)
+            dataset.read(window=window.ranges, out=values)
+            require_size(self.path, self._direct_size)
+        return values if list(indexes) == list(range(len(values))) else values[list(indexes)]
+
+    def has_mask(self, index: int) -> bool:
+        """Whether a band has a mask that is neither a nodata value nor an alpha band."""
+        return not self.mask_flags[index] & {MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha}
+
+    def read_invalid(self, window: Window, index: int) -> np.ndarray:
+        with self.handle() as dataset:
+            return dataset.read_masks(index + 1, window=window.ranges) == 0
+
+    @contextmanager
+    def handle(self) -> Iterator[Any]:
+        try:
+            dataset = self._idle.pop()
+        except IndexError:
+            dataset = self._open()
+        try:
+            with rasterio.Env(**_STRICT):
+                yield dataset
+        except RasterioError as error:
+            dataset.close()
+            raise InputError(
+                f"{self.path}: cannot be read ({_root_cause(error)}). "
+                "The file is damaged or incomplete: copy or download it again."
+            ) from None
+        self._idle.append(dataset)
+
+    def _open(self) -> Any:
+        limit_block_cache()
+        try:
+            with rasterio.Env(GTIFF_DIRECT_IO=bool(self._direct_size), **_STRICT):
+                return rasterio.open(self.path, sharing=False)
+        except RasterioError as error:
+            if (
+                ":" not in self.path
+                and not self.path.startswith("/vsi")
+                and not os.path.exists(self.path)
+            ):
+                raise InputError(f"{self.path}: no such file. Check the path.") from None
+            raise InputError(
+                f"{self.path}: cannot be opened as a raster ({_root_cause(error)}). "
+                "Check that it is a whole file in a format that GDAL reads."
+            ) from None
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return str(error).strip().rstrip(".")

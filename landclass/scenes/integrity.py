@@ -1,0 +1,168 @@
+"""Checks for the damage that GDAL lets through without a word."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from rasterio.enums import Compression, Interleaving
+
+from landclass.errors import InputError
+from landclass.grid import Window
+from landclass.jit import compiled
+
+_ADLER_MODULUS = 65521
+_LARGEST_CHECKED_BLOCK = 1 << 23  # pixels
+
+
+def require_size(path: str, size: int) -> None:
+    if (actual := os.path.getsize(path)) < size:
+        raise InputError(
+            f"{path}: is truncated: it has {actual:,} of at least {size:,} bytes. "
+            "Copy or download it again."
+        )
+
+
+def _pixel_bytes(dataset: Any) -> int:
+    return sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
+
+
+def _is_local_tiff(dataset: Any) -> bool:
+    packed = "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE")
+    return dataset.driver == "GTiff" and not packed and os.path.isfile(dataset.name)
+
+
+def block_place(dataset: Any, item: str, row: int, column: int, band: int = 1) -> int:
+    """The OFFSET or SIZE of a TIFF block; 0 if the file leaves it out."""
+    return int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", band) or 0)
+
+
+def check_envi(dataset: Any) -> None:
+    """GDAL reads zeros past the end of an ENVI file."""
+    if dataset.driver == "ENVI" and os.path.isfile(dataset.name):
+        header = dataset.tags(ns="ENVI")
+        if header.get("file_compression", "0") == "0":
+            pixels = dataset.height * dataset.width * _pixel_bytes(dataset)
+            require_size(dataset.name, int(header.get("header_offset", 0)) + pixels)
+
+
+def direct_size(dataset: Any) -> int:
+    """The size that a file must keep to be read past GDAL's cache; 0 if it cannot be.
+
+    That is three times as fast for plain, pixel-interleaved TIFFs, but blind to truncation.
+    """
+    plain = _is_local_tiff(dataset) and dataset.compression is None and dataset.count > 1
+    if not plain or dataset.interleaving != Interleaving.pixel:
+        return 0
+    height, width = dataset.block_shapes[0]
+    row_bytes, end = width * _pixel_bytes(dataset), 0
+    for block in Window(0, 0, *dataset.shape).tiles(height, width):
+        offset = block_place(dataset, "OFFSET", block.top // height, block.left // width)
+        if not offset:
+            return 0
+        end = max(end, offset + block.shape[0] * row_bytes)
+    require_size(dataset.name, end)
+    return end
+
+
+@compiled
+def _row_sums(rows: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(rows)):
+        total, row = np.uint32(0), rows[at]
+        for x in range(len(row)):
+            total = np.uint32(total + row[x])
+        out[at] = total
+
+
+class DeflateCheck:
+    """Holds each block of a DEFLATE TIFF against its own checksum, the first time that it is read.
+
+    libtiff stops inflating once a block is full and so never reaches the checksum: most damage
+    comes out as wrong pixels. Half of that checksum is the plain sum of the block's bytes, which
+    the pixels give at little cost. Only a block that fails this is inflated again, by zlib.
+    """
+
+    def __init__(self, dataset: Any) -> None:
+        self.block = dataset.block_shapes[0]
+        self.predictor = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", "1")
+        self.together = dataset.interleaving == Interleaving.pixel
+        self._passed: set[tuple[int, int, int]] = set()
+
+    @classmethod
+    def of(cls, dataset: Any) -> "DeflateCheck | None":
+        deflated = _is_local_tiff(dataset) and dataset.compression == Compression.deflate
+        return (
+            cls(dataset)
+            if deflated and np.prod(dataset.block_shapes[0]) <= _LARGEST_CHECKED_BLOCK
+            else None
+        )
+
+    def read(self, dataset: Any, window: Window, bands: Sequence[int]) -> np.ndarray:
+        """As ``dataset.read``, with bands counted from 1."""
+        height, width = self.block
+        rows = range(window.top // height, -(-window.bottom // height))
+        columns = range(window.left // width, -(-window.right // width))
+        blocks = [
+            (band, row, column)
+            for band in ([1] if self.together else bands)
+            for row in rows
+            for column in columns
+        ]
+        if self._passed.issuperset(blocks):
+            return dataset.read(bands, window=window.ranges)
+        outer = Window(
+            rows.start * height, columns.start * width, rows.stop * height, columns.stop * width
+        )
+        inner = outer.clipped(Window(0, 0, *dataset.shape))
+        stored = list(dataset.indexes if self.together else bands)
+        values = np.empty((len(stored), inner.shape[0], outer.shape[1]), dataset.dtypes[0])
+        values[..., inner.shape[1] :] = 0  # the usual padding of a tile
+        dataset.read(stored, window=inner.ranges, out=values[..., : inner.shape[1]])
+        with open(dataset.name, "rb", buffering=0) as file:
+            for block, total in zip(blocks, self._sums(values).ravel().tolist()):
+                if block not in self._passed:
+                    _verify(dataset, file, block, total)
+        self._passed.update(blocks)
+        values = values[(slice(None), *window.within(outer))]
+        return values if stored == list(bands) else values[[stored.index(band) for band in bands]]
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """Each block's sum of bytes, as the predictor leaves them."""
+        rows = values.reshape(-1, self.block[1])
+        if self.predictor == "3":  # a plane of bytes at a time, the highest first
+            rows = (
+                rows.view(np.uint8)
+                .reshape(*rows.shape, -1)[..., ::-1]
+                .transpose(0, 2, 1)
+                .reshape(len(rows), -1)
+            )
+        if self.predictor != "1":
+            plain = rows.view(f"u{rows.itemsize}")
+            rows = np.empty_like(plain)
+            rows[:, 0] = plain[:, 0]
+            np.subtract(plain[:, 1:], plain[:, :-1], out=rows[:, 1:])
+        sums = np.empty(len(rows), np.int64)
+        _row_sums(rows.view(np.uint8), sums)
+        sums = np.add.reduceat(
+            sums.reshape(*values.shape[:2], -1), range(0, values.shape[1], self.block[0]), axis=1
+        )
+        return sums.sum(axis=0) if self.together else sums
+
+
+def _verify(dataset: Any, file: Any, block: tuple[int, int, int], total: int) -> None:
+    band, row, column = block
+    offset, size = (block_place(dataset, item, row, column, band) for item in ("OFFSET", "SIZE"))
+    if size < 6:
+        return
+    file.seek(offset + size - 2)
+    if int.from_bytes(file.read(2)) == (1 + total) % _ADLER_MODULUS:
+        return
+    file.seek(offset)
+    try:
+        zlib.decompress(file.read(size))
+    except zlib.error:
+        raise InputError(
+            f"{dataset.name}: is damaged: "
+            f"block {row}, {column} of band {band} fails its checksum. Copy or download it again."
+        ) from None

@@ -1,0 +1,1 @@
+"""Ground truth: from labelled shapes to labelled pixels, samples and folds."""

@@ -1,0 +1,79 @@
+"""Bringing shapes from any coordinate system into a raster's pixel coordinates."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+import shapely
+from rasterio.crs import CRS
+
+from landclass.errors import InputError
+from landclass.geometry.placement import Placement, reproject
+from landclass.geometry.points import image_coordinates
+from landclass.grid import Points, crs_name
+
+Frame: TypeAlias = CRS | Literal["pixel"] | None
+
+
+def to_pixels(shapes: np.ndarray, crs: Frame, placement: Placement) -> np.ndarray:
+    """The shapes in columns and rows; empty for those that are far from the raster."""
+    grid = placement.grid
+    if isinstance(crs, str) or (
+        crs is None and placement.crs is None and grid.transform.is_identity
+    ):
+        return _moved(shapes, lambda x, y: image_coordinates(x, y, grid))
+    if crs is None and placement.crs is not None:
+        raise InputError(
+            "has no coordinate system (a shapefile's is in its .prj file), but the raster is in "
+            f"{crs_name(placement.crs)}. State the file's with 'crs'."
+        )
+    if crs is not None and placement.crs is None:
+        raise InputError(
+            f"is in {crs_name(crs)}, but the raster has no coordinate system. Give the scene 'crs' "
+            "or 'gcps', or, if the shapes were drawn on the image, give them 'crs: pixel'."
+        )
+    if crs != placement.crs or placement.control:
+        # Far from the raster a projection or a polynomial can fold back onto it. Near it, a
+        # straight edge becomes a curve.
+        shapes = _near_raster(shapes, crs, placement)
+        shapes = shapely.segmentize(shapes, 16 * placement.pixel_size(crs))
+    return _moved(shapes, lambda x, y: placement.to_pixel(x, y, crs))
+
+
+def _near_raster(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> np.ndarray:
+    try:
+        west, south, east, north = placement.bounds(crs)
+    except InputError:
+        return np.full(len(shapes), shapely.Polygon())
+    margin = 0.05 * max(east - west, north - south)
+    turns = (-360, 0, 360) if crs is not None and crs.is_geographic and east - west < 300 else (0,)
+    near = shapely.MultiPolygon(
+        [
+            shapely.box(west - margin + turn, south - margin, east + margin + turn, north + margin)
+            for turn in turns
+        ]
+    )
+    shapely.prepare(near)
+    crossing = ~shapely.contains(near, shapes)
+    shapes = shapes.copy()
+    shapes[crossing] = shapely.intersection(shapes[crossing], near)
+    return shapes
+
+
+def _moved(shapes: np.ndarray, move: Callable[[np.ndarray, np.ndarray], Points]) -> np.ndarray:
+    return shapely.transform(shapes, lambda xy: np.column_stack(move(*xy.T)) if len(xy) else xy)
+
+
+def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> InputError:
+    def extent(bounds: np.ndarray | tuple[float, ...]) -> str:
+        return "x {0:.8g} to {2:.8g}, y {1:.8g} to {3:.8g}".format(*bounds)
+
+    own = shapely.total_bounds(shapes)
+    theirs = f"{extent(own)} ({crs if isinstance(crs, str) else crs_name(crs)})"
+    if not isinstance(crs, str) and crs != placement.crs:
+        x, y = reproject(own[::2], own[1::2], crs, placement.crs)
+        theirs += f", which is {extent((x[0], y[0], x[1], y[1]))} in the raster's system"
+    return InputError(
+        f"does not overlap the raster. Its extent is {theirs}; the raster's is "
+        f"{extent(placement.bounds())} ({crs_name(placement.crs)}). Check the two files, and 'crs'."
+    )
