@@ -9,6 +9,9 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
 
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ONLY)
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

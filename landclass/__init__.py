@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from landclass.errors import InputError, LandclassError
+from landclass.imports import import_core
 
 if TYPE_CHECKING:
     from landclass.api import assess, classify, load_model, open_scene, run, train, write
@@ -24,6 +25,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `landclass --help` loads nothing heavy.
     if name in __all__:
+        import_core()
         from landclass import api
 
         return getattr(api, name)

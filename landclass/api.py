@@ -22,6 +22,7 @@ from landclass.config.schema import (
 )
 from landclass.errors import InputError
 from landclass.geometry.placement import delivery_grid
+from landclass.imports import import_quickly
 from landclass.pipeline import tasks
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.mapping import warp_to
@@ -44,6 +45,7 @@ def open_scene(
     path: PathLike | Mapping[str, PathLike] | None = None, **options: Any
 ) -> xr.DataArray:
     """A lazy (band, y, x) array. Options are a scene's keys, such as `bands` and `nodata`."""
+    import_quickly("landclass.scenes.arrays", "dask.array")
     from landclass.scenes.arrays import to_array
 
     compute = _compute(options)

@@ -1,6 +1,7 @@
 """The command line: it parses and prints. Heavy imports wait until a command needs them."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import typer
 
 from landclass import __version__, terminal
 from landclass.errors import InputError, LandclassError
+from landclass.imports import import_core
 
 app = typer.Typer(
     add_completion=False,
@@ -140,12 +142,15 @@ def assess(
 
 
 def main() -> None:
-    # The collector would walk every imported object again and again, and once more at exit.
-    gc.set_threshold(200_000, 100, 100)
+    if sys.argv[1:] and not {"--help", "--version"} & set(sys.argv):
+        # The workers are the parallelism; idle BLAS threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        import_core()
+        gc.freeze()
     try:
         app(prog_name="landclass")
     except LandclassError as error:
         print(terminal.printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
-        gc.freeze()
+        gc.freeze()  # so that the collector does not walk everything at exit

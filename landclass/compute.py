@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from landclass.grid import Shape
 
 Item = TypeVar("Item")
@@ -112,10 +114,18 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """After freeing one large block, glibc reuses smaller ones rather than mapping them afresh."""
+    np.empty(31 * _MB, np.uint8)
+
+
 def _run_on_threads(
     task: Callable[[Any], Any], items: Sequence[Any], finished: Callable[..., None], cores: int
 ) -> None:
-    import dask.threaded
+    from dask.local import get_async
+
+    _keep_freed_memory()
 
     # dask starts the last key first; windows in file order read fastest.
     last = len(items) - 1
@@ -126,6 +136,6 @@ def _run_on_threads(
         finished(last - key[1], result)
 
     with one_blas_thread(), ThreadPoolExecutor(cores) as pool:
-        dask.threaded.get(
-            graph, list(graph), pool=pool, callbacks=[(None, None, None, collect, None)]
-        )
+        # Twice as many tasks in flight as threads, so that none waits while a result is stored.
+        callbacks = [(None, None, None, collect, None)]
+        get_async(pool.submit, 2 * cores, graph, list(graph), callbacks=callbacks, chunksize=1)

@@ -113,11 +113,9 @@ class Job:
             elif samples:
                 accuracy = cross_validate(samples, model.legend, self.entry.classifier)
         path = folder / "classes.tif"
-        with self.clock("map"):
-            warp = warp_to(scene.placement, self.grid)
-            coverage = write_map(
-                Classified(scene, model, self.extras), model.legend, warp, path, self.compute
-            )
+        warp = warp_to(scene.placement, self.grid)
+        planes = Classified(scene, model, self.extras)
+        coverage = write_map(planes, model.legend, warp, path, self.compute, self.clock)
         with self.clock("assess"):
             if test:
                 accuracy = assess_map(

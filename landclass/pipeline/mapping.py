@@ -20,6 +20,7 @@ from landclass.outputs.geotiff import Layout
 from landclass.outputs.sidecars import map_layout, write_sidecars
 from landclass.pipeline.model import Model
 from landclass.pipeline.planes import Piece, Planes, write_planes
+from landclass.pipeline.record import Stopwatch
 from landclass.scenes.scene import Scene
 
 CLASSES = "classes"
@@ -125,7 +126,12 @@ def warp_to(placement: Placement, grid: Grid) -> Warp | None:
 
 
 def write_map(
-    planes: Planes, legend: Legend, warp: Warp | None, path: Path, compute: Compute
+    planes: Planes,
+    legend: Legend,
+    warp: Warp | None,
+    path: Path,
+    compute: Compute,
+    clock: Stopwatch | None = None,
 ) -> Coverage:
     """Write the map with its sidecars, and beside it the extras: confidence.tif for
     classes.tif, but m_confidence.tif for m.tif."""
@@ -134,7 +140,9 @@ def write_map(
         CLASSES: path
     }
     areas = PixelAreas(warp.target if warp else planes.grid)
-    totals = write_planes(planes, paths, compute, warp, partial(_tally_piece, legend.values, areas))
+    totals = write_planes(
+        planes, paths, compute, warp, partial(_tally_piece, legend.values, areas), clock
+    )
     coverage = Coverage.of(totals, areas)
     if not coverage.pixels[:-1].any():
         raise InputError(

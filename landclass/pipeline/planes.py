@@ -17,6 +17,7 @@ from landclass.compute import Compute
 from landclass.geometry.warp import Warp
 from landclass.grid import Grid, Shape, Window
 from landclass.outputs.geotiff import Draft, Layout
+from landclass.pipeline.record import Stopwatch
 from landclass.scenes.files import RasterFile
 
 Piece = dict[str, np.ndarray]  # (band, y, x) by raster name
@@ -78,15 +79,20 @@ def write_planes(
     compute: Compute,
     warp: Warp | None = None,
     measure: Measure | None = None,
+    clock: Stopwatch | None = None,
 ) -> Any:
     """Write COGs, through `warp` if given, and return the sum of `measure` over the windows."""
+    clock = clock or Stopwatch()
     with ExitStack() as cleanup:
-        drafts, total = _draft(planes, paths, "", compute, None if warp else measure, cleanup)
+        with clock("classify"):
+            drafts, total = _draft(planes, paths, "", compute, None if warp else measure, cleanup)
         if warp:
-            warped = WarpedPlanes(StoredPlanes(planes.grid, drafts), warp)
-            drafts, total = _draft(warped, paths, "warped-", compute, measure, cleanup)
-        for name, draft in drafts.items():
-            draft.publish(paths[name], compute.cores)
+            with clock("warp"):
+                warped = WarpedPlanes(StoredPlanes(planes.grid, drafts), warp)
+                drafts, total = _draft(warped, paths, "warped-", compute, measure, cleanup)
+        with clock("write"):
+            for name, draft in drafts.items():
+                draft.publish(paths[name], compute.cores)
     return total
 
 

@@ -78,9 +78,9 @@ def without_trained(test: TestSet, placement: Placement, samples: Samples) -> Te
     ).astype(int)
     # Where only a lattice of pixels was trained on, those between them are no more independent.
     step = trained.step
-    seen = np.isin(
-        (rows // step << 32) + columns // step, (trained.row // step << 32) + trained.column // step
-    )
+    known = np.sort((trained.row // step << 32) + trained.column // step)
+    places = (rows // step << 32) + columns // step
+    seen = known[np.searchsorted(known, places).clip(max=len(known) - 1)] == places
     if len(pixels) and seen.all():
         raise InputError(
             f"{test.truth.name}: every test pixel was also trained on. Give separate polygons "

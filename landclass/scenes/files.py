@@ -17,6 +17,7 @@ from landclass.grid import Grid, Window
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
 
 _CACHE_BYTES = 48 << 20
+_NO_MASK = MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha
 # Without these GDAL fills in what a damaged file lacks.
 _STRICT = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True, "GTIFF_IGNORE_READ_ERRORS": False}
 
@@ -74,9 +75,14 @@ class RasterFile:
             require_size(self.path, self._direct_size)
         return values if list(indexes) == list(range(len(values))) else values[list(indexes)]
 
+    def cheapest(self, indexes: set[int]) -> list[int]:
+        """The bands to ask `read` for: all of them, if it would fetch all anyway."""
+        together = self._direct_size or (self._checksums and self._checksums.together)
+        return list(range(len(self.dtypes))) if together else sorted(indexes)
+
     def has_mask(self, index: int) -> bool:
         """Whether a band has a mask that is neither a nodata value nor an alpha band."""
-        return not self.mask_flags[index] & {MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha}
+        return self.mask_flags[index].isdisjoint(_NO_MASK)
 
     def read_invalid(self, window: Window, index: int) -> np.ndarray:
         with self.handle() as dataset:

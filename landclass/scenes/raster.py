@@ -7,7 +7,7 @@ import numpy as np
 from rasterio.enums import MaskFlags
 
 from landclass.grid import Window
-from landclass.jit import compiled
+from landclass.jit import compiled, inlined
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 
@@ -21,32 +21,70 @@ class Layer(NamedTuple):
     #: The file's alpha band, if it has a true one.
     alpha: int | None = None
 
+    @property
+    def dtype(self) -> np.dtype:
+        return self.file.dtypes[self.number]
+
+
+@inlined
+def _convert(source: np.ndarray, start: int, missing: float, row: np.ndarray) -> None:
+    for x in range(len(row)):
+        value = row.dtype.type(source[np.uint64(start + x)])
+        row[x] = row.dtype.type(np.nan) if (value == missing) | (abs(value) == np.inf) else value
+
 
 @compiled
 def _decode(
-    stored: np.ndarray, start: int, pitch: int, step: int, nodata: float, out: np.ndarray
+    flat: np.ndarray,
+    starts: np.ndarray,
+    pitch: int,
+    step: int,
+    top: int,
+    left: int,
+    nodata: np.ndarray,
+    targets: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Copy one band's rows out of a flat array as floats, with NaN for nodata and infinity."""
-    blank = out.dtype.type(np.nan)
-    missing = out.dtype.type(nodata)
-    for y in range(out.shape[0]):
-        source, row = stored[start + y * pitch :], out[y]
-        if step == 1:
-            for x in range(len(row)):
-                row[x] = source[x]
-        else:
-            for x in range(len(row)):
-                row[x] = source[np.uint64(x * step)]
-        for x in range(len(row)):
-            value = row[x]
-            row[x] = blank if (value == missing) | (abs(value) == np.inf) else value
+    """Copy strided planes into ``out[targets]`` as floats, with NaN for nodata and infinity."""
+    width = out.shape[2]
+    gathered = np.empty(width, flat.dtype)
+    for y in range(out.shape[1]):  # outermost, so that an interleaved row is fetched once
+        for band in range(len(targets)):
+            start = starts[band] + (top + y) * pitch + left * step
+            if step == 1:
+                _convert(flat, start, nodata[band], out[targets[band], y])
+            else:
+                for x in range(width):
+                    gathered[x] = flat[np.uint64(start + x * step)]
+                _convert(gathered, 0, nodata[band], out[targets[band], y])
+
+
+class _Stored:
+    """Some layers of one file and type, read together."""
+
+    def __init__(self, window: Window, layers: Mapping[int, Layer], kind: np.dtype) -> None:
+        """`layers` is keyed by position in the output."""
+        file = next(iter(layers.values())).file
+        numbers = file.cheapest({layer.number for layer in layers.values()})
+        self.values = values = file.read(window, numbers)
+        self.planes = np.array([numbers.index(layer.number) for layer in layers.values()])
+        self.targets = np.array(list(layers))
+        with np.errstate(over="ignore"):
+            self.nodata = np.array([layer.nodata for layer in layers.values()], float).astype(kind)
+        steps = np.array(values.strides) // values.itemsize
+        span = int(steps @ (np.array(values.shape) - 1)) + 1
+        flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,))
+        self._layout = flat, self.planes * steps[0], int(steps[1]), int(steps[2])
+
+    def decode(self, top: int, left: int, out: np.ndarray) -> None:
+        _decode(*self._layout, top, left, self.nodata, self.targets, out)
 
 
 class RasterScene(Scene):
     def __init__(self, layers: Mapping[str, Layer], info: SceneInfo) -> None:
         self.layers = dict(layers)
         files = [layer.file for layer in layers.values()]
-        stored = np.result_type(*(layer.file.dtypes[layer.number] for layer in layers.values()))
+        stored = np.result_type(*(layer.dtype for layer in layers.values()))
         sources = tuple(dict.fromkeys([*info.sources, *(p for file in files for p in file.files)]))
         super().__init__(
             files[0].grid,
@@ -55,8 +93,7 @@ class RasterScene(Scene):
             block=(max(file.block[0] for file in files), max(file.block[1] for file in files)),
             value_bytes=stored.itemsize,
         )
-        # float32 unless that would round the stored values.
-        self._float = np.result_type(stored, np.float32)
+        self._float = np.result_type(stored, np.float32)  # float32 unless that would round
 
     @property
     def as_stored(self) -> bool:
@@ -69,39 +106,31 @@ class RasterScene(Scene):
         return not masked and len(nodata) == 1 and _holds(np.dtype(self.info.dtype), nodata.pop())
 
     def read_stored(self, window: Window) -> np.ndarray:
-        return np.stack(self.stored(window, self.bands))
-
-    def stored(self, window: Window, bands: Sequence[str]) -> list[np.ndarray]:
-        """Each band's values as the file holds them, with one read a file."""
-        layers = [self.layers[band] for band in bands]
-        groups: dict[tuple[RasterFile, np.dtype], set[int]] = {}
-        for layer in layers:
-            groups.setdefault((layer.file, layer.file.dtypes[layer.number]), set()).add(
-                layer.number
-            )
-        planes = {
-            (file, number): plane
-            for (file, _), numbers in groups.items()
-            for number, plane in zip(sorted(numbers), file.read(window, sorted(numbers)))
-        }
-        return [planes[layer.file, layer.number] for layer in layers]
+        out = np.empty((len(self.bands), *window.shape), self.info.dtype)
+        for group in self._stored(window, self.bands):
+            out[group.targets] = group.values[group.planes]
+        return out
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        layers = [self.layers[band] for band in bands]
-        planes = [_flatten(plane) for plane in self.stored(window, bands)]
-        nodata = [np.nan if layer.nodata is None else float(layer.nodata) for layer in layers]
-        masks = _masks(window, layers)
+        groups = self._stored(window, bands)
+        masks = _masks(window, [self.layers[band] for band in bands])
 
         def read(part: Window) -> np.ndarray:
-            values = np.empty((len(layers), *part.shape), self._float)
-            down, across = part.top - window.top, part.left - window.left
-            for out, (flat, pitch, step), missing, mask in zip(values, planes, nodata, masks):
-                _decode(flat, down * pitch + across * step, pitch, step, missing, out)
-                if mask is not None:
-                    out[mask[part.within(window)]] = np.nan
+            values = np.empty((len(bands), *part.shape), self._float)
+            for group in groups:
+                group.decode(part.top - window.top, part.left - window.left, values)
+            for at, mask in masks.items():
+                values[at][mask[part.within(window)]] = np.nan
             return values
 
         return read
+
+    def _stored(self, window: Window, bands: Sequence[str]) -> list[_Stored]:
+        groups: dict[tuple[RasterFile, np.dtype], dict[int, Layer]] = {}
+        for at, band in enumerate(bands):
+            layer = self.layers[band]
+            groups.setdefault((layer.file, layer.dtype), {})[at] = layer
+        return [_Stored(window, group, self._float) for group in groups.values()]
 
 
 def _holds(kind: np.dtype, value: float | None) -> bool:
@@ -110,23 +139,19 @@ def _holds(kind: np.dtype, value: float | None) -> bool:
     return bool(np.iinfo(kind).min <= value <= np.iinfo(kind).max and value % 1 == 0)
 
 
-def _flatten(plane: np.ndarray) -> tuple[np.ndarray, int, int]:
-    """The memory under a strided plane, with its row and column steps in values."""
-    pitch, step = (stride // plane.itemsize for stride in plane.strides)
-    span = (plane.shape[0] - 1) * pitch + (plane.shape[1] - 1) * step + 1
-    return np.lib.stride_tricks.as_strided(plane, (span,), (plane.itemsize,)), pitch, step
-
-
-def _masks(window: Window, layers: Sequence[Layer]) -> list[np.ndarray | None]:
-    """Each layer's invalid pixels by mask or alpha band; a shared mask is read once."""
-    found: dict[tuple[RasterFile, int], np.ndarray | None] = {}
-    masks = []
-    for file, number, _, alpha, *_ in layers:
-        shared = MaskFlags.per_dataset in file.mask_flags[number] or not file.has_mask(number)
-        key = file, -1 - file.has_mask(number) if shared else number
+def _masks(window: Window, layers: Sequence[Layer]) -> dict[int, np.ndarray]:
+    """The invalid pixels of the layers that have a mask or an alpha band, by position."""
+    found: dict[tuple[RasterFile, int], np.ndarray] = {}
+    masks = {}
+    for at, (file, number, _, alpha) in enumerate(layers):
+        masked = file.has_mask(number)
+        if not masked and alpha is None:
+            continue
+        own = masked and MaskFlags.per_dataset not in file.mask_flags[number]
+        key = file, number if own else -1 - masked  # a shared mask is read once
         if key not in found:
-            parts = [file.read_invalid(window, number)] if file.has_mask(number) else []
+            parts = [file.read_invalid(window, number)] if masked else []
             parts += [] if alpha is None else [file.read(window, [alpha])[0] == 0]
-            found[key] = np.logical_or.reduce(parts) if parts else None
-        masks.append(found[key])
+            found[key] = np.logical_or.reduce(parts)
+        masks[at] = found[key]
     return masks

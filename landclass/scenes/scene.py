@@ -17,7 +17,7 @@ from landclass.grid import Grid, Shape, Window
 #: Gives any part of a loaded window as a new float (band, y, x) array, with NaN where invalid.
 Reader = Callable[[Window], np.ndarray]
 
-_STRIP_VALUES = 1 << 19
+_STRIP_VALUES = 3 << 17
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
 
 
@@ -97,6 +97,7 @@ class Scene:
         """Parts of `window` whose `planes` float32 planes fit in the processor's cache."""
         pixels = max(_STRIP_VALUES // planes, 1 << 13, (16 * self.halo) ** 2)
         rows = min(max(pixels // window.shape[1], 16 * self.halo, 1), window.shape[0])
+        rows = -(-window.shape[0] // -(-window.shape[0] // rows))  # strips of equal height
         return window.tiles(rows, max(pixels // rows, 1) if self.halo else window.shape[1])
 
     def read_strips(

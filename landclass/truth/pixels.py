@@ -1,18 +1,15 @@
 """Which pixels the truth labels: those whose centre lies in a polygon, or that hold a point."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import rasterio
 import shapely
-from affine import Affine
-from rasterio.features import rasterize
 
 from landclass.errors import concerning
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
+from landclass.truth.burning import centres_inside
 from landclass.truth.reading import Truth
 from landclass.truth.shapes import no_overlap, to_pixels
 
@@ -113,34 +110,15 @@ def _claims(
     found = [
         (points[on, 1].astype(int), points[on, 0].astype(int), np.flatnonzero(is_point)[owners[on]])
     ]
-    with rasterio.Env():
-        for at in np.flatnonzero(~is_point & (shapely.area(shapes) > 0)):
-            for rows, columns in _centres_inside(shapes[at], whole, step):
-                found.append((rows, columns, np.full(len(rows), at)))
+    polygons = np.flatnonzero(~is_point & (shapely.area(shapes) > 0))
+    found += [
+        (rows, columns, polygons[owner])
+        for rows, columns, owner in centres_inside(shapes[polygons], whole, step)
+    ]
     row, column, feature = map(np.concatenate, zip(*found))
     order = np.argsort((row * whole.right + column) * classes + labels[feature], kind="stable")
     feature = feature[order]
     return LabelledPixels(row[order], column[order], labels[feature], feature, feature, classes)
-
-
-def _centres_inside(
-    shape: shapely.Geometry, whole: Window, step: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Rows and columns, of those that are multiples of `step`."""
-    left, top, right, bottom = np.clip(shape.bounds, -1, max(whole))
-    box = Window(math.floor(top), math.floor(left), math.ceil(bottom), math.ceil(right)).clipped(
-        whole
-    )
-    coarse = Window(*(-(-edge // step) for edge in box))
-    for tile in coarse.tiles(2048, 2048):
-        x, y = (edge * step + (1 - step) / 2 for edge in (tile.left, tile.top))
-        rows, columns = burn([shape], tile.shape, Affine(step, 0, x, 0, step, y)).nonzero()
-        yield (rows + tile.top) * step, (columns + tile.left) * step
-
-
-def burn(shapes: list[shapely.Geometry], shape: tuple[int, int], transform: Affine) -> np.ndarray:
-    """True where a pixel's centre is inside a polygon."""
-    return rasterize(shapes, shape, transform=transform, dtype=np.uint8).view(bool)
 
 
 def _resolve_overlaps(pixels: LabelledPixels, key: np.ndarray) -> LabelledPixels:

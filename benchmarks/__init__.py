@@ -1,0 +1,1 @@
+"""Benchmarks on synthetic and public scenes. Run them with `make bench`."""

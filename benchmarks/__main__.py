@@ -1,0 +1,16 @@
+"""``python -m benchmarks [NAME ...]`` runs the named benchmarks, or all."""
+
+import os
+import platform
+import sys
+
+from benchmarks import speed
+
+KNOWN = {function.__name__: function for module in (speed,) for function in module.BENCHMARKS}
+
+if unknown := set(sys.argv[1:]) - set(KNOWN):
+    sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(KNOWN)}.")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or KNOWN:
+    print(f"\n## {name}: {KNOWN[name].__doc__}")
+    KNOWN[name]()

@@ -1,0 +1,131 @@
+"""The main job against its peers."""
+
+import os
+import sys
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import timing
+from benchmarks.scenes import TILE, Synthetic
+from benchmarks.timing import heading, row
+from landclass.classifiers import MaximumLikelihood
+
+SHAPES = [
+    Synthetic(24000, 3, 2, "uint8", "striped"),
+    Synthetic(15000, 4, 5, "uint8", "tiled", "deflate"),
+    Synthetic(12000, 6, 8, "int16", "files", "deflate"),
+    Synthetic(12000, 7, 7, "uint16", "striped", "deflate"),
+    Synthetic(8000, 6, 40, "int16", "band"),
+    Synthetic(9000, 13, 12, "float32", "files"),
+    Synthetic(6000, 30, 16, "float32", "striped"),
+    Synthetic(5000, 60, 9, "int16", "band"),
+    Synthetic(2500, 60, 40, "uint16", "tiled"),
+]
+
+STEP_BY_STEP = """
+import sys, landclass
+folder = sys.argv[1]
+scene = landclass.open_scene(f"{folder}/scene.tif")
+model = landclass.train(scene, f"{folder}/train.gpkg", field="label")
+classes = landclass.write(landclass.classify(scene, model), f"{folder}/api.tif")
+landclass.assess(classes, f"{folder}/test.gpkg", field="label")
+"""
+
+
+def _against_peers(scenes: list[Synthetic]) -> None:
+    heading("Scene", "landclass", "Spectral Python", "scikit-learn", "Ratio", "Pixels that differ")
+    for scene in scenes:
+        ours = timing.run(scene.config())
+        names = "spectral_python", "scikit_learn"
+        peers = [timing.peer(name, scene) for name in names]
+        differ = [
+            timing.differing(scene.folder / "out/plain/classes.tif", scene.folder / f"{name}.tif")
+            for name in names
+        ]
+        if max(differ) > 1e-4 * scene.side**2:
+            raise SystemExit(f"{scene}: the maps disagree on {differ} pixels")
+        row(
+            scene,
+            ours,
+            *peers,
+            f"{min(peers).seconds / ours.seconds:.1f}x",
+            " and ".join(map(str, differ)),
+        )
+
+
+def tile() -> None:
+    """A Sentinel-2-sized tile against the peers."""
+    _against_peers([TILE, replace(TILE, compress="deflate")])
+
+
+def shapes() -> None:
+    """Other band counts, class counts, types and layouts against the peers."""
+    _against_peers(SHAPES)
+
+
+def kernel() -> None:
+    """The kernel on one core, as a share of the multiply-adds that sgemm does."""
+    rng, classes, count = np.random.default_rng(0), 10, 1 << 15
+    heading("Features", "Mpx/s", "Share of the sgemm limit")
+    with threadpool_limits(1):
+        square = rng.random((2048, 2048), "float32")
+        rate = 2048**3 / timing.best(lambda: square @ square)
+        for features in [*range(3, 21), 30, 60, 100, 200]:
+            y = rng.integers(classes, size=count)
+            X = rng.normal(2000, 200, (classes, features))[y] + rng.normal(
+                0, 150, (count, features)
+            )
+            model, pixels = MaximumLikelihood().fit(X, y), np.ascontiguousarray(X.T, "float32")
+            speed = count / timing.best(lambda: model.score(pixels), 20)
+            work = classes * (features * (features + 1) / 2 + features)
+            row(features, f"{speed / 1e6:.3g}", f"{speed * work / rate:.0%}")
+
+
+def scaling() -> None:
+    """Memory, workers, extra stages, the Python API and start-up."""
+    plain = timing.run(TILE.config(), 5)
+    heading("Measure", "Result", "Ratio")
+    row("The tile", plain, "")
+    tenth = timing.run(replace(TILE, side=3472).config())
+    row(
+        "A tenth of the tile",
+        tenth,
+        f"the tile takes {plain.megabytes / tenth.megabytes:.2f}x the memory",
+    )
+    features = [*TILE.names, "ndvi", "ndwi", "nbr"]
+    extra = timing.run(TILE.config("extra", corrections=["dos1"], features=features))
+    row("`dos1` and three indices", extra, f"{extra.seconds / plain.seconds:.2f}x the tile's time")
+    stages = []
+    for workers in 1, 2:
+        config = TILE.config(f"workers{workers}", compute={"workers": workers})
+        stages.append(
+            np.median(
+                [
+                    (timing.run(config, 1), timing.result(config))[1]["seconds"]["classify"]
+                    for _ in range(3)
+                ]
+            )
+        )
+    row(
+        "Classify stage, 1 and 2 workers",
+        "{:.2f} s and {:.2f} s".format(*stages),
+        f"{stages[0] / stages[1]:.2f}x",
+    )
+    whole = f"import landclass; landclass.run({str(TILE.config())!r})"
+    for title, script in ("Python, `landclass.run`", whole), ("Python, step by step", STEP_BY_STEP):
+        cost = timing.process(sys.executable, "-c", script, TILE.folder, repeats=5)
+        row(title, cost, f"{cost.seconds / plain.seconds:.2f}x the command line")
+    row("`landclass --help`", timing.landclass("--help"), "")
+    small = Synthetic(1000).config()
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"NUMBA_CACHE_DIR": cache}
+        cold, warm = (
+            timing.process(sys.executable, "-m", "landclass", "run", small, env=env) for _ in "12"
+        )
+    row("First-run compilation", f"{cold.seconds - warm.seconds:.1f} s", "")
+
+
+BENCHMARKS = [tile, shapes, kernel, scaling]
