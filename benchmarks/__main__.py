@@ -4,9 +4,11 @@ import os
 import platform
 import sys
 
-from benchmarks import speed
+from benchmarks import products, speed
 
-KNOWN = {function.__name__: function for module in (speed,) for function in module.BENCHMARKS}
+KNOWN = {
+    function.__name__: function for module in (speed, products) for function in module.BENCHMARKS
+}
 
 if unknown := set(sys.argv[1:]) - set(KNOWN):
     sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(KNOWN)}.")

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,12 +15,12 @@ from benchmarks.timing import heading, row
 from landclass.classifiers import MaximumLikelihood
 
 SHAPES = [
-    Synthetic(24000, 3, 2, "uint8", "striped"),
-    Synthetic(15000, 4, 5, "uint8", "tiled", "deflate"),
-    Synthetic(12000, 6, 8, "int16", "files", "deflate"),
-    Synthetic(12000, 7, 7, "uint16", "striped", "deflate"),
+    Synthetic(32000, 3, 2, "uint8", "striped"),
+    Synthetic(22000, 4, 5, "uint8", "tiled", "deflate"),
+    Synthetic(15500, 6, 8, "int16", "files", "deflate"),
+    Synthetic(15000, 7, 7, "uint16", "striped", "deflate"),
     Synthetic(8000, 6, 40, "int16", "band"),
-    Synthetic(9000, 13, 12, "float32", "files"),
+    Synthetic(10000, 13, 12, "float32", "files"),
     Synthetic(6000, 30, 16, "float32", "striped"),
     Synthetic(5000, 60, 9, "int16", "band"),
     Synthetic(2500, 60, 40, "uint16", "tiled"),
@@ -79,7 +80,7 @@ def kernel() -> None:
                 0, 150, (count, features)
             )
             model, pixels = MaximumLikelihood().fit(X, y), np.ascontiguousarray(X.T, "float32")
-            speed = count / timing.best(lambda: model.score(pixels), 20)
+            speed = count / timing.best(partial(model.score, pixels), 20)
             work = classes * (features * (features + 1) / 2 + features)
             row(features, f"{speed / 1e6:.3g}", f"{speed * work / rate:.0%}")
 

@@ -6,7 +6,7 @@ from landclass.errors import InputError, LandclassError
 from landclass.imports import import_core
 
 if TYPE_CHECKING:
-    from landclass.api import assess, classify, load_model, open_scene, run, train, write
+    from landclass.api import assess, classify, load_model, open_scene, rectify, run, train, write
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "classify",
     "load_model",
     "open_scene",
+    "rectify",
     "run",
     "train",
     "write",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -15,19 +15,22 @@ from landclass.compute import Compute
 from landclass.config import load_config, validate
 from landclass.config.schema import (
     ComputeConfig,
+    GridConfig,
     Learning,
     SourceConfig,
     TestConfig,
     TrainingConfig,
 )
-from landclass.errors import InputError
-from landclass.geometry.placement import delivery_grid
+from landclass.config.sources import GcpsConfig
+from landclass.errors import InputError, choices
+from landclass.geometry.warp import Resampling
 from landclass.imports import import_quickly
-from landclass.pipeline import tasks
+from landclass.pipeline import rectifying, tasks
 from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.delivery import output_grid
 from landclass.pipeline.mapping import warp_to
 from landclass.pipeline.model import Model
-from landclass.pipeline.opening import open_source
+from landclass.pipeline.sources import Recipe, complete, corrected, open_source
 from landclass.scenes.scene import Scene
 
 if TYPE_CHECKING:
@@ -49,7 +52,12 @@ def open_scene(
     from landclass.scenes.arrays import to_array
 
     compute = _compute(options)
-    return to_array(_open(path, options), compute)
+    recipe = Recipe(
+        corrections=validate(Learning, {"corrections": options.pop("corrections", [])}).corrections
+        or ()
+    )
+    scene = _open(path, options, compute)
+    return to_array(corrected(scene, complete(recipe, scene), scene.bands, compute), compute)
 
 
 def train(scene: xr.DataArray | PathLike, truth: Any, field: str, **options: Any) -> Model:
@@ -62,7 +70,9 @@ def train(scene: xr.DataArray | PathLike, truth: Any, field: str, **options: Any
     method = validate(
         Learning, {**options, "training": {"path": truth, "field": field, **training}}
     )
-    return tasks.train(_scene(scene), method, method.classes, compute)
+    return tasks.train(
+        _scene(scene, compute, Recipe(method.features or ())), method, method.classes, compute
+    )
 
 
 def load_model(path: PathLike, hooks: PathLike | None = None) -> Model:
@@ -71,17 +81,24 @@ def load_model(path: PathLike, hooks: PathLike | None = None) -> Model:
 
 
 def classify(
-    scene: xr.DataArray | PathLike, model: Model | PathLike, **options: Any
+    scene: xr.DataArray | PathLike,
+    model: Model | PathLike,
+    *,
+    allow_mismatch: bool = False,
+    **options: Any,
 ) -> xr.DataArray:
-    """A lazy (y, x) array of class codes in map coordinates, with the legend in its attrs."""
+    """A lazy (y, x) array of class codes in map coordinates, with the legend in its attrs.
+
+    `crs`, `resolution` and `like` choose its grid.
+    """
     from landclass.pipeline.map_arrays import lazy_map
 
     compute = _compute(options)
-    _no_more(options)
-    source = _scene(scene)
+    grid = validate(GridConfig, options)
     model = model if isinstance(model, Model) else Model.load(model)
-    warp = warp_to(source.placement, delivery_grid(source.placement))
-    return lazy_map(tasks.classify(source, model, (), compute), warp, compute)
+    source = _scene(scene, compute, model.recipe)
+    warp = warp_to(source.placement, output_grid(source.placement, grid))
+    return lazy_map(tasks.classify(source, model, (), allow_mismatch, compute), warp, compute)
 
 
 def write(classes: xr.DataArray, path: PathLike, **options: Any) -> xr.DataArray:
@@ -117,6 +134,31 @@ def assess(
     return tasks.assess(class_map, test, None if output is None else Path(output), compute)
 
 
+def rectify(
+    raster: PathLike,
+    gcps: PathLike | Mapping[str, Any] | None,
+    output: PathLike,
+    *,
+    resampling: Resampling = "nearest",
+    report: bool = True,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write any raster north-up by control points, and return the fit's residuals.
+
+    `gcps` is as in a config, or None for the raster's own. Options: `crs`, `resolution`, `like`.
+    """
+    compute = _compute(options)
+    if resampling not in get_args(Resampling):
+        raise InputError(
+            f"'{resampling}' is not a resampling. {choices(resampling, get_args(Resampling))}"
+        )
+    points = validate(GcpsConfig, dict(gcps) if isinstance(gcps, Mapping) else {"path": gcps})
+    grid = validate(GridConfig, options)
+    return rectifying.rectify(
+        os.fspath(raster), points, Path(output), grid, resampling, report, compute
+    )
+
+
 def _compute(options: dict[str, Any]) -> Compute:
     """Takes `workers`, `chunk` and `scheduler` out of the options."""
     chosen = {key: options.pop(key) for key in ComputeConfig.model_fields if key in options}
@@ -128,16 +170,18 @@ def _no_more(options: Mapping[str, Any]) -> None:
         raise InputError(f"'{key}' is not an option here. Remove it.")
 
 
-def _open(path: Any, options: Mapping[str, Any]) -> Scene:
+def _open(
+    path: Any, options: Mapping[str, Any], compute: Compute, recipe: Recipe | None = None
+) -> Scene:
     source = validate(
         SourceConfig, {"files" if isinstance(path, Mapping) else "path": path, **options}
     )
-    return open_source(source, source.default_name)
+    return open_source(source, source.default_name, compute, recipe)
 
 
-def _scene(scene: Any) -> Scene:
+def _scene(scene: Any, compute: Compute, recipe: Recipe) -> Scene:
     if isinstance(scene, str | os.PathLike):
-        return _open(scene, {})
+        return _open(scene, {}, compute, recipe)
     if isinstance(scene, np.ndarray) or not hasattr(scene, "dims"):
         raise InputError(
             f"a {type(scene).__name__} is not a scene. Give a path, or a georeferenced DataArray."

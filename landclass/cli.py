@@ -57,6 +57,8 @@ def run(config: ConfigFile) -> None:
     def show(result: batch.SceneResult) -> None:
         terminal.say(f"{result.name}: {result.folder}")
         terminal.notes(result.record["notes"])
+        if fit := result.record["control_points"]:
+            terminal.control_points(fit)
         if result.accuracy:
             terminal.accuracy(result.accuracy.to_dict())
 
@@ -90,6 +92,12 @@ def classify(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write every class's posterior.")
     ] = False,
+    sensor: Annotated[
+        str | None, typer.Option(help="Maps names such as B4 to common names.")
+    ] = None,
+    allow_mismatch: Annotated[
+        bool, typer.Option("--allow-mismatch", help="Map a scene that the model does not fit.")
+    ] = False,
     hooks: Annotated[
         Path | None, typer.Option(help="Let the model's hooks run, from this folder.")
     ] = None,
@@ -102,10 +110,13 @@ def classify(
     from landclass.pipeline import tasks
 
     source = validate(
-        SourceConfig, {"path": scene, "bands": _words(bands), "nodata": nodata, "gcps": gcps}
+        SourceConfig,
+        {"path": scene, "bands": _words(bands), "nodata": nodata, "gcps": gcps, "sensor": sensor},
     )
     extras = ["confidence"] * confidence + ["probabilities"] * probabilities
-    terminal.notes(tasks.classify_file(model, hooks, source, output, extras, Compute(workers)))
+    terminal.notes(
+        tasks.classify_file(model, hooks, source, output, extras, allow_mismatch, Compute(workers))
+    )
     terminal.say(f"Wrote {output}")
 
 
@@ -139,6 +150,39 @@ def assess(
     )
     terminal.notes(accuracy.notes)
     terminal.accuracy(accuracy.to_dict())
+
+
+@_example("rectify raw.tif raw.points -o placed.tif --resampling cubic")
+def rectify(
+    raster: Annotated[str, typer.Argument(help="Any raster.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The GeoTIFF to write.")],
+    gcps: Annotated[
+        Path | None, typer.Argument(help="Control points. Default: the raster's own.")
+    ] = None,
+    order: Annotated[str, typer.Option(help="auto, 1, 2, 3 or tps.")] = "auto",
+    resampling: Annotated[str, typer.Option(help="nearest, bilinear or cubic.")] = "nearest",
+    crs: Annotated[str | None, typer.Option(help="The control points' coordinate system.")] = None,
+    max_rmse: Annotated[float, typer.Option(help="Refuse a worse fit, in pixels.")] = 5,
+    output_crs: Annotated[str | None, typer.Option(help="Default: that of the points.")] = None,
+    resolution: Annotated[float | None, typer.Option(help="The output's pixel size.")] = None,
+    like: Annotated[Path | None, typer.Option(help="Write on this raster's grid.")] = None,
+    report: Annotated[bool, typer.Option(help="Write the residuals and their plot.")] = True,
+    workers: Workers = None,
+) -> None:
+    """Put a raster into map coordinates by control points."""
+    from landclass import api
+
+    points = {"path": gcps, "order": order, "crs": crs, "max_rmse": max_rmse}
+    options: Any = {
+        "crs": output_crs,
+        "resolution": resolution,
+        "like": like,
+        "resampling": resampling,
+    }
+    fit = api.rectify(raster, points, output, report=report, workers=workers, **options)
+    terminal.control_points(fit, each=True)
+    terminal.notes(fit["notes"])
+    terminal.say(f"Wrote {output}")
 
 
 def main() -> None:

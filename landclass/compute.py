@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 _MB = 1 << 20
 _WINDOW_BYTES = 6 * _MB  # stays in the processor's last cache between reading and scoring
-_PADDED_WINDOW_BYTES = 96 * _MB  # a halo touches the neighbouring blocks, so take many at once
+_PADDED_WINDOW_BYTES = 64 * _MB
 _LARGEST_WINDOW_BYTES = 160 * _MB
 
 
@@ -36,14 +36,16 @@ class Compute:
 
         return self.workers or int(CPU_COUNT)
 
-    def window_shape(self, shape: Shape, block: Shape, pixel_bytes: int, halo: int = 0) -> Shape:
-        """Whole file blocks, as many as the byte budget allows."""
+    def window_shape(
+        self, shape: Shape, block: Shape, pixel_bytes: int, ragged: bool = False
+    ) -> Shape:
+        """Whole file blocks, as many as the budget allows; more for `ragged` reads across them."""
         if self.chunk:
             return self.chunk, self.chunk
         height, width = min(block[0], shape[0]), min(block[1], shape[1])
         if height * width * pixel_bytes > _LARGEST_WINDOW_BYTES:
             return max(_LARGEST_WINDOW_BYTES // (width * pixel_bytes), 1), width
-        pixels = (_PADDED_WINDOW_BYTES if halo else _WINDOW_BYTES) // pixel_bytes
+        pixels = (_PADDED_WINDOW_BYTES if ragged else _WINDOW_BYTES) // pixel_bytes
         pixels = min(pixels, max(shape[0] * shape[1] // self.cores, 1 << 16))
         across = min(max(math.isqrt(pixels) // width, 1) * width, shape[1])
         return max(pixels // (across * height), 1) * height, across

@@ -71,6 +71,14 @@ class Window(NamedTuple):
                     top, left, min(top + height, self.bottom), min(left + width, self.right)
                 )
 
+    def cells(self, shape: Shape) -> Iterator[Window]:
+        """The whole cells of a lattice that this window touches."""
+        height, width = shape
+        top, left = self.top // height * height, self.left // width * width
+        for y in range(top, self.bottom, height):
+            for x in range(left, self.right, width):
+                yield Window(y, x, y + height, x + width)
+
     def centres(self) -> Points:
         """Column and row coordinates of every pixel's centre, shaped to broadcast."""
         columns, rows = np.arange(self.left, self.right), np.arange(self.top, self.bottom)
@@ -107,9 +115,8 @@ class Grid:
         return apply(~self.transform, x, y)
 
     def cropped(self, window: Window) -> Grid:
-        t = self.transform
-        x, y = self.to_map(np.array(window.left), np.array(window.top))
-        return Grid(window.shape, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), self.crs)
+        corner = Affine.translation(window.left, window.top)
+        return Grid(window.shape, compose(self.transform, corner), self.crs)
 
     def outline(self, steps: int = 128) -> Points:
         """Pixel coordinates along the four edges."""
@@ -123,6 +130,13 @@ class Grid:
 
 def apply(t: Affine, x: np.ndarray, y: np.ndarray) -> Points:
     return t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f
+
+
+def compose(outer: Affine, inner: Affine) -> Affine:
+    """`inner`, then `outer`."""
+    return Affine(
+        *(np.reshape(tuple(outer), (3, 3)) @ np.reshape(tuple(inner), (3, 3))).ravel()[:6].tolist()
+    )
 
 
 def parse_crs(text: object) -> CRS:

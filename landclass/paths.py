@@ -28,5 +28,11 @@ def locate(path: str | os.PathLike[str], folder: Path) -> str:
 
 def stem(path: str) -> str:
     """A file's name without folders, query string or extensions such as .tar.gz."""
-    name = re.split(r"[/\\]", (path.split("?")[0] if is_remote(path) else path).rstrip("/\\"))[-1]
+    parts = re.split(r"[/\\]", (path.split("?")[0] if is_remote(path) else path).rstrip("/\\"))
+    # Every Sentinel-2 product has these files, so its folder names it.
+    name = (
+        parts[-2]
+        if len(parts) > 1 and re.match(r"MTD_MSIL|manifest\.safe", parts[-1])
+        else parts[-1]
+    )
     return re.sub(r"(?i)(?<=.)(_MTL|\.SAFE|\.tar)?\.[a-z]\w{1,4}$", "", name)

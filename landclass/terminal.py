@@ -58,3 +58,28 @@ def accuracy(figures: Mapping[str, Any]) -> None:
         f"Overall accuracy {percent(figures['overall'])}, kappa {kappa}, on "
         f"{figures['pixels']:,} {how} pixels."
     )
+
+
+def control_points(fit: Mapping[str, Any], each: bool = False) -> None:
+    """A `ControlFit.report`; with `each`, the points of largest error too."""
+
+    def both(key: str) -> str:
+        return f"{fit[key + '_pixels']:.2f} pixels ({fit[key + '_map']:.3g} map units)"
+
+    if each and fit["verified"]:
+        worst = sorted(fit["points"], key=lambda point: -(point["leave_one_out_pixels"] or 0))
+        keys = "residual_pixels", "residual_map", "leave_one_out_pixels"
+        rows = [
+            [point["name"], *("-" if point[key] is None else f"{point[key]:.3g}" for key in keys)]
+            for point in worst[:30]
+        ]
+        table([["point", "residual, px", "map units", "left out, px"], *rows])
+    errors = [
+        f"{title} {both(key)}"
+        for title, key in (("RMSE", "rmse"), ("leave-one-out RMSE", "leave_one_out_rmse"))
+        if fit[key + "_pixels"] is not None
+    ]
+    say(
+        f"Order {fit['order']} on {len(fit['points'])} control points: "
+        f"{', '.join(errors) or 'unverified'}."
+    )

@@ -2,141 +2,35 @@
 
 import glob
 import os
-from collections.abc import Callable
-from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    PlainSerializer,
     ValidationInfo,
     field_validator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
 
-from landclass.classifiers import make_classifier
-from landclass.corrections import make_correction
-from landclass.errors import choices
-from landclass.features import make_feature
-from landclass.grid import parse_crs
+from landclass.config.fields import (
+    ClassifierEntry,
+    Corrections,
+    Crs,
+    FeatureEntry,
+    Listed,
+    Location,
+    Section,
+    Source,
+    folder_of,
+    short,
+)
+from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
-from landclass.paths import is_local, locate, stem
-from landclass.settings import Count, Positive, Text, Texts, Whole, as_list, as_text
-
-
-def _folder(info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "."))
-
-
-def _path(value: Any, info: ValidationInfo) -> Any:
-    value = as_text(value)
-    return locate(value, _folder(info)) if isinstance(value, str | os.PathLike) and value else value
-
-
-def _source(value: Any, info: ValidationInfo) -> Any:
-    """A path; from Python, a GeoDataFrame too."""
-    if not hasattr(value, "geometry") and not (
-        isinstance(as_text(value), str | os.PathLike) and value != ""
-    ):
-        raise ValueError("should be a path")
-    return _path(value, info)
-
-
-def _crs(text: str) -> str:
-    parse_crs(text)
-    return text
-
-
-def _short(key: str) -> BeforeValidator:
-    """Lets a section be written as the value of its main key alone."""
-    return BeforeValidator(
-        lambda value: value if isinstance(value, dict | BaseModel) else {key: value}
-    )
-
-
-def _made(make: Callable[..., Any], describe: Callable[[Any], Any]) -> Any:
-    return Annotated[Any, AfterValidator(make), PlainSerializer(describe)]
-
-
-Location = Annotated[str, BeforeValidator(_path), Field(min_length=1)]
-Source = Annotated[
-    Any,
-    BeforeValidator(_source),
-    PlainSerializer(lambda value: value if isinstance(value, str) else "GeoDataFrame"),
-]
-Crs = Annotated[Text, AfterValidator(_crs)]
-CorrectionEntry: Any = _made(
-    lambda spec, info: make_correction(spec, _folder(info)), lambda made: made.spec()
-)
-FeatureEntry: Any = _made(lambda spec: make_feature(spec), lambda made: made.spec())
-ClassifierEntry: Any = _made(
-    lambda spec: make_classifier(spec), lambda made: {"method": made.method, **made.options()}
-)
-Corrections = Annotated[list[CorrectionEntry], BeforeValidator(as_list)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        data = {"colour" if key == "color" else key: value for key, value in data.items()}
-        for key in data:
-            if key not in cls.model_fields:
-                context = {"key": key, "advice": choices(key, cls.model_fields)}
-                raise PydanticCustomError("unknown_key", "is an unknown key. {advice}", context)
-        return {key: value for key, value in data.items() if value is not None}
-
-
-class GcpsConfig(Section):
-    """Control points; without `path`, those in the raster itself."""
-
-    path: Location | None = None
-    crs: Crs | None = None
-    order: Annotated[
-        Literal["auto", 1, 2, 3, "tps"],
-        BeforeValidator(lambda v: int(v) if v in ("1", "2", "3") else v),
-    ] = "auto"
-    max_rmse: Positive = 5
-
-
-class SourceConfig(Section):
-    """Where a scene's pixels are, and what they mean."""
-
-    path: Location | None = None
-    files: dict[Text, Location] | None = Field(None, min_length=1)
-    bands: Texts | None = None
-    nodata: float | Literal["none"] | None = None
-    crs: Crs | None = None
-    gcps: Annotated[GcpsConfig, _short("path")] | None = None
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.path is None) == (self.files is None):
-            raise ValueError("needs exactly one of 'path' and 'files'.")
-        if self.files and self.bands:
-            raise ValueError("'files' already names the bands. Remove 'bands'.")
-        return self
-
-    @property
-    def default_name(self) -> str:
-        if self.files:
-            stems = [stem(path) for path in self.files.values()]
-            parts = zip(*(name.split("_") for name in stems))
-            shared = "_".join(
-                same[0] for same in takewhile(lambda part: len(set(part)) == 1, parts)
-            )
-            return shared or Path(next(iter(self.files.values()))).parent.name or "scene"
-        return stem(self.path or "scene")
+from landclass.paths import is_local, locate
+from landclass.settings import Count, Positive, Text, Texts, Whole, as_list
 
 
 class TruthConfig(Section):
@@ -167,7 +61,21 @@ def _class_entry(value: Any) -> Any:
     return {"code" if isinstance(value, int) else "colour": value}
 
 
-class OutputConfig(Section):
+class GridConfig(Section):
+    """The grid of an output. By default it is the scene's own, or north-up for control points."""
+
+    crs: Crs | None = None
+    resolution: Positive | None = None
+    like: Location | None = None
+
+    @model_validator(mode="after")
+    def _one_grid(self) -> Self:
+        if self.like and (self.crs or self.resolution):
+            raise ValueError("'like' already sets the grid. Remove 'crs' and 'resolution'.")
+        return self
+
+
+class OutputConfig(GridConfig):
     directory: Location = Field("out", validate_default=True)
     confidence: bool = False
     probabilities: bool = False
@@ -187,10 +95,9 @@ class Method(Section):
     training: TrainingConfig | None = None
     test: TestConfig | None = None
     model: Location | None = None
+    allow_mismatch: bool | None = None
     corrections: Corrections | None = None
-    features: (
-        Annotated[list[FeatureEntry], BeforeValidator(as_list), Field(min_length=1)] | None
-    ) = None
+    features: Annotated[list[FeatureEntry], Listed, Field(min_length=1)] | None = None
     classifier: ClassifierEntry | None = None
 
 
@@ -218,9 +125,9 @@ class Learning(Method):
     )
 
 
-class Config(Learning):
+class Config(Learning, Masking):
     scenes: list[SceneConfig] = Field(min_length=1)
-    output: Annotated[OutputConfig, _short("directory")] = Field({}, validate_default=True)
+    output: Annotated[OutputConfig, short("directory")] = Field({}, validate_default=True)
     compute: ComputeConfig = Field({}, validate_default=True)
 
     @field_validator("scenes", mode="before")
@@ -230,7 +137,7 @@ class Config(Learning):
             entry if isinstance(entry, dict | BaseModel) else {"path": entry}
             for entry in as_list(scenes)
         ]
-        return [scene for entry in entries for scene in _matches(entry, _folder(info))]
+        return [scene for entry in entries for scene in _matches(entry, folder_of(info))]
 
     @model_validator(mode="after")
     def _inherit(self) -> Self:
@@ -243,6 +150,7 @@ class Config(Learning):
                     "Give each its own 'name'."
                 )
             seen.add(scene.name.lower())
+            scene.mask, scene.aoi = [*scene.mask, *self.mask], scene.aoi or self.aoi
             learning = {"training", "features", "classifier"}
             skipped = learning if scene.model else {"model"} if scene.training else set()
             for key in Method.model_fields.keys() - skipped:

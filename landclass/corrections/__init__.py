@@ -1,18 +1,24 @@
 """Radiometric corrections: the built-in ones and users' hooks."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from landclass.compute import Compute
 from landclass.corrections.base import Correction
-from landclass.corrections.haze import Dos1
+from landclass.corrections.calibration import EmpiricalLine, Scale, Toa
+from landclass.corrections.haze import Cost, Dos1
 from landclass.corrections.hooks import Hook
+from landclass.corrections.normalise import Normalise
+from landclass.corrections.terrain import Terrain
 from landclass.errors import InputError, choices, concerning
-from landclass.paths import locate
-from landclass.scenes.scene import Scene
+from landclass.paths import is_local, locate
+from landclass.scenes.scene import Scene, Stage
 
-BUILT_IN: dict[str, type[Correction]] = {kind.name: kind for kind in (Dos1,)}
+BUILT_IN: dict[str, type[Correction]] = {
+    kind.name: kind for kind in (Scale, Toa, Dos1, Cost, EmpiricalLine, Normalise, Terrain)
+}
 
 
 def make_correction(spec: Any, folder: Path | None) -> Correction:
@@ -36,6 +42,9 @@ def make_correction(spec: Any, folder: Path | None) -> Correction:
     else:
         name = next(iter(options))
         nested = options.pop(name) or {}
+        known = BUILT_IN.get(name.lower().replace("normalize", "normalise"))
+        if known and known.file_options and isinstance(nested, str | Path):
+            nested = {known.file_options[0]: nested}
         if not isinstance(nested, Mapping):
             raise InputError(f"'{name}' takes named options. Write {{{name}: {{option: value}}}}.")
         options |= nested
@@ -48,14 +57,34 @@ def make_correction(spec: Any, folder: Path | None) -> Correction:
     return kind.from_options(name, options)
 
 
-def correct(scene: Scene, corrections: Sequence[Correction], compute: Compute) -> Scene:
-    """Fit and apply each correction in turn. The result is still lazy."""
+def _subject(correction: Correction) -> str:
+    return "corrections" if isinstance(correction, Hook) else correction.name
+
+
+def check_corrections(scene: Scene, corrections: Sequence[Correction]) -> None:
     for correction in corrections:
-        with concerning("corrections" if isinstance(correction, Hook) else correction.name):
+        with concerning(_subject(correction)):
+            for file in correction.files():
+                if is_local(file) and not os.path.exists(file):
+                    raise InputError(f"{file}: no such file. Check the path.")
+            if not correction.needless(scene.info):
+                correction.check(scene)
+
+
+def correct(scene: Scene, corrections: Sequence[Correction], compute: Compute) -> Scene:
+    """Fit and apply each correction in turn, unless the scene has had it.
+
+    The result is still lazy.
+    """
+    for correction in corrections:
+        if reason := correction.needless(scene.info):
+            scene = Stage(scene, scene.info.but(f"Skipped '{correction.name}': {reason}."))
+            continue
+        with concerning(_subject(correction)):
             correction.check(scene)
             fitted = correction.fit(scene, compute)
             record = {"correction": correction.spec(), "fitted": correction.record(fitted)}
             sources = (*scene.info.sources, *correction.files())
-            info = scene.info.but(fitted=(*scene.info.fitted, record), sources=sources)
+            info = scene.info.but(fitted=(*scene.info.fitted, record), sources=sources, fill=None)
             scene = correction.apply(scene, fitted, info)
     return scene

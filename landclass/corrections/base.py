@@ -1,14 +1,13 @@
 """The two steps of every correction: a scene-wide fit, then a local step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
-
 from landclass.compute import Compute
-from landclass.grid import Window
-from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
+from landclass.errors import InputError
+from landclass.scenes.scene import Scene, SceneInfo, Sun
+from landclass.scenes.stages import Rescaled
 from landclass.settings import Settings, Texts
 
 
@@ -19,6 +18,10 @@ class Correction(Settings):
     file_options: ClassVar[tuple[str, ...]] = ()
     #: Whether one band's result may depend on other bands.
     mixes_bands: ClassVar[bool] = False
+
+    def needless(self, info: SceneInfo) -> str | None:
+        """Why the scene already has what this correction does, if it has."""
+        return None
 
     def check(self, scene: Scene) -> None:
         """Refuse now whatever can be seen to be wrong without reading pixels."""
@@ -44,8 +47,8 @@ class Correction(Settings):
 
 
 @dataclass(kw_only=True, eq=False)
-class LinearCorrection(Correction):
-    """One whose fit gives each band a `gain` and an `offset`."""
+class BandCorrection(Correction):
+    """One that treats `bands`, by default the spectral ones, each on its own."""
 
     bands: Texts | None = None
 
@@ -53,31 +56,34 @@ class LinearCorrection(Correction):
         self.chosen(scene)
 
     def chosen(self, scene: Scene) -> list[str]:
-        return list(scene.info.spectral if self.bands is None else map(scene.band, self.bands))
+        if self.bands is not None:
+            return list(map(scene.band, self.bands))
+        info = scene.info  # a product's coastal or cirrus band is reflectance too, when it is used
+        extra = {*info.calibration, *info.scaling} - {"thermal", "thermal2"}
+        return [band for band in scene.bands if band in info.spectral or band in extra]
+
+
+@dataclass(kw_only=True, eq=False)
+class LinearCorrection(BandCorrection):
+    """One whose fit gives each band a `gain` and an `offset`, and may name the new `units`."""
 
     def apply(self, scene: Scene, fitted: Mapping[str, Any], info: SceneInfo) -> Scene:
-        return Rescaled(scene, fitted.get("gain", {}), fitted.get("offset", {}), info)
+        lines = {band: (fitted["gain"][band], offset) for band, offset in fitted["offset"].items()}
+        return Rescaled(scene, lines, info.but(units=fitted.get("units", info.units)))
 
 
-class Rescaled(Stage):
-    """``gain * value + offset``; a band that neither names stays as it is."""
+def as_fitted(lines: Mapping[str, tuple[float, float]], **more: Any) -> dict[str, Any]:
+    gain, offset = ({band: float(line[at]) for band, line in lines.items()} for at in (0, 1))
+    return {"gain": gain, "offset": offset, **more}
 
-    def __init__(
-        self, source: Scene, gain: Mapping[str, float], offset: Mapping[str, float], info: SceneInfo
-    ) -> None:
-        super().__init__(source, info)
-        self.gain, self.offset = gain, offset
 
-    def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        read = self.source.load(window, bands)
-        gain = np.array([self.gain.get(band, 1) for band in bands], np.float32)[:, None, None]
-        offset = np.array([self.offset.get(band, 0) for band in bands], np.float32)[:, None, None]
-
-        def rescaled(part: Window) -> np.ndarray:
-            values = read(part)
-            if self.gain:
-                values *= gain
-            values += offset
-            return values
-
-        return rescaled
+def require_sun(scene: Scene, azimuth: bool = False) -> Sun:
+    sun = scene.info.sun
+    if sun is None or (azimuth and sun.azimuth is None):
+        raise InputError(
+            f"scene '{scene.info.name}' does not say where the sun was. "
+            f"Give it 'sun: {{elevation: 47.0, azimuth: 150.0}}', in degrees."
+        )
+    if sun.elevation <= 0:
+        raise InputError(f"scene '{scene.info.name}' was taken at night. Remove this correction.")
+    return sun

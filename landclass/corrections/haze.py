@@ -10,23 +10,75 @@ import numpy as np
 from pydantic import Field
 
 from landclass.compute import Compute
-from landclass.corrections.base import LinearCorrection
-from landclass.errors import InputError
+from landclass.corrections.base import LinearCorrection, as_fitted, require_sun
+from landclass.corrections.calibration import Toa
+from landclass.errors import InputError, listing
 from landclass.grid import Window
-from landclass.scenes.scene import Scene
-from landclass.settings import Number
+from landclass.scenes.scene import Scene, SceneInfo, Units
+from landclass.scenes.sensors import COMMON_NAMES
+from landclass.settings import Number, Share
 
 Tally = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs
 
 
 @dataclass(kw_only=True, eq=False)
 class Dos1(LinearCorrection):
+    """A dark object is taken to reflect 1%; in other units than reflectance, nothing."""
+
     name = "dos1"
     percentile: Annotated[Number, Field(ge=0, le=10)] = 0.01
+    dark_reflectance: Share | None = None
+
+    def needless(self, info: SceneInfo) -> str | None:
+        if info.units == Units.SURFACE:
+            return f"the scene is already {info.units}"
+        return "haze has been removed already" if info.has("dos1", "cost") else None
 
     def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
         dark = low_percentile(scene, self.chosen(scene), self.percentile, compute)
-        return {"dark": dark, "offset": {band: -value for band, value in dark.items()}}
+        floor = self._floor(scene.info.is_reflectance)
+        units = Units.SURFACE if scene.info.is_reflectance else scene.info.units
+        return as_fitted(
+            {band: (1, floor - value) for band, value in dark.items()}, dark=dark, units=units
+        )
+
+    def _floor(self, reflectance: bool) -> float:
+        return 0.01 * reflectance if self.dark_reflectance is None else self.dark_reflectance
+
+
+@dataclass(kw_only=True, eq=False)
+class Cost(Dos1):
+    """Below 1 µm, the air also lets through only the sine of the sun's elevation (Chavez 1996)."""
+
+    name = "cost"
+
+    def check(self, scene: Scene) -> None:
+        super().check(scene)
+        require_sun(scene)
+        if unknown := [band for band in self.chosen(scene) if band.lower() not in COMMON_NAMES]:
+            raise InputError(
+                f"it must know the wavelength of {listing(unknown)}. "
+                "Give the scene 'sensor', or common names under 'bands'."
+            )
+
+    def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
+        bands, sine = self.chosen(scene), math.sin(math.radians(require_sun(scene).elevation))
+        gains = dict.fromkeys(bands, 1.0)
+        if scene.info.units == Units.DN:  # `toa` was not asked for, but this needs it
+            gains = Toa(bands=bands).fit(scene, compute)["gain"]
+        dark = low_percentile(scene, bands, self.percentile, compute)
+        if max(gains[band] * dark[band] for band in bands) > 1.5:
+            raise InputError(
+                "the scene does not hold reflectance from 0 to 1. Put 'scale' before it."
+            )
+        gains = {
+            band: gain / (1 if band.lower().startswith(("swir", "cirrus")) else sine)
+            for band, gain in gains.items()
+        }
+        lines = {
+            band: (gain, self._floor(True) - gain * dark[band]) for band, gain in gains.items()
+        }
+        return as_fitted(lines, dark=dark, units=Units.SURFACE)
 
 
 def low_percentile(

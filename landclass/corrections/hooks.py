@@ -156,7 +156,7 @@ def _call(function: UserFunction, array: Any, options: Mapping[str, Any]) -> Any
 
 def _require_local(scene: Hooked) -> None:
     """Run the hook on the most varied of a few windows, whole and in uneven parts."""
-    candidates = spread_windows(scene, 3, 96)
+    candidates = spread_windows(scene.grid.window, 3, 96)
     window = max(candidates, key=lambda part: len(np.unique(scene.source.read(part))))
     whole = scene.read(window)
     scale = np.nan_to_num(np.abs(whole)).max(axis=(1, 2), keepdims=True)

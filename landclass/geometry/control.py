@@ -192,7 +192,7 @@ def _rms(vectors: np.ndarray) -> float | None:
 
 
 def _blunders(points: ControlPoints, order: Order) -> list[tuple[int, float]]:
-    """Points that the others contradict by over a pixel, and by more than chance allows.
+    """Points that the others contradict by a pixel or two, and by more than chance allows.
 
     A blunder can hide a bend and the reverse, so higher orders get a say if this one finds none.
     """
@@ -205,7 +205,7 @@ def _blunders(points: ControlPoints, order: Order) -> list[tuple[int, float]]:
             misses = np.nan_to_num(np.hypot(*fit.left_out.T))
             total, removed = ((misses * fit.spare) ** 2).sum(), misses**2 * fit.spare
             worst = int(removed.argmax())
-            if misses[worst] < 1:
+            if misses[worst] < (1 if degree == order else 2):
                 break
             # The tail of the F(2, 2 freedom) distribution, times the number of points tried.
             if len(left) * max(1 - removed[worst] / total, 0) ** freedom > 0.002:

@@ -1,7 +1,7 @@
 """Where a raster's pixels lie on the ground, and the grid on which to deliver them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 
 from landclass.errors import InputError
 from landclass.geometry.control import ControlFit
-from landclass.grid import Grid, Points
+from landclass.grid import Grid, Points, apply, compose
 
 MAX_PIXELS = 20_000_000_000
 MAX_SIDE = 1_000_000
@@ -44,6 +44,15 @@ class Placement:
 
     grid: Grid
     control: ControlFit | None = None
+    #: If `grid` is a crop or a resampling: the raster's own grid, on which control points and
+    #: truth are marked, and the step from its pixels to `grid`'s.
+    image: Grid | None = None
+    from_image: Affine = field(default_factory=Affine.identity)
+
+    def on(self, grid: Grid) -> "Placement":
+        """The same ground on other pixels."""
+        step = compose(compose(~grid.transform, self.grid.transform), self.from_image)
+        return Placement(grid, self.control, self.image or self.grid, step)
 
     @property
     def crs(self) -> CRS | None:
@@ -54,10 +63,45 @@ class Placement:
         if self.crs is not None and self.crs.is_geographic:
             x = _near(x, float(self.centre()[0]))
         with np.errstate(invalid="ignore"):
-            return (self.control or self.grid).to_pixel(x, y)
+            if self.control is None:
+                return self.grid.to_pixel(x, y)
+            return apply(self.from_image, *self.control.to_pixel(x, y))
 
     def to_map(self, columns: np.ndarray, rows: np.ndarray, crs: CRS | None = None) -> Points:
+        if self.control:
+            columns, rows = apply(~self.from_image, columns, rows)
         return reproject(*(self.control or self.grid).to_map(columns, rows), self.crs, crs)
+
+    def overlaps(self, other: "Placement") -> bool:
+        for a, b in (self, other), (other, self):
+            lattice = np.meshgrid(
+                *(np.linspace(0.5, size - 0.5, 40) for size in a.grid.shape[::-1])
+            )
+            columns, rows = b.to_pixel(*a.to_map(*lattice), a.crs)
+            if (
+                (columns >= 0)
+                & (columns <= b.grid.shape[1])
+                & (rows >= 0)
+                & (rows <= b.grid.shape[0])
+            ).any():
+                return True
+        return False
+
+    def metres_per_pixel(self) -> np.ndarray:
+        """At the centre: metres east (first row) and north for a step of a column and of a row."""
+        if self.crs is None:
+            raise InputError(
+                "the scene has no coordinate system, so its pixels have no size. Give it 'crs'."
+            )
+        steps = np.array([[0, 1, 0], [0, 0, 1]]) + np.array(self.grid.shape)[::-1, None] / 2
+        if not (self.crs.is_geographic or self.crs.is_projected):
+            x, y = self.to_map(*steps)
+            return np.array([x[1:] - x[0], y[1:] - y[0]])
+        from pyproj import Geod
+
+        x, y = self.to_map(steps[0], steps[1], CRS.from_epsg(4326))
+        bearings, _, lengths = Geod(ellps="WGS84").inv(x[[0, 0]], y[[0, 0]], x[1:], y[1:])
+        return np.array([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]) * lengths
 
     def centre(self) -> tuple[float, float]:
         if self.control:
@@ -124,16 +168,19 @@ def covering_grid(
     if aligned:
         west, north = math.floor(west / size + 1e-6) * size, math.ceil(north / size - 1e-6) * size
     spans = (north - south) / size, (east - west) / size
+    require_size(*spans, size, crs)
+    height, width = (max(math.ceil(span - 1e-3), 1) for span in spans)
+    return Grid((height, width), Affine(size, 0, west, 0, -size, north), crs)
+
+
+def require_size(height: float, width: float, size: float, crs: CRS | None) -> None:
     units = "degrees" if crs is not None and crs.is_geographic else "map units"
-    if max(spans) > MAX_SIDE or spans[0] * spans[1] > MAX_PIXELS:
+    if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
         raise InputError(
-            f"pixels of {size:g} {units} make a grid of {spans[1]:,.0f} x "
-            f"{spans[0]:,.0f}, past the "
+            f"pixels of {size:g} {units} make a grid of {width:,.0f} x {height:,.0f}, past the "
             f"limit of {MAX_PIXELS:,} pixels or {MAX_SIDE:,} a side. Raise 'resolution'."
         )
-    if max(spans) < 1:
+    if max(height, width) < 1:
         raise InputError(
             f"one pixel of {size:g} {units} is larger than the scene. Lower 'resolution'."
         )
-    height, width = (max(math.ceil(span - 1e-3), 1) for span in spans)
-    return Grid((height, width), Affine(size, 0, west, 0, -size, north), crs)

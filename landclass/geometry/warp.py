@@ -7,7 +7,7 @@ import numpy as np
 
 from landclass.geometry.placement import Placement
 from landclass.geometry.sampling import interpolate, nearest
-from landclass.grid import Grid, Points, Window
+from landclass.grid import Points, Window
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
 #: Takes the needed (band, y, x) values, and what to put where the source has none.
@@ -20,10 +20,15 @@ _REACH = {"nearest": 0, "bilinear": 1, "cubic": 2}
 class Warp:
     """Evaluates the transform on a lattice fixed to the whole target grid, and linearly between."""
 
-    def __init__(self, source: Placement, target: Grid, resampling: Resampling = "nearest") -> None:
-        self.source, self.target, self.resampling = source, target, resampling
+    def __init__(
+        self, source: Placement, target: Placement, resampling: Resampling = "nearest"
+    ) -> None:
+        self.source, self._place, self.resampling = source, target, resampling
+        self.target = target.grid
         corner = np.array(
-            self.exact(*np.array([[0, 1, 0], [0, 0, 1]]) + np.array(target.shape)[::-1, None] / 2)
+            self.exact(
+                *np.array([[0, 1, 0], [0, 0, 1]]) + np.array(self.target.shape)[::-1, None] / 2
+            )
         )
         #: Source pixels along the sides of one target pixel.
         self.scale = np.nan_to_num(np.hypot(*(corner[:, 1:] - corner[:, :1])), nan=1, posinf=1)
@@ -32,7 +37,7 @@ class Warp:
 
     def exact(self, columns: np.ndarray, rows: np.ndarray) -> Points:
         """Where target pixel coordinates lie in the source."""
-        return self.source.to_pixel(*self.target.to_map(columns, rows), self.target.crs)
+        return self.source.to_pixel(*self._place.to_map(columns, rows), self._place.crs)
 
     def _is_close(self, step: int) -> bool:
         rows, columns = np.meshgrid(*(np.linspace(0, size, 23) for size in self.target.shape))

@@ -22,13 +22,15 @@ _TILE = 512
 
 @dataclass(frozen=True)
 class Layout:
-    """What an output raster holds, besides pixels."""
+    """What an output raster holds, besides pixels. With no `nodata`, a last plane is its mask."""
 
     bands: Sequence[str]
     dtype: np.dtype
     nodata: float | None
     palette: Mapping[int, tuple[int, ...]] | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
+    #: Further properties of the rasterio dataset, such as `scales`.
+    properties: Mapping[str, Any] = field(default_factory=dict)
 
 
 @contextmanager
@@ -72,12 +74,16 @@ class Draft:
             )
             self._dataset.descriptions = tuple(layout.bands)
             self._dataset.update_tags(**layout.tags)
+            for name, value in layout.properties.items():
+                setattr(self._dataset, name, value)
             if layout.palette:
                 self._dataset.write_colormap(1, layout.palette)
 
     def write(self, window: Window, values: np.ndarray) -> None:
-        with _gdal_writing():
-            self._dataset.write(values, window=window.ranges)
+        with _gdal_writing(GDAL_TIFF_INTERNAL_MASK=True):
+            self._dataset.write(values[: len(self.layout.bands)], window=window.ranges)
+            if self.layout.nodata is None:
+                self._dataset.write_mask(values[-1] != 0, window=window.ranges)
 
     def close(self) -> None:
         with _gdal_writing():

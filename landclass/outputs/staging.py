@@ -2,20 +2,15 @@
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from landclass.accuracy.assessment import plain
 from landclass.errors import InputError, LandclassError
+from landclass.scratch import Workroom
 
-_PREFIX = ".landclass-tmp-"
-_IN_USE = ".in-use"
 # GDAL would read these with a new raster of the same name.
 _SIDECARS = ".aux.xml", ".ovr", ".msk"
 
@@ -37,32 +32,9 @@ def writing(target: Path) -> Iterator[None]:
 
 
 @contextmanager
-def workroom(folder: Path) -> Iterator[Path]:
-    """A hidden, temporary folder inside `folder`. Those that killed runs left are cleared."""
-    folder.mkdir(parents=True, exist_ok=True)
-    clear_leftovers(folder)
-    room = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
-    try:
-        with FileLock(room / _IN_USE):
-            (room / "new").mkdir()
-            yield room / "new"
-    finally:
-        shutil.rmtree(room, ignore_errors=True)
-
-
-def clear_leftovers(folder: Path) -> None:
-    for room in folder.glob(_PREFIX + "*"):
-        try:
-            with FileLock(room / _IN_USE, timeout=0):
-                shutil.rmtree(room, ignore_errors=True)
-        except (Timeout, OSError):  # another run's
-            continue
-
-
-@contextmanager
 def staged(folder: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
     """A place to write files that move into `folder` once all are complete."""
-    with writing(folder), workroom(folder) as stage:
+    with writing(folder), Workroom(folder) as stage:
         yield stage
         files = sorted(stage.iterdir())  # a raster sorts before its .aux.xml
         require_not_inputs([folder / file.name for file in files], inputs)

@@ -17,9 +17,9 @@ from landclass.outputs.sidecars import LEGEND_TAG, category_names
 from landclass.paths import stem
 from landclass.pipeline.mapping import Coverage, tally
 from landclass.scenes.files import RasterFile
+from landclass.scenes.probe import values_at
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Scene, SceneInfo
-from landclass.truth.samples import values_at
 
 _MISSING = MAX_CODE + 1
 

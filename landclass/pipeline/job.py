@@ -10,17 +10,19 @@ from landclass.classifiers import MaximumLikelihood
 from landclass.compute import Compute
 from landclass.config.schema import Config, SceneConfig
 from landclass.features import FeatureScene
-from landclass.geometry.placement import Placement, delivery_grid
+from landclass.geometry.placement import Placement
 from landclass.legend import Legend
 from landclass.outputs.staging import write_json
 from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.delivery import output_grid
 from landclass.pipeline.mapping import Classified, Coverage, require_extras, warp_to, write_map
 from landclass.pipeline.model import Model
-from landclass.pipeline.opening import choose_features, open_source, prepare
 from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
+from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import Samples, fit_model, locate_training, take_samples
 from landclass.pipeline.validation import assess_map, cross_validate, locate_test, without_trained
+from landclass.scenes.masks import masked_shares, share_notes
 from landclass.truth.reading import Truth
 
 
@@ -44,20 +46,18 @@ class Job:
         self.clock = Stopwatch()
         saved, legend = inputs.model, inputs.legend
         with self.clock("open"):
-            self.scene = open_source(entry, entry.name)
-            self.features = choose_features(self.scene, saved.features if saved else entry.features)
-            self.corrections = (
-                saved.corrections if saved and entry.corrections is None else entry.corrections
-            ) or []
-            for correction in self.corrections:
-                correction.check(self.scene)
+            recipe = saved.recipe if saved else Recipe(entry.features or ())
+            if entry.corrections is not None:
+                recipe = Recipe(recipe.features, entry.corrections)
+            self.scene = open_source(entry, entry.name, compute, recipe)
+            self.recipe = complete(recipe, self.scene)
             self.extras = [
                 name for name in ("confidence", "probabilities") if getattr(config.output, name)
             ]
             require_extras(
                 saved.classifier if saved else entry.classifier or MaximumLikelihood(), self.extras
             )
-            self.grid = delivery_grid(self.scene.placement)
+            self.grid = output_grid(self.scene.placement, config.output)
             self.labelled = (
                 locate_training(inputs.training, legend, self.scene) if inputs.training else None
             )
@@ -71,7 +71,7 @@ class Job:
         truths = [truth.path for truth in (self.entry.training, self.entry.test) if truth]
         others = [
             self.entry.model,
-            *(file for correction in self.corrections for file in correction.files()),
+            *self.recipe.files,
         ]
         return [
             path for path in (*self.scene.info.sources, *truths, *others) if isinstance(path, str)
@@ -80,7 +80,7 @@ class Job:
     @cached_property
     def prepared(self) -> FeatureScene:
         with self.clock("corrections"):
-            return prepare(self.scene, self.features, self.corrections, self.compute)
+            return prepare(self.scene, self.recipe, self.compute)
 
     @cached_property
     def samples(self) -> Samples | None:
@@ -96,10 +96,14 @@ class Job:
     def model(self) -> Model:
         if self.samples is None:
             assert self.inputs.model is not None
-            return replace(self.inputs.model, corrections=self.corrections)
+            notes = self.inputs.model.likeness.require(
+                self.prepared, bool(self.entry.allow_mismatch), self.compute
+            )
+            self.prepared.info = self.prepared.info.but(*notes)
+            return replace(self.inputs.model, recipe=self.recipe)
         with self.clock("train"):
             return fit_model(
-                self.samples, self.inputs.legend, self.entry.classifier, self.corrections
+                self.samples, self.inputs.legend, self.entry.classifier, self.recipe, self.compute
             )
 
     def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
@@ -142,6 +146,7 @@ class Job:
         self, inputs: dict[str, Any], coverage: Coverage, accuracy: Assessment | None
     ) -> dict[str, Any]:
         info, model = self.prepared.info, self.model
+        masked = masked_shares(info.masks, self.compute)
         shared = self.config.model_dump(include={"classes", "output", "compute"}, exclude_none=True)
         entries: list[Any] = [
             *(
@@ -154,10 +159,16 @@ class Job:
         record = {
             "format": 1,
             "scene": self.entry.name,
-            "config": {"scenes": [self.entry.model_dump(exclude_none=True)], **shared},
+            "config": {
+                "scenes": [self.entry.model_dump(exclude_none=True, by_alias=True)],
+                **shared,
+            },
             "versions": versions(),
             "inputs": inputs,
             "features": list(self.prepared.bands),
+            "scaling": info.scaling,
+            "masked": masked,
+            "registration": info.registration,
             "corrections": info.fitted,
             "control_points": info.control.report() if info.control else None,
             "training": model.training,
@@ -167,6 +178,7 @@ class Job:
             ],
             "notes": [
                 *info.notes,
+                *share_notes(masked),
                 *(model.notes if self.samples else ()),
                 *(accuracy.notes if accuracy else ()),
             ],

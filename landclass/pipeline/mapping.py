@@ -122,7 +122,11 @@ def _tally_piece(wanted: np.ndarray, areas: PixelAreas, window: Window, piece: P
 
 
 def warp_to(placement: Placement, grid: Grid) -> Warp | None:
-    return None if placement.control is None and grid == placement.grid else Warp(placement, grid)
+    return (
+        None
+        if placement.control is None and grid == placement.grid
+        else Warp(placement, Placement(grid))
+    )
 
 
 def write_map(

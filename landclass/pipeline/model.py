@@ -14,10 +14,12 @@ from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
-from landclass.features import bind, make_feature
-from landclass.features.base import Feature
+from landclass.features import bands_used, bind, make_feature
 from landclass.legend import Legend
 from landclass.outputs.staging import staged, write_json
+from landclass.pipeline.likeness import Likeness
+from landclass.pipeline.record import without_secrets
+from landclass.pipeline.sources import Recipe
 
 FORMAT = 1
 
@@ -27,10 +29,9 @@ class Model:
     legend: Legend
     #: The legend positions of the classifier's classes. In a batch a scene may lack some.
     trained: list[int]
-    bands: list[str]
-    corrections: list[Correction]
-    features: list[Feature]
+    recipe: Recipe
     classifier: Classifier
+    likeness: Likeness
     #: Pixels and polygons by class, and what was lost.
     training: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -43,26 +44,31 @@ class Model:
     def __repr__(self) -> str:
         return (
             f"<Model: {self.classifier.method}, {len(self.trained)} classes, "
-            f"{len(self.features)} features>"
+            f"{len(self.recipe.features)} features>"
         )
 
     def to_dict(self) -> dict[str, Any]:
+        recipe = self.recipe
         return {
             "format": FORMAT,
             "landclass": __version__,
             "legend": self.legend.to_dict(),
             "trained": [self.legend.classes[at].code for at in self.trained],
-            "bands": self.bands,
-            "corrections": [correction.spec() for correction in self.corrections],
-            "features": [feature.spec() for feature in self.features],
+            "bands": bands_used(recipe.features),
+            "corrections": [step.spec() for step in recipe.corrections],
+            "member_corrections": {
+                name: [step.spec() for step in own] for name, own in recipe.members.items()
+            },
+            "features": [feature.spec() for feature in recipe.features],
             "training": self.training,
             "notes": self.notes,
             "classifier": self.classifier.to_dict(),
+            "likeness": self.likeness.to_dict(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with staged(Path(path).parent) as stage:
-            write_json(stage / Path(path).name, self.to_dict())
+            write_json(stage / Path(path).name, without_secrets(self.to_dict()))
 
     @classmethod
     def load(
@@ -104,16 +110,16 @@ class Model:
         features = bind([make_feature(spec) for spec in data["features"]], bands)
         stored = data["classifier"]
         classifier = make_classifier({"method": stored["method"], **stored["options"]})
-        classifier.load(
-            stored["parameters"],
-            [legend.names[at] for at in trained],
-            [feature.name for feature in features],
+        names = [legend.names[at] for at in trained], [feature.name for feature in features]
+        classifier.load(stored["parameters"], *names)
+
+        def steps(specs: list[Any]) -> list[Correction]:
+            return [make_correction(spec, hooks if Hook.name in spec else None) for spec in specs]
+
+        members = {name: steps(specs) for name, specs in data["member_corrections"].items()}
+        recipe = Recipe(features, steps(data["corrections"]), members)
+        likeness, notes = (
+            Likeness.from_dict(data["likeness"], *names),
+            list(map(str, data["notes"])),
         )
-        corrections = [
-            make_correction(spec, hooks if Hook.name in spec else None)
-            for spec in data["corrections"]
-        ]
-        notes = [str(note) for note in data["notes"]]
-        return cls(
-            legend, trained, bands, corrections, features, classifier, dict(data["training"]), notes
-        )
+        return cls(legend, trained, recipe, classifier, likeness, dict(data["training"]), notes)

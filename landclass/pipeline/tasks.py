@@ -14,8 +14,8 @@ from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
-from landclass.pipeline.opening import choose_features, open_source, prepare
 from landclass.pipeline.planes import Planes
+from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import (
     fit_model,
     load_truth,
@@ -34,18 +34,17 @@ def train(
     truth = load_truth(method.training, classes=classes)
     legend = make_legend([truth], classes, method.training.ignore or ())
     pixels = locate_training(truth, legend, scene)
-    corrections = method.corrections or []
-    prepared = prepare(scene, choose_features(scene, method.features), corrections, compute)
-    return fit_model(
-        take_samples(prepared, truth, pixels, legend, compute),
-        legend,
-        method.classifier,
-        corrections,
-    )
+    recipe = complete(Recipe(method.features or (), method.corrections or ()), scene)
+    samples = take_samples(prepare(scene, recipe, compute), truth, pixels, legend, compute)
+    return fit_model(samples, legend, method.classifier, recipe, compute)
 
 
-def classify(scene: Scene, model: Model, extras: Sequence[str], compute: Compute) -> Classified:
-    return Classified(prepare(scene, model.features, model.corrections, compute), model, extras)
+def classify(
+    scene: Scene, model: Model, extras: Sequence[str], allow_mismatch: bool, compute: Compute
+) -> Classified:
+    prepared = prepare(scene, complete(model.recipe, scene), compute)
+    prepared.info = prepared.info.but(*model.likeness.require(prepared, allow_mismatch, compute))
+    return Classified(prepared, model, extras)
 
 
 def save_map(
@@ -67,13 +66,14 @@ def classify_file(
     source: SourceConfig,
     path: Path,
     extras: Sequence[str],
+    allow_mismatch: bool,
     compute: Compute,
 ) -> Sequence[str]:
     """Apply a saved model and write the map. Returns notes about the scene."""
     model = Model.load(model_path, hooks)
-    scene = open_source(source, source.default_name)
+    scene = open_source(source, source.default_name, compute, model.recipe)
     warp = warp_to(scene.placement, delivery_grid(scene.placement))
-    planes = classify(scene, model, extras, compute)
+    planes = classify(scene, model, extras, allow_mismatch, compute)
     info = planes.scene.info
     save_map(planes, model.legend, warp, path, [str(model_path), *info.sources], compute)
     return info.notes

@@ -10,15 +10,16 @@ import numpy as np
 from landclass.classifiers import Classifier, MaximumLikelihood
 from landclass.compute import Compute
 from landclass.config.schema import ClassConfig, TruthConfig
-from landclass.corrections.base import Correction
 from landclass.errors import InputError, choices, concerning, listing, plural
 from landclass.features import FeatureScene, bands_used
 from landclass.legend import Legend, Wish, label_key
+from landclass.pipeline.likeness import Likeness, origins_of
 from landclass.pipeline.model import Model
+from landclass.pipeline.sources import Recipe
+from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth, as_label, read_truth
-from landclass.truth.samples import values_at
 
 _CAUSES = {
     "outside": "beyond the scene's edge",
@@ -168,9 +169,9 @@ def fit_classifier(
 
 
 def fit_model(
-    samples: Samples, legend: Legend, template: Classifier | None, corrections: Sequence[Correction]
+    samples: Samples, legend: Legend, template: Classifier | None, recipe: Recipe, compute: Compute
 ) -> Model:
-    pixels, features = samples.pixels, list(samples.scene.features.values())
+    pixels, scene = samples.pixels, samples.scene
     with concerning(samples.truth.name):
         classifier = fit_classifier(
             template, samples.values, pixels.label, legend, samples.scene.bands
@@ -185,13 +186,9 @@ def fit_model(
         *loss_notes("training", pixels, legend.names),
         *classifier.notes_,
     ]
+    likeness = Likeness.learn(
+        samples.values, pixels.label, probe(scene, scene.bands, compute), origins_of(scene)
+    )
     return Model(
-        legend,
-        classifier.classes_.tolist(),
-        bands_used(features),
-        list(corrections),
-        features,
-        classifier,
-        training,
-        notes,
+        legend, classifier.classes_.tolist(), recipe, classifier, likeness, training, notes
     )

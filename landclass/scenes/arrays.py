@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from affine import Affine
 
 from landclass.compute import Compute
 from landclass.errors import InputError
-from landclass.grid import Grid, Shape, Window
+from landclass.grid import Grid, Shape, Window, compose
 from landclass.scenes.plain import require_distinct
 from landclass.scenes.raster import RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo
@@ -84,19 +85,24 @@ def _signature(array: xr.DataArray) -> Any:
 
 
 def to_array(scene: Scene, compute: Compute, floats: bool = False) -> xr.DataArray:
-    """The stored values if a nodata value says all about validity, else floats with NaN."""
-    described = scene.grid, scene.window_shape(compute)
+    """In the stored type if one nodata value can say all about validity, else floats with NaN."""
+    dtype, fill = np.dtype(scene.info.dtype), scene.info.fill
+    read: Callable[[Window], np.ndarray]
     if not floats and isinstance(scene, RasterScene) and scene.as_stored:
-        nodata = next(iter(scene.layers.values())).nodata
-        attrs = {} if nodata is None else {"_FillValue": np.dtype(scene.info.dtype).type(nodata)}
-        array = lazy_array(
-            scene, scene.read_stored, *described, scene.info.dtype, scene.bands, **attrs
-        )
+        read = scene.read_stored
+    elif not floats and fill is not None and dtype.kind in "iu":
+        read = partial(_filled, scene, dtype, fill)
     else:
-        array = lazy_array(
-            scene, scene.read_float32, *described, np.float32, scene.bands, _FillValue=np.nan
-        )
+        read, dtype, fill = scene.read_float32, np.dtype(np.float32), np.nan
+    attrs = {} if fill is None else {"_FillValue": dtype.type(fill)}
+    array = lazy_array(
+        scene, read, scene.grid, scene.window_shape(compute), dtype, scene.bands, **attrs
+    )
     return array.rename(scene.info.name)
+
+
+def _filled(scene: Scene, dtype: np.dtype, fill: float, window: Window) -> np.ndarray:
+    return np.nan_to_num(scene.read(window), copy=False, nan=fill).astype(dtype)
 
 
 def to_scene(array: xr.DataArray | xr.Dataset) -> Scene:
@@ -198,9 +204,7 @@ def _grid_of(array: xr.DataArray, axes: tuple[str, str]) -> Grid:
     )
     found = Affine(across, 0, left, 0, down, top)
     if rotated:
-        found = Affine(
-            *(np.reshape(tuple(stored), (3, 3)) @ np.reshape(tuple(found), (3, 3))).flat[:6]
-        )
+        found = compose(stored, found)
     return Grid(
         shape, stored if stored.almost_equals(found, abs(across) * 1e-7) else found, array.rio.crs
     )

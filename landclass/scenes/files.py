@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,10 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Window
+from landclass.paths import is_remote
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
+from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
+from landclass.scenes.spill import Spill
 
 _CACHE_BYTES = 48 << 20
 _NO_MASK = MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha
@@ -34,11 +37,20 @@ def limit_block_cache() -> None:
 class RasterFile:
     """A raster's description, and a pool of handles of which each thread borrows one."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], archived: tuple[str, str] | None = None
+    ) -> None:
+        """`archived` is the archive that holds the file, and its name there."""
         self.path = os.fspath(path)
+        self.name = ": ".join(archived) if archived else self.path
+        #: Whatever must live as long as the file is read.
+        self.keeps: Any = None
+        self._remote = is_remote(self.path)
+        # The workers are the parallelism; JPEG 2000 would start threads of its own.
+        self._options = {**_STRICT, "GDAL_NUM_THREADS": 1, **(GDAL_OPTIONS if self._remote else {})}
         self._idle: list[Any] = []
         self._direct_size = 0
-        with self._open() as dataset:
+        with self._patiently(self._open) as dataset, rasterio.Env(**self._options):
             if not dataset.count:
                 raise InputError(
                     f"{self.path}: holds no bands of its own. "
@@ -52,17 +64,36 @@ class RasterFile:
             self.nodata, self.descriptions = dataset.nodatavals, dataset.descriptions
             self.roles, self.gcps = dataset.colorinterp, dataset.gcps
             self.scales, self.offsets = dataset.scales, dataset.offsets
-            self.tags, self.files = dataset.tags(), tuple(dataset.files) or (self.path,)
+            self.tags, self.files = (
+                dataset.tags(),
+                archived[:1] if archived else tuple(dataset.files) or (self.path,),
+            )
             self.mask_flags = [set(flags) for flags in dataset.mask_flag_enums]
             check_envi(dataset)
             self._direct_size = direct_size(dataset)
-            self._checksums = DeflateCheck.of(dataset)
+            self._checksums = DeflateCheck.of(dataset, self.name)
+            dear = (self._remote or dataset.driver.startswith("JP2")) and len(set(self.dtypes)) == 1
+            self._spill = (
+                Spill(dataset.shape, self.block, dataset.count, self.dtypes[0]) if dear else None
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_idle": [], "gcps": ([], None)}
 
     def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
         """Stored values as (band, y, x), for bands of one type counted from 0."""
+        if self._spill is None:
+            return self._patiently(partial(self._read, window, indexes))
+        every = range(len(self.dtypes))
+        values = self._spill.read(
+            window, lambda cell: self._patiently(partial(self._read, cell, every))
+        )
+        return values if list(indexes) == list(every) else values[list(indexes)]
+
+    def _patiently(self, attempt: Callable[[], Any]) -> Any:
+        return retried(attempt) if self._remote else attempt()
+
+    def _read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
         bands = [at + 1 for at in indexes]
         with self.handle() as dataset:
             if self._checksums:
@@ -77,7 +108,9 @@ class RasterFile:
 
     def cheapest(self, indexes: set[int]) -> list[int]:
         """The bands to ask `read` for: all of them, if it would fetch all anyway."""
-        together = self._direct_size or (self._checksums and self._checksums.together)
+        together = (
+            self._spill or self._direct_size or (self._checksums and self._checksums.together)
+        )
         return list(range(len(self.dtypes))) if together else sorted(indexes)
 
     def has_mask(self, index: int) -> bool:
@@ -85,8 +118,11 @@ class RasterFile:
         return self.mask_flags[index].isdisjoint(_NO_MASK)
 
     def read_invalid(self, window: Window, index: int) -> np.ndarray:
-        with self.handle() as dataset:
-            return dataset.read_masks(index + 1, window=window.ranges) == 0
+        def attempt() -> np.ndarray:
+            with self.handle() as dataset:
+                return dataset.read_masks(index + 1, window=window.ranges) == 0
+
+        return self._patiently(attempt)
 
     @contextmanager
     def handle(self) -> Iterator[Any]:
@@ -95,20 +131,24 @@ class RasterFile:
         except IndexError:
             dataset = self._open()
         try:
-            with rasterio.Env(**_STRICT):
+            with rasterio.Env(**self._options):
                 yield dataset
         except RasterioError as error:
             dataset.close()
             raise InputError(
-                f"{self.path}: cannot be read ({_root_cause(error)}). "
-                "The file is damaged or incomplete: copy or download it again."
+                f"{self.name}: cannot be read ({_root_cause(error)}). "
+                + (
+                    REMEDY
+                    if self._remote
+                    else "The file is damaged or incomplete: copy or download it again."
+                )
             ) from None
         self._idle.append(dataset)
 
     def _open(self) -> Any:
         limit_block_cache()
         try:
-            with rasterio.Env(GTIFF_DIRECT_IO=bool(self._direct_size), **_STRICT):
+            with rasterio.Env(GTIFF_DIRECT_IO=bool(self._direct_size), **self._options):
                 return rasterio.open(self.path, sharing=False)
         except RasterioError as error:
             if (
@@ -118,8 +158,13 @@ class RasterFile:
             ):
                 raise InputError(f"{self.path}: no such file. Check the path.") from None
             raise InputError(
-                f"{self.path}: cannot be opened as a raster ({_root_cause(error)}). "
-                "Check that it is a whole file in a format that GDAL reads."
+                f"{self.name}: cannot be opened as a raster ({_root_cause(error)}). "
+                + (
+                    REMEDY
+                    if self._remote
+                    else "Give a whole file in a format that GDAL reads, or a product with its "
+                    "metadata."
+                )
             ) from None
 
 

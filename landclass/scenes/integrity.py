@@ -1,6 +1,7 @@
 """Checks for the damage that GDAL lets through without a word."""
 
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -28,9 +29,15 @@ def _pixel_bytes(dataset: Any) -> int:
     return sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
 
 
+def _on_disk(dataset: Any) -> tuple[str, int]:
+    """The file that holds a dataset's bytes, and where they start: later, inside a tar."""
+    part = re.fullmatch(r"/vsisubfile/(\d+)_\d+,(.*)", dataset.name)
+    return (part[2], int(part[1])) if part else (dataset.name, 0)
+
+
 def _is_local_tiff(dataset: Any) -> bool:
     packed = "NBITS" in dataset.tags(1, ns="IMAGE_STRUCTURE")
-    return dataset.driver == "GTiff" and not packed and os.path.isfile(dataset.name)
+    return dataset.driver == "GTiff" and not packed and os.path.isfile(_on_disk(dataset)[0])
 
 
 def block_place(dataset: Any, item: str, row: int, column: int, band: int = 1) -> int:
@@ -53,7 +60,7 @@ def direct_size(dataset: Any) -> int:
     That is three times as fast for plain, pixel-interleaved TIFFs, but blind to truncation.
     """
     plain = _is_local_tiff(dataset) and dataset.compression is None and dataset.count > 1
-    if not plain or dataset.interleaving != Interleaving.pixel:
+    if not plain or _on_disk(dataset)[1] or dataset.interleaving != Interleaving.pixel:
         return 0
     height, width = dataset.block_shapes[0]
     row_bytes, end = width * _pixel_bytes(dataset), 0
@@ -83,17 +90,18 @@ class DeflateCheck:
     the pixels give at little cost. Only a block that fails this is inflated again, by zlib.
     """
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, name: str) -> None:
+        self.name = name
         self.block = dataset.block_shapes[0]
         self.predictor = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", "1")
         self.together = dataset.interleaving == Interleaving.pixel
         self._passed: set[tuple[int, int, int]] = set()
 
     @classmethod
-    def of(cls, dataset: Any) -> "DeflateCheck | None":
+    def of(cls, dataset: Any, name: str) -> "DeflateCheck | None":
         deflated = _is_local_tiff(dataset) and dataset.compression == Compression.deflate
         return (
-            cls(dataset)
+            cls(dataset, name)
             if deflated and np.prod(dataset.block_shapes[0]) <= _LARGEST_CHECKED_BLOCK
             else None
         )
@@ -119,10 +127,10 @@ class DeflateCheck:
         values = np.empty((len(stored), inner.shape[0], outer.shape[1]), dataset.dtypes[0])
         values[..., inner.shape[1] :] = 0  # the usual padding of a tile
         dataset.read(stored, window=inner.ranges, out=values[..., : inner.shape[1]])
-        with open(dataset.name, "rb", buffering=0) as file:
+        with open(_on_disk(dataset)[0], "rb", buffering=0) as file:
             for block, total in zip(blocks, self._sums(values).ravel().tolist()):
                 if block not in self._passed:
-                    _verify(dataset, file, block, total)
+                    _verify(dataset, self.name, file, block, total)
         self._passed.update(blocks)
         values = values[(slice(None), *window.within(outer))]
         return values if stored == list(bands) else values[[stored.index(band) for band in bands]]
@@ -150,9 +158,10 @@ class DeflateCheck:
         return sums.sum(axis=0) if self.together else sums
 
 
-def _verify(dataset: Any, file: Any, block: tuple[int, int, int], total: int) -> None:
+def _verify(dataset: Any, name: str, file: Any, block: tuple[int, int, int], total: int) -> None:
     band, row, column = block
     offset, size = (block_place(dataset, item, row, column, band) for item in ("OFFSET", "SIZE"))
+    offset += _on_disk(dataset)[1]
     if size < 6:
         return
     file.seek(offset + size - 2)
@@ -163,6 +172,6 @@ def _verify(dataset: Any, file: Any, block: tuple[int, int, int], total: int) ->
         zlib.decompress(file.read(size))
     except zlib.error:
         raise InputError(
-            f"{dataset.name}: is damaged: "
+            f"{name}: is damaged: "
             f"block {row}, {column} of band {band} fails its checksum. Copy or download it again."
         ) from None

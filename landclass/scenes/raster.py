@@ -1,7 +1,7 @@
 """A scene whose bands are stored in raster files that share one grid."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.enums import MaskFlags
@@ -20,6 +20,8 @@ class Layer(NamedTuple):
     nodata: float | None
     #: The file's alpha band, if it has a true one.
     alpha: int | None = None
+    #: A second invalid value, such as saturation.
+    also: float | None = None
 
     @property
     def dtype(self) -> np.dtype:
@@ -27,10 +29,11 @@ class Layer(NamedTuple):
 
 
 @inlined
-def _convert(source: np.ndarray, start: int, missing: float, row: np.ndarray) -> None:
+def _convert(source: np.ndarray, start: int, missing: float, also: float, row: np.ndarray) -> None:
     for x in range(len(row)):
         value = row.dtype.type(source[np.uint64(start + x)])
-        row[x] = row.dtype.type(np.nan) if (value == missing) | (abs(value) == np.inf) else value
+        invalid = (value == missing) | (value == also) | (abs(value) == np.inf)
+        row[x] = row.dtype.type(np.nan) if invalid else value
 
 
 @compiled
@@ -52,11 +55,11 @@ def _decode(
         for band in range(len(targets)):
             start = starts[band] + (top + y) * pitch + left * step
             if step == 1:
-                _convert(flat, start, nodata[band], out[targets[band], y])
+                _convert(flat, start, nodata[band, 0], nodata[band, 1], out[targets[band], y])
             else:
                 for x in range(width):
                     gathered[x] = flat[np.uint64(start + x * step)]
-                _convert(gathered, 0, nodata[band], out[targets[band], y])
+                _convert(gathered, 0, nodata[band, 0], nodata[band, 1], out[targets[band], y])
 
 
 class _Stored:
@@ -70,7 +73,9 @@ class _Stored:
         self.planes = np.array([numbers.index(layer.number) for layer in layers.values()])
         self.targets = np.array(list(layers))
         with np.errstate(over="ignore"):
-            self.nodata = np.array([layer.nodata for layer in layers.values()], float).astype(kind)
+            self.nodata = np.array(
+                [(layer.nodata, layer.also) for layer in layers.values()], float
+            ).astype(kind)
         steps = np.array(values.strides) // values.itemsize
         span = int(steps @ (np.array(values.shape) - 1)) + 1
         flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,))
@@ -86,10 +91,20 @@ class RasterScene(Scene):
         files = [layer.file for layer in layers.values()]
         stored = np.result_type(*(layer.dtype for layer in layers.values()))
         sources = tuple(dict.fromkeys([*info.sources, *(p for file in files for p in file.files)]))
+        nodata = {
+            "nan" if value != value else value
+            for value in (layer.nodata for layer in layers.values())
+        }
+        fill: Any = nodata.pop()
+        fill = None if fill is None else float(fill)
         super().__init__(
             files[0].grid,
             tuple(layers),
-            info.but(dtype=stored.name, sources=sources),
+            info.but(
+                dtype=stored.name,
+                sources=sources,
+                fill=fill if not nodata and _holds(stored, fill) else None,
+            ),
             block=(max(file.block[0] for file in files), max(file.block[1] for file in files)),
             value_bytes=stored.itemsize,
         )
@@ -98,12 +113,13 @@ class RasterScene(Scene):
     @property
     def as_stored(self) -> bool:
         """Whether the stored values and one nodata value tell the whole story."""
-        layers = self.layers.values()
-        masked = any(
-            layer.alpha is not None or layer.file.has_mask(layer.number) for layer in layers
+        return all(
+            layer.alpha is None
+            and not layer.file.has_mask(layer.number)
+            and (layer.nodata is None or self.info.fill is not None)
+            and layer.also in (None, layer.nodata)
+            for layer in self.layers.values()
         )
-        nodata = {layer.nodata for layer in layers}
-        return not masked and len(nodata) == 1 and _holds(np.dtype(self.info.dtype), nodata.pop())
 
     def read_stored(self, window: Window) -> np.ndarray:
         out = np.empty((len(self.bands), *window.shape), self.info.dtype)
@@ -143,7 +159,7 @@ def _masks(window: Window, layers: Sequence[Layer]) -> dict[int, np.ndarray]:
     """The invalid pixels of the layers that have a mask or an alpha band, by position."""
     found: dict[tuple[RasterFile, int], np.ndarray] = {}
     masks = {}
-    for at, (file, number, _, alpha) in enumerate(layers):
+    for at, (file, number, _, alpha, _) in enumerate(layers):
         masked = file.has_mask(number)
         if not masked and alpha is None:
             continue

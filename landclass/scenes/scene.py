@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from affine import Affine
 
 from landclass.compute import Compute
 from landclass.errors import InputError, choices
@@ -21,6 +24,19 @@ _STRIP_VALUES = 3 << 17
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
 
 
+class Units(StrEnum):
+    DN = "digital numbers"
+    TOA = "top-of-atmosphere reflectance"
+    SURFACE = "surface reflectance"
+
+
+class Sun(NamedTuple):
+    """In degrees; the azimuth runs clockwise from north."""
+
+    elevation: float
+    azimuth: float | None
+
+
 @dataclass(frozen=True)
 class SceneInfo:
     """What is known about a scene besides its pixels."""
@@ -29,16 +45,39 @@ class SceneInfo:
     #: The bands that serve as features unless others are asked for.
     spectral: tuple[str, ...]
     dtype: str = "float32"
+    #: While the values are the stored ones: the nodata value that all bands share.
+    fill: float | None = None
+    sensor: str | None = None
+    units: Units | None = None
+    sun: Sun | None = None
+    #: Gains and offsets by band: those applied on opening, and those that `toa` would apply.
+    scaling: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    masks: tuple[Any, ...] = ()
     #: The files that were read.
     sources: tuple[str, ...] = ()
     #: Control points, which overrule the grid's own transform.
     control: ControlFit | None = None
+    image: Grid | None = None
+    from_image: Affine = field(default_factory=Affine.identity)
+    registration: Mapping[str, Any] | None = None
     #: What each correction so far measured on this scene.
     fitted: tuple[Mapping[str, Any], ...] = ()
     notes: tuple[str, ...] = field(default=())
 
     def but(self, *notes: str, **changes: Any) -> SceneInfo:
         return replace(self, notes=self.notes + notes, **changes)
+
+    def at(self, place: Placement) -> SceneInfo:
+        return self.but(control=place.control, image=place.image, from_image=place.from_image)
+
+    @property
+    def is_reflectance(self) -> bool:
+        return self.units in (Units.TOA, Units.SURFACE)
+
+    def has(self, *corrections: str) -> bool:
+        """Whether any of these has been applied."""
+        return any(name in record["correction"] for record in self.fitted for name in corrections)
 
 
 @dataclass(eq=False)
@@ -57,6 +96,8 @@ class Scene:
     value_bytes: int = 4
     #: How far beyond a window its stages read, summed.
     halo: int = 0
+    #: Whether windows of whole blocks meet the files' blocks.
+    aligned: bool = True
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         raise NotImplementedError
@@ -71,14 +112,20 @@ class Scene:
 
     @property
     def placement(self) -> Placement:
-        return Placement(self.grid, self.info.control)
+        return Placement(self.grid, self.info.control, self.info.image, self.info.from_image)
+
+    def at(self, place: Placement) -> Self:
+        """The same pixels, said to lie elsewhere."""
+        moved = copy.copy(self)
+        moved.grid, moved.info = place.grid, self.info.at(place)
+        return moved
 
     def read(self, window: Window | None = None, bands: Sequence[str] | None = None) -> np.ndarray:
         window = window or self.grid.window
         return self.load(window, self.bands if bands is None else bands)(window)
 
-    def read_float32(self, window: Window) -> np.ndarray:
-        return self.read(window).astype(np.float32, copy=False)
+    def read_float32(self, window: Window, bands: Sequence[str] | None = None) -> np.ndarray:
+        return self.read(window, bands).astype(np.float32, copy=False)
 
     def window_shape(
         self,
@@ -88,7 +135,8 @@ class Scene:
         halo: int = 0,
     ) -> Shape:
         weight = self.weight(bands or self.bands) + extra_bytes
-        return compute.window_shape(self.grid.shape, self.block, weight, self.halo + halo)
+        ragged = bool(self.halo + halo) or not self.aligned
+        return compute.window_shape(self.grid.shape, self.block, weight, ragged)
 
     def windows(self, compute: Compute, bands: Sequence[str] | None = None) -> list[Window]:
         return list(self.grid.window.tiles(*self.window_shape(compute, bands)))
@@ -123,7 +171,7 @@ class Stage(Scene):
         self.source = source
         self.grid, self.bands, self.info = source.grid, source.bands, info or source.info
         self.block, self.value_bytes = source.block, source.value_bytes
-        self.halo = source.halo + halo
+        self.halo, self.aligned = source.halo + halo, source.aligned
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         return self.source.load(window, bands)

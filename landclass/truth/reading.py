@@ -101,6 +101,20 @@ def source_name(source: Any) -> str:
     )
 
 
+def source_files(source: Any) -> tuple[str, ...]:
+    """With a shapefile's companions, which hold its labels and its coordinate system."""
+    if not isinstance(source, str):
+        return ()
+    stem, extension = os.path.splitext(source)
+    others = [
+        stem + case(end)
+        for end in (".dbf", ".shx", ".prj", ".cpg")
+        for case in (str.lower, str.upper)
+    ]
+    others = others if extension.lower() == ".shp" else [source + "-wal"]
+    return source, *(path for path in others if os.path.isfile(path) and os.path.getsize(path))
+
+
 def read_frame(source: Any, layer: str | None = None) -> Any:
     """A GeoDataFrame indexed by feature id."""
     if not isinstance(source, str | os.PathLike):

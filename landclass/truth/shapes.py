@@ -10,18 +10,20 @@ from rasterio.crs import CRS
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement, reproject
 from landclass.geometry.points import image_coordinates
-from landclass.grid import Points, crs_name
+from landclass.grid import Points, apply, crs_name
 
 Frame: TypeAlias = CRS | Literal["pixel"] | None
 
 
 def to_pixels(shapes: np.ndarray, crs: Frame, placement: Placement) -> np.ndarray:
     """The shapes in columns and rows; empty for those that are far from the raster."""
-    grid = placement.grid
+    grid = placement.image or placement.grid
     if isinstance(crs, str) or (
         crs is None and placement.crs is None and grid.transform.is_identity
     ):
-        return _moved(shapes, lambda x, y: image_coordinates(x, y, grid))
+        return _moved(
+            shapes, lambda x, y: apply(placement.from_image, *image_coordinates(x, y, grid))
+        )
     if crs is None and placement.crs is not None:
         raise InputError(
             "has no coordinate system (a shapefile's is in its .prj file), but the raster is in "

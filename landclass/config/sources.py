@@ -1,0 +1,166 @@
+"""The keys that say where a scene's pixels are, and what they mean."""
+
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from landclass.config.fields import (
+    Corrections,
+    Crs,
+    Listed,
+    Location,
+    Section,
+    Source,
+    checked_by,
+    short,
+)
+from landclass.geometry.matching import Model
+from landclass.geometry.warp import Resampling
+from landclass.paths import stem
+from landclass.scenes.sensors import sensor_named
+from landclass.settings import Number, Positive, Text, Texts, Whole
+
+Values = Annotated[list[Number], Listed, Field(min_length=1)]
+
+
+def _order(value: Any) -> Any:
+    return int(value) if value in ("1", "2", "3") else value
+
+
+class GcpsConfig(Section):
+    """Control points; without `path`, those in the raster itself."""
+
+    path: Location | None = None
+    crs: Crs | None = None
+    order: Annotated[Literal["auto", 1, 2, 3, "tps"], BeforeValidator(_order)] = "auto"
+    max_rmse: Positive = 5
+
+
+class RegisterConfig(Section):
+    """Co-registration onto a raster, or onto an earlier member of the stack."""
+
+    to: Location
+    model: Model = "auto"
+
+
+class MaskConfig(Section):
+    """Pixels to leave out, by a band of the scene, another raster, or polygons."""
+
+    band: Text | None = None
+    path: Location | None = None
+    polygons: Location | None = None
+    drop: Values | None = None
+    keep: Values | None = None
+    bits: (
+        Annotated[list[Annotated[Whole, Field(ge=0, le=23)]], Listed, Field(min_length=1)] | None
+    ) = None
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if bool(self.band or self.path) == bool(self.polygons):
+            raise ValueError(
+                "needs 'band', 'path' or 'polygons'. Write, for example, {band: b8, keep: [0]}."
+            )
+        if sum(map(bool, (self.drop, self.keep, self.bits, self.polygons))) > 1:
+            raise ValueError(
+                "takes only one of 'drop', 'keep', 'bits' and 'polygons'. List two masks."
+            )
+        return self
+
+
+class AoiConfig(Section):
+    """The area of interest, as polygons."""
+
+    path: Source
+    layer: Text | None = None
+    crs: Text | None = None
+
+
+class SunConfig(Section):
+    """In degrees; the azimuth runs clockwise from north."""
+
+    elevation: Annotated[Number, Field(gt=0, le=90)]
+    azimuth: Annotated[Number, Field(ge=-180, le=360)] | None = None
+
+
+class Masking(Section):
+    mask: Annotated[list[Annotated[MaskConfig, short("path")]], Listed] = Field(
+        default_factory=list
+    )
+    aoi: Annotated[AoiConfig, short("path")] | None = None
+
+
+class RasterConfig(Masking):
+    path: Location | None = None
+    files: dict[Text, Location] | None = Field(None, min_length=1)
+    bands: Texts | None = None
+    sensor: Annotated[Text, checked_by(sensor_named)] | None = None
+    nodata: float | Literal["none"] | None = None
+    offset: Number | None = None
+    sun: SunConfig | None = None
+    quality: bool = True
+    crs: Crs | None = None
+    resolution: Positive | None = None
+    resampling: Resampling | None = None
+    gcps: Annotated[GcpsConfig, short("path")] | None = None
+    register_to: Annotated[RegisterConfig, short("to")] | None = Field(None, alias="register")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        kinds = [key for key in ("path", "files", "stack") if key in type(self).model_fields]
+        if sum(getattr(self, key) is not None for key in kinds) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(map(repr, kinds))}.")
+        if self.files and self.bands:
+            raise ValueError("'files' already names the bands. Remove 'bands'.")
+        if self.gcps and self.register_to:
+            raise ValueError("'gcps' and 'register' both place the scene. Keep one.")
+        return self
+
+
+class MemberConfig(RasterConfig):
+    """One date or layer of a stack."""
+
+    corrections: Corrections | None = None
+
+
+class SourceConfig(RasterConfig):
+    stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _members(self) -> Self:
+        if self.stack:
+            for key in sorted(
+                self.model_fields_set
+                & RasterConfig.model_fields.keys() - Masking.model_fields.keys()
+            ):
+                raise ValueError(
+                    f"'{key.removesuffix('_to')}' belongs to one member of the stack. "
+                    "Move it there."
+                )
+            for name in self.stack:
+                if "." in name:
+                    raise ValueError(f"the member '{name}' has a dot in its name. Remove the dot.")
+        return self
+
+    def members(self) -> dict[str, MemberConfig]:
+        """With the stack's masks added to their own."""
+        return {
+            name: member.model_copy(
+                update={"mask": [*member.mask, *self.mask], "aoi": member.aoi or self.aoi}
+            )
+            for name, member in (self.stack or {}).items()
+        }
+
+    @property
+    def default_name(self) -> str:
+        if self.stack:
+            return "-".join(self.stack)
+        if self.files:
+            parts = zip(*(stem(path).split("_") for path in self.files.values()))
+            shared = "_".join(
+                same[0] for same in takewhile(lambda part: len(set(part)) == 1, parts)
+            )
+            return shared or Path(next(iter(self.files.values()))).parent.name or "scene"
+        return stem(self.path or "scene")

@@ -1,0 +1,157 @@
+"""From stored numbers to reflectance: by given factors, by metadata, or by known targets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from landclass.compute import Compute
+from landclass.corrections.base import LinearCorrection, as_fitted, require_sun
+from landclass.errors import InputError, concerning, listing
+from landclass.scenes.probe import values_at
+from landclass.scenes.scene import Scene, SceneInfo, Units, find_band
+from landclass.settings import Number, Text
+from landclass.truth.pixels import label_pixels
+from landclass.truth.reading import Truth, frame_crs, read_frame, tidy_shapes
+
+PerBand = Number | list[Number] | dict[Text, Number]
+
+
+@dataclass(kw_only=True, eq=False)
+class Scale(LinearCorrection):
+    """``gain * value + offset``. Each is one number, a list in band order, or a mapping by band."""
+
+    name = "scale"
+    gain: PerBand = 1.0
+    offset: PerBand = 0.0
+
+    @property
+    def mixes_bands(self) -> bool:  # type: ignore[override]
+        """A list or mapping speaks of bands that the features may not use."""
+        return any(isinstance(factor, list | dict) for factor in (self.gain, self.offset))
+
+    def needless(self, info: SceneInfo) -> str | None:
+        gains = list(self.gain.values()) if isinstance(self.gain, dict) else self.gain
+        shrinking = np.max(gains, initial=0) < 0.01  # as only a factor for stored numbers is
+        return f"the scene is already {info.units}" if info.is_reflectance and shrinking else None
+
+    def check(self, scene: Scene) -> None:
+        self.fit(scene, Compute())
+
+    def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
+        gain, offset = (self._by_band(scene, key) for key in ("gain", "offset"))
+        if 0 in gain.values():
+            raise InputError("a gain of 0 would erase its band. Correct it.")
+        lines = {band: (gain.get(band, 1), offset.get(band, 0)) for band in gain | offset}
+        return as_fitted(lines, units=None)
+
+    def _by_band(self, scene: Scene, key: str) -> dict[str, float]:
+        factor, bands = getattr(self, key), self.chosen(scene)
+        if isinstance(factor, dict):
+            return {scene.band(band): value for band, value in factor.items()}
+        if not isinstance(factor, list):
+            return dict.fromkeys(bands, factor)
+        if len(factor) != len(bands):
+            raise InputError(
+                f"'{key}' has {len(factor)} values for the bands {listing(bands)}. "
+                "Give one for each."
+            )
+        return dict(zip(bands, factor))
+
+
+@dataclass(kw_only=True, eq=False)
+class Toa(LinearCorrection):
+    """Top-of-atmosphere reflectance, by the scene's own metadata."""
+
+    name = "toa"
+
+    def needless(self, info: SceneInfo) -> str | None:
+        return f"the scene is already {info.units}" if info.is_reflectance else None
+
+    def check(self, scene: Scene) -> None:
+        if scene.info.units != Units.DN:
+            raise InputError(
+                f"scene '{scene.info.name}' has no calibration. Point 'path' at the Landsat "
+                "product or its MTL file and put 'toa' first, or give the factors with 'scale'."
+            )
+        require_sun(scene)
+        if lacking := [band for band in self.chosen(scene) if band not in scene.info.calibration]:
+            raise InputError(
+                f"the metadata cannot turn {listing(lacking)} into reflectance. "
+                "Leave it out of 'bands'."
+            )
+
+    def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
+        if scene.info.fitted:
+            raise InputError(
+                "it holds only for the numbers as stored. Put it first in 'corrections'."
+            )
+        lines = {band: scene.info.calibration[band] for band in self.chosen(scene)}
+        return as_fitted(lines, units=Units.TOA, sun_elevation=require_sun(scene).elevation)
+
+
+@dataclass(kw_only=True, eq=False)
+class EmpiricalLine(LinearCorrection):
+    """A line through targets of known reflectance, which have one field for each band."""
+
+    name = "empirical_line"
+    file_options = ("targets",)
+    targets: Text
+    layer: Text | None = None
+    crs: Text | None = None
+
+    def needless(self, info: SceneInfo) -> str | None:
+        return "it has been applied already" if info.has(self.name) else None
+
+    def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
+        bands = self.chosen(scene)
+        with concerning(self.targets):
+            frame = read_frame(self.targets, self.layer)
+            known = np.column_stack([_reflectances(frame, band) for band in bands])
+            count = len(frame)
+            targets = Truth(
+                self.targets,
+                tidy_shapes(frame),
+                [*range(count)],
+                frame,
+                frame_crs(frame, self.crs),
+                "",
+            )
+            pixels = label_pixels(targets, np.arange(count), count, scene.placement)
+            values = values_at(scene, pixels.row, pixels.column, compute, bands)
+            lines, errors = {}, {}
+            for band, seen, truth in zip(bands, values.T, known.T):
+                valid = ~np.isnan(seen)
+                sizes = np.bincount(pixels.label[valid], minlength=count)
+                usable = (sizes > 0) & ~np.isnan(truth)
+                means = np.bincount(pixels.label[valid], seen[valid], count)[usable] / sizes[usable]
+                if (
+                    len(set(means)) < 2
+                    or (line := np.polyfit(means, truth[usable], 1))[0] <= 0
+                    or not np.ptp(truth[usable])
+                ):
+                    raise InputError(
+                        f"band '{band}' needs two or more targets on valid pixels, of which the "
+                        "brighter has the higher reflectance. Add a dark and a bright one."
+                    )
+                lines[band] = tuple(line)
+                errors[band] = (
+                    float(np.std(np.polyval(line, means) - truth[usable]))
+                    if len(means) > 2
+                    else None
+                )
+        return as_fitted(lines, units=Units.SURFACE, rmse=errors)
+
+
+def _reflectances(frame: Any, band: str) -> np.ndarray:
+    column = find_band(band, list(map(str, frame.columns)))
+    if column is None or frame[column].dtype.kind not in "fiu":
+        raise InputError(
+            f"has no numeric field '{band}'. Add one with each target's reflectance in that band."
+        )
+    values = frame[column].to_numpy(float)
+    if (values > 1.5).any():
+        raise InputError(
+            f"'{column}' holds {np.nanmax(values):g}. Give reflectance from 0 to 1, not in percent."
+        )
+    return np.asarray(values)

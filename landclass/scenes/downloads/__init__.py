@@ -1,0 +1,58 @@
+"""Products as they are downloaded: Landsat, Sentinel-2 and STAC items."""
+
+import os
+import re
+from pathlib import PurePosixPath
+
+from landclass.errors import InputError, concerning, listing
+from landclass.paths import is_local, is_remote
+from landclass.scenes.downloads.landsat import open_landsat
+from landclass.scenes.downloads.package import ARCHIVE, Folder, open_package
+from landclass.scenes.downloads.sentinel2 import open_sentinel2
+from landclass.scenes.downloads.stac import open_item
+from landclass.scenes.product import Product
+
+_LANDSAT = re.compile(r"(?i)(?!\._).*MTL\.(txt|xml|json)")
+_SENTINEL2 = re.compile(r"MTD_MSIL(1C|2A)\.xml")
+
+
+def open_download(path: str) -> Product | None:
+    """None if `path` is an ordinary raster."""
+    folder, name = os.path.split(path.split("?")[0] if is_remote(path) else path)
+    with concerning(path):
+        if is_local(path) and not os.path.exists(path):
+            return None
+        if is_local(path) and _is_metadata(name):
+            package = Folder(folder)
+        elif name.lower().endswith((".json", ".geojson")) or (
+            is_remote(path) and folder.endswith("/items")
+        ):
+            return open_item(path)
+        elif name == "manifest.safe":
+            return open_download(folder)
+        elif is_local(path) and (os.path.isdir(path) or ARCHIVE.search(name)):
+            package = open_package(path)  # type: ignore[assignment]
+            if not (name := _only_metadata(package.names())):
+                return None
+        else:
+            return None
+        return (open_sentinel2 if _SENTINEL2.search(name) else open_landsat)(package, name)
+
+
+def _is_metadata(name: str) -> bool:
+    return bool(_LANDSAT.fullmatch(name) or _SENTINEL2.fullmatch(name))
+
+
+def _only_metadata(names: list[str]) -> str:
+    """One Landsat product's metadata comes in up to three forms; the text is taken first."""
+    found = sorted(
+        (name for name in names if _is_metadata(PurePosixPath(name).name)),
+        key=lambda name: (not name.lower().endswith("txt"), name),
+    )
+    products = sorted({name.rpartition(".")[0] for name in found})
+    if len(products) > 1:
+        raise InputError(
+            f"holds {len(products)} products: {listing(products, 4)}. "
+            "Give one product's metadata file, or a pattern such as '*_MTL.txt' for all."
+        )
+    return found[0] if found else ""

@@ -1,0 +1,60 @@
+"""Which of the bands that a product's metadata lists are really there."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from landclass.errors import InputError, listing
+from landclass.scenes.downloads.package import Package
+from landclass.scenes.product import Product
+from landclass.scenes.raster import Layer
+from landclass.scenes.scene import SceneInfo
+from landclass.scenes.sensors import Sensor
+
+
+def present(
+    package: Package,
+    metadata: str,
+    files: Mapping[str, str],
+    fill: float,
+    saturated: float | None = None,
+) -> dict[str, Callable[[], Layer]]:
+    found = {band: package.find(metadata, name) for band, name in files.items()}
+    return {
+        band: partial(_layer, package, name, fill, saturated)
+        for band, name in found.items()
+        if name
+    }
+
+
+def _layer(package: Package, name: str, fill: float, saturated: float | None) -> Layer:
+    file = package.raster(name)
+    return Layer(file, 0, fill, also=file.nodata[0] if saturated is None else saturated)
+
+
+def described(
+    layers: Mapping[str, Callable[[], Layer]],
+    listed: Mapping[str, str],
+    sensor: Sensor,
+    info: SceneInfo,
+    lines: Mapping[str, tuple[float, float]],
+    quality: tuple[str, str],
+) -> Product:
+    """A product of the bands that are there, with notes on those that are not."""
+    land = [band for band in listed if band != quality[0] and sensor.is_for_land(band)]
+    spectral = tuple(band for band in land if band in layers)
+    if not spectral:
+        raise InputError(
+            f"none of its band files is there ({listing(listed.values(), 2)}). "
+            "Download the bands, and keep them beside the metadata under their own names."
+        )
+    if absent := [band for band in land if band not in layers]:
+        info = info.but(
+            f"The product lacks the files of {listing(absent)}. Download them for a better map."
+        )
+    if quality[0] not in layers:
+        info = info.but(
+            "The product has no quality band, so clouds are not masked. Add a 'mask' if it has any."
+        )
+    return Product(
+        layers, info.but(spectral=spectral), lines, quality if quality[0] in layers else None
+    )
