@@ -6,18 +6,31 @@ from landclass.errors import InputError, LandclassError
 from landclass.imports import import_core
 
 if TYPE_CHECKING:
-    from landclass.api import assess, classify, load_model, open_scene, rectify, run, train, write
+    from landclass.api import (
+        assess,
+        check,
+        classify,
+        load_model,
+        open_scene,
+        rectify,
+        run,
+        sample,
+        train,
+        write,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "LandclassError",
     "assess",
+    "check",
     "classify",
     "load_model",
     "open_scene",
     "rectify",
     "run",
+    "sample",
     "train",
     "write",
 ]

@@ -17,6 +17,7 @@ from landclass.config.schema import (
     ComputeConfig,
     GridConfig,
     Learning,
+    SampleConfig,
     SourceConfig,
     TestConfig,
     TrainingConfig,
@@ -30,6 +31,7 @@ from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
 from landclass.pipeline.mapping import warp_to
 from landclass.pipeline.model import Model
+from landclass.pipeline.sampling import draw_sample
 from landclass.pipeline.sources import Recipe, complete, corrected, open_source
 from landclass.scenes.scene import Scene
 
@@ -42,6 +44,11 @@ PathLike = str | os.PathLike[str]
 def run(config: PathLike | Mapping[str, Any]) -> list[batch.SceneResult]:
     """Do all that a config asks, as ``landclass run`` does, and return each scene's result."""
     return batch.run(load_config(config))
+
+
+def check(config: PathLike | Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """What ``landclass check`` finds, by scene."""
+    return dict(batch.check(load_config(config)))
 
 
 def open_scene(
@@ -120,18 +127,25 @@ def assess(
     field: str,
     *,
     output: PathLike | None = None,
+    report: bool = True,
     **options: Any,
 ) -> Assessment:
     """Compare a map with test truth. Options are the keys of `test`; `output` is a folder."""
     compute = _compute(options)
     test = validate(TestConfig, {"path": truth, "field": field, **options})
-    if isinstance(classes, str | os.PathLike):
-        class_map = ClassMap.open(classes, compute)
-    else:
-        from landclass.pipeline.map_arrays import to_class_map
+    folder = None if output is None else Path(output)
+    return tasks.assess(_class_map(classes, compute), test, folder, report, compute)
 
-        class_map = to_class_map(classes, compute)
-    return tasks.assess(class_map, test, None if output is None else Path(output), compute)
+
+def sample(classes: xr.DataArray | PathLike, output: PathLike | None = None, **options: Any) -> Any:
+    """A stratified random sample of a map, as a GeoDataFrame and, with `output`, a GeoPackage.
+
+    Options: `size`, `target_se`, `expected`, `allocation`, `minimum` and `seed`.
+    """
+    compute = _compute(options)
+    design = validate(SampleConfig, options)
+    path = None if output is None else Path(output)
+    return draw_sample(_class_map(classes, compute), design, path, compute)
 
 
 def rectify(
@@ -163,6 +177,14 @@ def _compute(options: dict[str, Any]) -> Compute:
     """Takes `workers`, `chunk` and `scheduler` out of the options."""
     chosen = {key: options.pop(key) for key in ComputeConfig.model_fields if key in options}
     return Compute(**validate(ComputeConfig, chosen).model_dump())
+
+
+def _class_map(classes: xr.DataArray | PathLike, compute: Compute) -> ClassMap:
+    if isinstance(classes, str | os.PathLike):
+        return ClassMap.open(classes, compute)
+    from landclass.pipeline.map_arrays import to_class_map
+
+    return to_class_map(classes, compute)
 
 
 def _no_more(options: Mapping[str, Any]) -> None:

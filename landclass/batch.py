@@ -55,3 +55,8 @@ def train(config: Config) -> Iterator[tuple[Path, Model]]:
         path = Path(config.output.directory) / job.entry.name / "model.json"
         job.model.save(path)
         yield path, job.model
+
+
+def check(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
+    for job in jobs(config):
+        yield job.entry.name, job.check() | {"notes": [*job.prepared.info.notes, *job.model.notes]}

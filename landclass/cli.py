@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -57,12 +58,26 @@ def run(config: ConfigFile) -> None:
     def show(result: batch.SceneResult) -> None:
         terminal.say(f"{result.name}: {result.folder}")
         terminal.notes(result.record["notes"])
+        if "check" in result.record:
+            terminal.findings(result.record["check"])
         if fit := result.record["control_points"]:
             terminal.control_points(fit)
         if result.accuracy:
             terminal.accuracy(result.accuracy.to_dict())
 
     batch.run(load_config(config), show)
+
+
+@_example("check configs/raleigh.yaml")
+def check(config: ConfigFile) -> None:
+    """Check inputs and training data, without mapping."""
+    from landclass import batch
+    from landclass.config import load_config
+
+    for name, result in batch.check(load_config(config)):
+        terminal.say(f"{name}:")
+        terminal.check(result)
+        terminal.notes(result["notes"])
 
 
 @_example("train configs/raleigh.yaml")
@@ -92,6 +107,9 @@ def classify(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write every class's posterior.")
     ] = False,
+    distance: Annotated[
+        bool, typer.Option("--distance", help="Also write the distance to the class.")
+    ] = False,
     sensor: Annotated[
         str | None, typer.Option(help="Maps names such as B4 to common names.")
     ] = None,
@@ -113,7 +131,9 @@ def classify(
         SourceConfig,
         {"path": scene, "bands": _words(bands), "nodata": nodata, "gcps": gcps, "sensor": sensor},
     )
-    extras = ["confidence"] * confidence + ["probabilities"] * probabilities
+    extras = (
+        ["confidence"] * confidence + ["probabilities"] * probabilities + ["distance"] * distance
+    )
     terminal.notes(
         tasks.classify_file(model, hooks, source, output, extras, allow_mismatch, Compute(workers))
     )
@@ -133,6 +153,13 @@ def assess(
         str | None, typer.Option(help="Overrides the truth file's coordinate system.")
     ] = None,
     ignore: Annotated[str | None, typer.Option(help="Labels to leave out: cloud,shadow")] = None,
+    design: Annotated[
+        str | None, typer.Option(help="For a probability sample: simple_random or stratified.")
+    ] = None,
+    strata: Annotated[
+        str | None, typer.Option(help="The raster of strata, if it is not the map.")
+    ] = None,
+    report: Annotated[bool, typer.Option(help="Write report.html too.")] = True,
     workers: Workers = None,
 ) -> None:
     """Measure the accuracy of any class map."""
@@ -146,10 +173,58 @@ def assess(
         layer=layer,
         crs=crs,
         ignore=_words(ignore),
+        design=design,
+        strata=strata,
+        report=report,
         workers=workers,
     )
     terminal.notes(accuracy.notes)
     terminal.accuracy(accuracy.to_dict())
+
+
+@_example("sample classes.tif -o points.gpkg --target-se 0.02")
+def sample(
+    class_map: MapFile,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The GeoPackage to write.")],
+    size: Annotated[
+        int | None, typer.Option("--size", "-n", help="Default: as --target-se needs.")
+    ] = None,
+    target_se: Annotated[float, typer.Option(help="Standard error of overall accuracy.")] = 0.01,
+    expected: Annotated[
+        str, typer.Option(help="Expected user's accuracy: one, or water=0.95,crop=0.7")
+    ] = "0.8",
+    allocation: Annotated[
+        str, typer.Option(help="proportional, equal or neyman.")
+    ] = "proportional",
+    minimum: Annotated[
+        int | None, typer.Option(help="Points a class. Default: 50, if --size allows.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same points.")] = 0,
+    workers: Workers = None,
+) -> None:
+    """Draw a stratified random validation sample, ready to label."""
+    from landclass import api
+
+    by_class = dict(word.rpartition("=")[::2] for word in _words(expected) or ())
+    points = api.sample(
+        class_map,
+        output,
+        size=size,
+        target_se=target_se,
+        expected=by_class if "=" in expected else expected,
+        allocation=allocation,
+        minimum=minimum,
+        seed=seed,
+        workers=workers,
+    )
+    strata = points.groupby("stratum")["stratum_px"].agg(["first", "size"])
+    terminal.table([["map code", "pixels", "points"], *strata.reset_index().values.tolist()])
+    terminal.say(f"Wrote {len(points):,} points to {output}. Fill in their 'label', then run:")
+    terminal.say(
+        shlex.join(
+            ["landclass", "assess", class_map, str(output), "--field", "label", "-o", "accuracy"]
+        )
+    )
 
 
 @_example("rectify raw.tif raw.points -o placed.tif --resampling cubic")

@@ -42,9 +42,14 @@ _CONVENTIONAL = {
 _DISTINCT = ["#7b52ab", "#f28e2b", "#17becf", "#e377c2", "#59a14f", "#4e79a7", "#bcbd22", "#8c564b"]
 
 
+def tidy_text(text: str) -> str:
+    """Without stray spaces, or the control characters that XML cannot hold."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ufffe\uffff]", "", " ".join(text.split()))
+
+
 def label_key(label: object) -> str:
     """What two spellings of one label share: case and stray spaces do not count."""
-    return " ".join(unicodedata.normalize("NFC", str(label)).split()).casefold()
+    return unicodedata.normalize("NFC", tidy_text(str(label))).casefold()
 
 
 def rgb(colour: str) -> tuple[int, int, int]:
@@ -154,7 +159,7 @@ class Legend:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Legend:
         classes = tuple(
-            MapClass(int(item["code"]), str(item["name"]), parse_colour(item["colour"]))
+            MapClass(int(item["code"]), tidy_text(str(item["name"])), parse_colour(item["colour"]))
             for item in data["classes"]
         )
         _check(classes)
@@ -225,7 +230,7 @@ def _grant(labels: list[Label], wishes: Mapping[str, Wish]) -> list[tuple[str, W
                     f"Remove 'code: {wish.code}', or name it: NAME: {{code: {label}}}."
                 )
             wish = Wish(label, wish.colour)
-        entries.append((name, wish))
+        entries.append((tidy_text(name), wish))
     for name in unused:
         raise InputError(f"classes: no training label matches '{name}'. {choices(name, labels)}")
     return entries

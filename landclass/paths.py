@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 
 def is_remote(path: str) -> bool:
@@ -36,3 +37,18 @@ def stem(path: str) -> str:
         else parts[-1]
     )
     return re.sub(r"(?i)(?<=.)(_MTL|\.SAFE|\.tar)?\.[a-z]\w{1,4}$", "", name)
+
+
+def relative_to(folder: Path, value: Any) -> Any:
+    """Nested values with every absolute local path given from `folder`."""
+    if isinstance(value, dict):
+        return {key: relative_to(folder, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [relative_to(folder, item) for item in value]
+    if (
+        isinstance(value, str)
+        and is_local(value)
+        and Path(value).anchor == folder.absolute().anchor
+    ):
+        return Path(os.path.relpath(value, folder)).as_posix()
+    return value

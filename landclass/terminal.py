@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from landclass.wording import LOSSES, basis, fit_summary, number, percent, worst_points
+
 _WIDEST_MATRIX = 12
 
 
@@ -13,10 +15,6 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     print(printable(text), flush=True)
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 def table(rows: Sequence[Sequence[Any]]) -> None:
@@ -52,34 +50,76 @@ def accuracy(figures: Mapping[str, Any]) -> None:
         rows += [[name, *row, share] for name, row, share in zip(names, figures["matrix"], users)]
         rows += [["unclassified", *figures["unclassified"], ""]] * any(figures["unclassified"])
         table([*rows, ["producer's", *producers, ""]])
-    how = "test" if figures["validation"] == "test" else "cross-validated"
-    kappa = "undefined" if figures["kappa"] is None else f"{figures['kappa']:.3f}"
     say(
-        f"Overall accuracy {percent(figures['overall'])}, kappa {kappa}, on "
-        f"{figures['pixels']:,} {how} pixels."
+        f"Overall accuracy {percent(figures['overall'])}{_interval(figures['overall_interval'])}, "
+        f"kappa {number(figures['kappa'], 3)}"
+        + (", from unweighted sample counts." if "estimates" in figures else ".")
     )
+    if estimates := figures.get("estimates"):
+        areas = [
+            f"{number(area, 1)} ± {number(half, 1)}"
+            for area, half in zip(estimates["area_ha"], estimates["area_ha_ci95"])
+        ]
+        shares = (map(percent, estimates[key]) for key in ("users", "producers"))
+        table(
+            [
+                ["area-weighted", "estimated area, ha", "user's", "producer's"],
+                *zip(names, areas, *shares),
+            ]
+        )
+        say(
+            f"Area-weighted overall accuracy {percent(estimates['overall'])} ± "
+            f"{percent(estimates['overall_ci95'])}."
+        )
+    say(basis(figures))
+
+
+def _interval(ends: Sequence[float] | None) -> str:
+    return f" (95% interval {percent(ends[0])} to {percent(ends[1])})" if ends else ""
+
+
+def findings(check: Mapping[str, Any]) -> None:
+    for rank, finding in enumerate(check["findings"], 1):
+        say(f"{rank}. {finding['text']}")
+
+
+def check(result: Mapping[str, Any]) -> None:
+    findings(result)
+    if not result["findings"]:
+        say("No findings.")
+    if classes := result.get("classes"):
+        say()
+        heading = [
+            "Class",
+            "Polygons",
+            "Pixels",
+            *(LOSSES[cause][0] for cause in classes[0]["lost"]),
+        ]
+        table(
+            [
+                heading,
+                *([c["name"], c["polygons"], c["pixels"], *c["lost"].values()] for c in classes),
+            ]
+        )
+    for key, heading in (
+        ("separability", ["Least separable, of 2", "Jeffries-Matusita", "Transformed divergence"]),
+        ("subsets", ["Best features", "Mean Jeffries-Matusita", "Least"]),
+    ):
+        if rows := [entry.values() for entry in result.get(key, ())[:15]]:
+            say()
+            table([heading, *([", ".join(names), f"{a:.2f}", f"{b:.2f}"] for names, a, b in rows)])
+    say(f"\nNo class resembles {percent(result['unrepresented'])} of the scene.")
 
 
 def control_points(fit: Mapping[str, Any], each: bool = False) -> None:
     """A `ControlFit.report`; with `each`, the points of largest error too."""
 
-    def both(key: str) -> str:
-        return f"{fit[key + '_pixels']:.2f} pixels ({fit[key + '_map']:.3g} map units)"
-
     if each and fit["verified"]:
-        worst = sorted(fit["points"], key=lambda point: -(point["leave_one_out_pixels"] or 0))
+        worst = worst_points(fit)
         keys = "residual_pixels", "residual_map", "leave_one_out_pixels"
         rows = [
             [point["name"], *("-" if point[key] is None else f"{point[key]:.3g}" for key in keys)]
             for point in worst[:30]
         ]
         table([["point", "residual, px", "map units", "left out, px"], *rows])
-    errors = [
-        f"{title} {both(key)}"
-        for title, key in (("RMSE", "rmse"), ("leave-one-out RMSE", "leave_one_out_rmse"))
-        if fit[key + "_pixels"] is not None
-    ]
-    say(
-        f"Order {fit['order']} on {len(fit['points'])} control points: "
-        f"{', '.join(errors) or 'unverified'}."
-    )
+    say(fit_summary(fit))

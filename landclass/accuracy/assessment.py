@@ -1,99 +1,114 @@
-"""A map's labels beside the reference labels, and everything that `accuracy.json` says of them."""
+"""From a map's labels beside the reference labels to everything that `accuracy.json` says."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from landclass.accuracy.intervals import unit_interval
 from landclass.accuracy.matrix import ErrorMatrix
 from landclass.legend import MapClass
 
 FORMAT = 1
+_ARRAYS = {"matrix": int, "unclassified": int, "users": float, "producers": float, "f1": float}
 
 
-@dataclass(frozen=True, repr=False)
-class Assessment:
-    """One entry a reference pixel: its class position on the map and in truth, and its unit."""
+class Assessment(Mapping[str, Any]):
+    """The content of `accuracy.json`. As attributes, tables are arrays with NaN for null."""
 
-    validation: Literal["test", "cross_validation"]
-    classes: tuple[MapClass, ...]
-    mapped: np.ndarray
-    reference: np.ndarray
-    unit: np.ndarray
-    #: Classes that could not be held out, whose figures would mislead.
-    untested: tuple[int, ...] = ()
-    left_out: dict[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-    @cached_property
-    def errors(self) -> ErrorMatrix:
-        return ErrorMatrix.of(self.mapped, self.reference, len(self.classes))
-
-    @property
-    def matrix(self) -> np.ndarray:
-        return self.errors.cells
-
-    @property
-    def overall(self) -> float:
-        return self.errors.overall
-
-    @property
-    def kappa(self) -> float:
-        return self.errors.kappa
-
-    @property
-    def users(self) -> np.ndarray:
-        return self._tested(self.errors.users)
-
-    @property
-    def producers(self) -> np.ndarray:
-        return self._tested(self.errors.producers)
-
-    def _tested(self, figures: np.ndarray) -> np.ndarray:
-        figures = figures.copy()
-        figures[list(self.untested)] = np.nan
-        return figures
-
-    @cached_property
-    def _figures(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "validation": self.validation,
-            "classes": [{"code": item.code, "name": item.name} for item in self.classes],
-            "axes": {"rows": "map", "columns": "reference"},
-            "matrix": self.matrix,
-            "unclassified": self.errors.unclassified,
-            "overall": self.overall,
-            "overall_interval": None,
-            "kappa": self.kappa,
-            "users": self.users,
-            "producers": self.producers,
-            "pixels": len(self.mapped),
-            "units": len(np.unique(self.unit)),
-            "left_out": self.left_out,
-            "notes": self.notes,
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        """The content of `accuracy.json`, with None for undefined figures."""
-        return dict(plain(self._figures))
+    def __init__(self, figures: Mapping[str, Any]) -> None:
+        self._figures = plain(dict(figures))
 
     def __getitem__(self, key: str) -> Any:
-        return plain(self._figures[key])
+        return self._figures[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._figures)
+
+    def __len__(self) -> int:
+        return len(self._figures)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self:
+            raise AttributeError(name)
+        return np.array(self[name], _ARRAYS[name]) if name in _ARRAYS else self[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(plain(self._figures))
+
+    @property
+    def headline(self) -> tuple[float | None, Sequence[float] | None]:
+        """The overall accuracy to quote, and its interval: area-weighted if the sample allows."""
+        if "estimates" not in self:
+            return self.overall, self.overall_interval
+        value, half = self.estimates["overall"], self.estimates["overall_ci95"]
+        return value, None if half is None else (max(value - half, 0), min(value + half, 1))
+
+    def confusions(self, most: int) -> list[tuple[int, int, int]]:
+        """The commonest errors, as map class, reference class and count."""
+        wrong = self.matrix
+        np.fill_diagonal(wrong, 0)
+        cells = (divmod(int(at), len(wrong)) for at in np.argsort(-wrong, None, "stable")[:most])
+        return [(*cell, int(wrong[cell])) for cell in cells if wrong[cell]]
 
     def __repr__(self) -> str:
-        return (
-            f"<Assessment by {self.validation}: {self.overall:.1%} of {len(self.mapped):,} pixels>"
-        )
+        return f"<Assessment by {self.validation}: {self.overall} of {self.pixels:,} pixels>"
+
+
+def measure(
+    classes: Sequence[MapClass],
+    mapped: np.ndarray,
+    reference: np.ndarray,
+    unit: np.ndarray,
+    untested: Sequence[int] = (),
+) -> dict[str, Any]:
+    """The figures that follow from each pixel's class positions and its polygon or point.
+
+    `untested` classes could not be held out, so figures for them would mislead.
+    """
+    errors = ErrorMatrix.of(mapped, reference, len(classes))
+    right = mapped == reference
+    unit = np.unique(unit, return_inverse=True)[1]
+
+    def interval(chosen: np.ndarray) -> tuple[float, float] | None:
+        return unit_interval(np.bincount(unit[chosen], right[chosen]), np.bincount(unit[chosen]))
+
+    by_class: dict[str, Any] = {
+        "users": errors.users,
+        "users_interval": [interval(mapped == at) for at in range(len(classes))],
+        "producers": errors.producers,
+        "producers_interval": [interval(reference == at) for at in range(len(classes))],
+        "f1": errors.f1,
+    }
+    return {
+        "classes": [{"code": item.code, "name": item.name} for item in classes],
+        "axes": {"rows": "map", "columns": "reference"},
+        "matrix": errors.cells,
+        "unclassified": errors.unclassified,
+        "overall": errors.overall,
+        "overall_interval": interval(np.ones(len(unit), bool)),
+        "kappa": errors.kappa,
+        "kappa_variance": errors.kappa_variance if 0 < len(unit) == unit.max() + 1 else None,
+        "quantity": errors.quantity,
+        "allocation": errors.allocation,
+        "exchange": errors.exchange,
+        "shift": errors.allocation - errors.exchange,
+        **{
+            name: [None if at in untested else value for at, value in enumerate(values)]
+            for name, values in by_class.items()
+        },
+        "pixels": len(mapped),
+        "units": int(unit.max(initial=-1)) + 1,
+    }
 
 
 def plain(value: Any) -> Any:
     """JSON values from arrays and the like, with None for NaN."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -66,3 +66,31 @@ class ErrorMatrix:
     def kappa(self) -> float:
         chance = ratio(self.map_totals, self.total) @ ratio(self.reference_totals, self.total)
         return float(ratio(self.overall - chance, 1 - chance))
+
+    @property
+    def quantity(self) -> float:
+        """The disagreement that comes from wrong class totals (Pontius and Millones 2011)."""
+        gaps = np.abs(self.map_totals - self.reference_totals).sum() + self.unclassified.sum()
+        return float(ratio(gaps / 2, self.total))
+
+    @property
+    def allocation(self) -> float:
+        """The rest of the disagreement, which comes from classes in wrong places."""
+        spare = np.minimum(self.map_totals, self.reference_totals) - self.cells.diagonal()
+        return float(ratio(spare.sum(), self.total))
+
+    @property
+    def exchange(self) -> float:
+        """The part of `allocation` in which two classes trade places."""
+        traded = np.minimum(self.cells, self.cells.T).sum() - self.cells.trace()
+        return float(ratio(traded, self.total))
+
+    @property
+    def kappa_variance(self) -> float:
+        """For counts from a simple random sample."""
+        p = np.pad(np.vstack([self.cells, self.unclassified]), ((0, 0), (0, 1))) / self.total
+        rows, columns = p.sum(axis=1), p.sum(axis=0)
+        miss, rest = 1 - p.trace(), 1 - rows @ columns
+        # The delta method: kappa's slope with respect to each cell
+        slopes = ratio(np.eye(len(p)) * rest - miss * (columns[:, None] + rows), rest**2)
+        return float(np.sum(p * (slopes - np.sum(p * slopes)) ** 2) / self.total)

@@ -1,5 +1,7 @@
 """YAML text as plain values that keep what was typed, with the line of every key."""
 
+import io
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -126,3 +128,11 @@ def _hint(error: MarkedYAMLError) -> str:
             "or # starts a comment."
         )
     return "Check the indentation, colons and quotes there." + (f"\n{near}" if near else "")
+
+
+def as_yaml(content: Any) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style, writer.width = None, 100
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(json.loads(json.dumps(content)), text)
+    return text.getvalue()

@@ -3,7 +3,7 @@
 import glob
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from landclass.accuracy.design import Allocation
 from landclass.config.fields import (
     ClassifierEntry,
     Corrections,
@@ -30,7 +31,7 @@ from landclass.config.fields import (
 from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
 from landclass.paths import is_local, locate
-from landclass.settings import Count, Positive, Text, Texts, Whole, as_list
+from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 
 
 class TruthConfig(Section):
@@ -42,11 +43,30 @@ class TruthConfig(Section):
 
 
 class TrainingConfig(TruthConfig):
-    pass
+    #: In pixels, as is `buffer`.
+    erode: Annotated[Number, Field(ge=0, le=1000)] = 0
 
 
 class TestConfig(TruthConfig):
     __test__ = False  # not for pytest
+
+    design: Literal["simple_random", "stratified"] | None = None
+    strata: Location | None = None
+    buffer: Annotated[Number, Field(ge=0, le=100_000)] | None = None
+
+
+Fraction = Annotated[Number, Field(gt=0, lt=1)]
+
+
+class SampleConfig(Section):
+    """The options of `landclass sample`."""
+
+    size: Count | None = None
+    target_se: Fraction = 0.01
+    expected: Fraction | dict[Text, Fraction] | None = None
+    allocation: Allocation = Allocation.PROPORTIONAL
+    minimum: Annotated[Whole, Field(ge=2, le=1_000_000)] | None = None
+    seed: Annotated[Whole, Field(ge=0)] = 0
 
 
 class ClassConfig(Section):
@@ -79,6 +99,7 @@ class OutputConfig(GridConfig):
     directory: Location = Field("out", validate_default=True)
     confidence: bool = False
     probabilities: bool = False
+    distance: bool = False
     report: bool = True
 
 

@@ -72,6 +72,12 @@ class Placement:
             columns, rows = apply(~self.from_image, columns, rows)
         return reproject(*(self.control or self.grid).to_map(columns, rows), self.crs, crs)
 
+    def pixels_under(self, other: "Placement", columns: np.ndarray, rows: np.ndarray) -> Points:
+        """The columns and rows here that hold the centres of `other`'s pixels; -1 for none."""
+        at = self.to_pixel(*other.to_map(columns + 0.5, rows + 0.5), other.crs)
+        columns, rows = np.floor(np.nan_to_num(at, nan=-1, posinf=-1, neginf=-1) + 1e-6).astype(int)
+        return columns, rows
+
     def overlaps(self, other: "Placement") -> bool:
         for a, b in (self, other), (other, self):
             lattice = np.meshgrid(

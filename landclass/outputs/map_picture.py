@@ -1,52 +1,32 @@
 """The map as a picture, with legend, scale bar and coordinates."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from landclass.geometry.placement import Placement
 from landclass.grid import Grid, crs_name
-from landclass.legend import UNCLASSIFIED_COLOUR, Legend, rgb
-from landclass.outputs.canvas import INK, canvas, png, reduced, shortened
-from landclass.scenes.files import RasterFile
+from landclass.legend import UNCLASSIFIED_COLOUR, Legend
+from landclass.outputs.canvas import INK, canvas, png, shortened
+from landclass.outputs.views import View
 
 _MOST_IN_LEGEND = 60
 
 
-def coloured(path: Path, legend: Legend, longest: int) -> np.ndarray:
-    """(y, x, RGBA) from the map's overviews; nodata is transparent."""
-    file = RasterFile(path)
-    with file.handle() as dataset:
-        values = dataset.read(1, out_shape=reduced(file.grid.shape, longest))
-    colours = np.zeros((int(legend.values.max()) + 1, 4), np.uint8)
-    colours[legend.values[:-1]] = [
-        (*rgb(c), 255) for c in [*(item.colour for item in legend), UNCLASSIFIED_COLOUR]
-    ]
-    return colours[values]
-
-
-def map_picture(path: Path, grid: Grid, legend: Legend, pixels: np.ndarray, title: str) -> bytes:
-    """`pixels` counts the map by legend position."""
+def map_picture(
+    image: np.ndarray, view: View, grid: Grid, legend: Legend, pixels: np.ndarray, title: str
+) -> bytes:
+    """`image` is the map in `view`, and `pixels` counts it by legend position."""
     from matplotlib.patches import Patch
-    from matplotlib.transforms import Affine2D
 
-    west, south, east, north = Placement(grid).bounds()
-    geographic = grid.crs is not None and grid.crs.is_geographic
-    stretch = 1 / max(math.cos(math.radians((south + north) / 2)), 0.05) if geographic else 1
-    tallness = min(max((north - south) * stretch / (east - west), 0.3), 1.3)
+    height, width = view.grid.shape
+    (west, east), (top, bottom) = view.grid.to_map(np.array([0, width]), np.array([0, height]))
+    geographic, stretch = grid.crs is not None and grid.crs.is_geographic, view.stretch
+    tallness = min(max(height / width, 0.3), 1.3)
     with canvas(7, 7 * tallness) as figure:
         axes = figure.add_axes((0, 0, 1, 1))
-        place = Affine2D(np.reshape(tuple(grid.transform), (3, 3))) + axes.transData
-        extent = 0, grid.shape[1], grid.shape[0], 0
         axes.imshow(
-            coloured(path, legend, 1100), extent=extent, transform=place, interpolation="nearest"
-        )
-        axes.set(
-            xlim=(west, east),
-            ylim=(north, south) if grid.transform.is_identity else (south, north),
-            aspect=stretch,
+            image, extent=(west, east, bottom, top), aspect=stretch, interpolation="nearest"
         )
         axes.set_title(shortened(title, 70), loc="left", fontsize=12, fontweight="bold")
         _label_axes(axes, grid)

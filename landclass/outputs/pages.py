@@ -5,7 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from landclass.accuracy.assessment import Assessment, plain
+from landclass import wording
+from landclass.errors import plural
+from landclass.outputs.canvas import shortened
 
 
 def _data_url(image: bytes) -> str:
@@ -24,26 +26,18 @@ def _templates() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    pages.filters["number"] = lambda value, digits=0: (
-        "–" if value is None else f"{value:,.{digits}f}"
+    shared = (
+        wording.percent,
+        wording.number,
+        wording.basis,
+        wording.fit_summary,
+        wording.worst_points,
     )
-    pages.filters["image"] = _data_url
+    pages.filters |= {function.__name__: function for function in (*shared, plural, shortened)}
+    pages.filters |= {"image": _data_url, "loss_title": lambda cause: wording.LOSSES[cause][0]}
     pages.globals["zip"] = zip
     return pages
 
 
 def write_page(path: Path, template: str, **content: Any) -> None:
     path.write_text(_templates().get_template(template).render(**content), encoding="utf-8")
-
-
-def write_report(
-    path: Path, record: dict[str, Any], accuracy: Assessment | None, picture: bytes
-) -> None:
-    write_page(
-        path,
-        "report.html",
-        run=plain(record),
-        accuracy=accuracy and accuracy.to_dict(),
-        picture=picture,
-    )

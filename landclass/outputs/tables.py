@@ -1,7 +1,7 @@
 """CSV files that a spreadsheet opens safely."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +25,20 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
         csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
 
 
-def write_accuracy(folder: Path, assessment: Assessment) -> None:
-    figures, errors = assessment.to_dict(), assessment.errors
+def write_accuracy(folder: Path, figures: Assessment) -> None:
     write_json(folder / "accuracy.json", figures)
-    names = [item.name for item in assessment.classes]
-    rows: list[list[Any]] = [
-        ["map (rows) \\ reference (columns)", *names, "total", "user's accuracy"]
-    ]
-    rows += [
-        [name, *row, sum(row), users]
-        for name, row, users in zip(names, figures["matrix"], figures["users"])
-    ]
-    if errors.unclassified.any():
-        rows.append(["unclassified", *figures["unclassified"], sum(figures["unclassified"]), None])
-    rows.append(["total", *errors.reference_totals.tolist(), figures["pixels"], None])
-    rows.append(["producer's accuracy", *figures["producers"], None, figures["overall"]])
-    write_csv(folder / "error_matrix.csv", rows)
+    names = [item["name"] for item in figures["classes"]]
+    write_csv(folder / "error_matrix.csv", _matrix_rows(names, figures))
+    if figures.get("estimates", {}).get("overall") is not None:
+        write_csv(folder / "area_matrix.csv", _matrix_rows(names, figures["estimates"]))
+
+
+def _matrix_rows(names: list[str], figures: Mapping[str, Any]) -> Iterator[list[Any]]:
+    yield ["map (rows) \\ reference (columns)", *names, "total", "user's accuracy"]
+    for name, row, users in zip(names, figures["matrix"], figures["users"]):
+        yield [name, *row, sum(row), users]
+    if any(rejected := figures["unclassified"]):
+        yield ["unclassified", *rejected, sum(rejected), None]
+    totals = list(map(sum, zip(rejected, *figures["matrix"])))
+    yield ["total", *totals, sum(totals), None]
+    yield ["producer's accuracy", *figures["producers"], None, figures["overall"]]

@@ -75,6 +75,10 @@ class ClassMap:
             legend = Legend(legend.classes, legend.unclassified, rejected)
         return cls(scene, legend, _coverage(totals, legend, areas))
 
+    @property
+    def path(self) -> str | None:
+        return self.scene.layers["class"].file.path if isinstance(self.scene, RasterScene) else None
+
     def coverage(self, compute: Compute) -> Coverage:
         if self.known_coverage is None:
             areas = PixelAreas(self.scene.grid)

@@ -14,10 +14,12 @@ from landclass.geometry.placement import Placement
 from landclass.legend import Legend
 from landclass.outputs.staging import write_json
 from landclass.outputs.tables import write_accuracy
+from landclass.pipeline.checking import check
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
 from landclass.pipeline.mapping import Classified, Coverage, require_extras, warp_to, write_map
 from landclass.pipeline.model import Model
+from landclass.pipeline.overview import Overview
 from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import Samples, fit_model, locate_training, take_samples
@@ -52,17 +54,23 @@ class Job:
             self.scene = open_source(entry, entry.name, compute, recipe)
             self.recipe = complete(recipe, self.scene)
             self.extras = [
-                name for name in ("confidence", "probabilities") if getattr(config.output, name)
+                name
+                for name in ("confidence", "probabilities", "distance")
+                if getattr(config.output, name)
             ]
             require_extras(
                 saved.classifier if saved else entry.classifier or MaximumLikelihood(), self.extras
             )
             self.grid = output_grid(self.scene.placement, config.output)
             self.labelled = (
-                locate_training(inputs.training, legend, self.scene) if inputs.training else None
+                locate_training(inputs.training, legend, self.scene, entry.training.erode)
+                if inputs.training and entry.training
+                else None
             )
             self.test = (
-                locate_test(inputs.test, legend, Placement(self.grid)) if inputs.test else None
+                locate_test(inputs.test, entry.test, legend, Placement(self.grid))
+                if inputs.test and entry.test
+                else None
             )
 
     @property
@@ -106,6 +114,15 @@ class Job:
                 self.samples, self.inputs.legend, self.entry.classifier, self.recipe, self.compute
             )
 
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview.of(self.prepared, self.model.likeness, self.compute)
+
+    def check(self) -> dict[str, Any]:
+        return check(
+            self.samples, self.model.legend, self.prepared.source, self.overview, self.compute
+        )
+
     def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
         """Write every result into an empty folder. Returns the run's record and its accuracy."""
         inputs = fingerprints(self.sources)
@@ -113,9 +130,13 @@ class Job:
         accuracy = None
         with self.clock("assess"):
             if samples and test:
-                test = without_trained(test, Placement(self.grid), samples)
+                test = without_trained(
+                    test, Placement(self.grid), samples.pixels, scene.placement, scene.halo
+                )
             elif samples:
-                accuracy = cross_validate(samples, model.legend, self.entry.classifier)
+                accuracy = cross_validate(
+                    samples, model.legend, self.entry.classifier, self.grid.crs
+                )
         path = folder / "classes.tif"
         warp = warp_to(scene.placement, self.grid)
         planes = Classified(scene, model, self.extras)
@@ -130,15 +151,21 @@ class Job:
         write_json(folder / "model.json", without_secrets(model.to_dict()))
         record = self._record(inputs, coverage, accuracy)
         if self.config.output.report:
-            from landclass.outputs.map_picture import map_picture
-            from landclass.outputs.pages import write_report
+            from landclass.pipeline.reporting import write_report
 
             with self.clock("report"):
-                picture = map_picture(
-                    path, self.grid, model.legend, coverage.pixels, self.entry.name
+                record["check"] = self.check()
+                write_report(
+                    folder,
+                    Path(self.config.output.directory) / self.entry.name,
+                    path,
+                    self.grid,
+                    model.legend,
+                    record,
+                    accuracy,
+                    self.overview,
+                    samples,
                 )
-                (folder / "map.png").write_bytes(picture)
-                write_report(folder / "report.html", record, accuracy, picture)
         write_json(folder / "run.json", record)
         return record, accuracy
 
@@ -148,14 +175,6 @@ class Job:
         info, model = self.prepared.info, self.model
         masked = masked_shares(info.masks, self.compute)
         shared = self.config.model_dump(include={"classes", "output", "compute"}, exclude_none=True)
-        entries: list[Any] = [
-            *(
-                {"code": item.code, "name": item.name, "colour": item.colour}
-                for item in model.legend
-            ),
-            {"name": "unclassified"},
-            {"name": "nodata"},
-        ]
         record = {
             "format": 1,
             "scene": self.entry.name,
@@ -172,10 +191,7 @@ class Job:
             "corrections": info.fitted,
             "control_points": info.control.report() if info.control else None,
             "training": model.training,
-            "mapped": [
-                entry | {"pixels": n, "hectares": area}
-                for entry, n, area in zip(entries, coverage.pixels, coverage.hectares)
-            ],
+            "mapped": coverage.entries(model.legend),
             "notes": [
                 *info.notes,
                 *share_notes(masked),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Warp
 from landclass.grid import Grid, Shape, Window
 from landclass.jit import compiled
-from landclass.legend import Legend
+from landclass.legend import UNCLASSIFIED_COLOUR, Legend
 from landclass.outputs.geotiff import Layout
 from landclass.outputs.sidecars import map_layout, write_sidecars
 from landclass.pipeline.model import Model
@@ -97,6 +98,15 @@ class Coverage:
 
     pixels: np.ndarray
     hectares: np.ndarray
+
+    def entries(self, legend: Legend) -> list[dict[str, Any]]:
+        names = *legend.names, "unclassified", "nodata"
+        colours = *(item.colour for item in legend), UNCLASSIFIED_COLOUR, None
+        keys = "code", "name", "colour", "pixels", "hectares"
+        return [
+            dict(zip(keys, row))
+            for row in zip(legend.values, names, colours, self.pixels, self.hectares)
+        ]
 
     @classmethod
     def of(cls, totals: np.ndarray, areas: PixelAreas) -> "Coverage":

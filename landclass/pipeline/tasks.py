@@ -6,6 +6,7 @@ from pathlib import Path
 from landclass.accuracy.assessment import Assessment
 from landclass.compute import Compute
 from landclass.config.schema import ClassConfig, Method, SourceConfig, TestConfig
+from landclass.errors import InputError
 from landclass.geometry.placement import delivery_grid
 from landclass.geometry.warp import Warp
 from landclass.legend import Legend
@@ -15,6 +16,7 @@ from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
 from landclass.pipeline.planes import Planes
+from landclass.pipeline.record import versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import (
     fit_model,
@@ -33,7 +35,7 @@ def train(
     assert method.training is not None
     truth = load_truth(method.training, classes=classes)
     legend = make_legend([truth], classes, method.training.ignore or ())
-    pixels = locate_training(truth, legend, scene)
+    pixels = locate_training(truth, legend, scene, method.training.erode)
     recipe = complete(Recipe(method.features or (), method.corrections or ()), scene)
     samples = take_samples(prepare(scene, recipe, compute), truth, pixels, legend, compute)
     return fit_model(samples, legend, method.classifier, recipe, compute)
@@ -80,14 +82,38 @@ def classify_file(
 
 
 def assess(
-    class_map: ClassMap, config: TestConfig, folder: Path | None, compute: Compute
+    class_map: ClassMap, config: TestConfig, folder: Path | None, report: bool, compute: Compute
 ) -> Assessment:
+    if config.buffer:
+        raise InputError(
+            "'buffer' needs the training pixels, which a map does not hold. Set it in a config."
+        )
     named = {item.name: ClassConfig(code=item.code) for item in class_map.legend}
     test = locate_test(
-        load_truth(config, classes=named), class_map.legend, class_map.scene.placement
+        load_truth(config, classes=named), config, class_map.legend, class_map.scene.placement
     )
     accuracy = assess_map(class_map, test, compute)
     if folder is not None:
         with staged(folder, class_map.scene.info.sources) as stage:
             write_accuracy(stage, accuracy)
+            if report and class_map.path:
+                from landclass.pipeline.reporting import write_report
+
+                record = {
+                    "scene": class_map.scene.info.name,
+                    "config": {"map": class_map.path, "test": config.model_dump(exclude_none=True)},
+                    "versions": versions(),
+                    "mapped": class_map.coverage(compute).entries(class_map.legend),
+                    "notes": accuracy.notes,
+                }
+                write_report(
+                    stage,
+                    folder,
+                    class_map.path,
+                    class_map.scene.grid,
+                    class_map.legend,
+                    without_secrets(record),
+                    accuracy,
+                    picture=False,
+                )
     return accuracy

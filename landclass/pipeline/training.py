@@ -20,15 +20,7 @@ from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth, as_label, read_truth
-
-_CAUSES = {
-    "outside": "beyond the scene's edge",
-    "eroded": "along polygon edges ('erode')",
-    "overlap": "claimed by two classes",
-    "nodata": "on nodata",
-    "trained": "that were trained on",
-    "buffer": "next to training pixels ('buffer')",
-}
+from landclass.wording import LOSSES
 
 
 @dataclass(frozen=True)
@@ -114,7 +106,7 @@ def take_samples(
 def _why_empty(position: int, scene: FeatureScene, pixels: LabelledPixels, compute: Compute) -> str:
     own = pixels.only(pixels.label == position)
     if not len(own):
-        causes = [_CAUSES[cause] for cause, counts in pixels.lost.items() if counts[position]]
+        causes = [LOSSES[cause][1] for cause, counts in pixels.lost.items() if counts[position]]
         return (
             f"its pixels are all {' or '.join(causes)}"
             if causes
@@ -137,7 +129,7 @@ def loss_notes(role: str, pixels: LabelledPixels, names: Sequence[str]) -> list[
                 (f"{name} {count:,}" for name, count in zip(names, counts) if count), 8
             )
             notes.append(
-                f"Left out {plural(int(counts.sum()), role + ' pixel')} {_CAUSES[cause]} "
+                f"Left out {plural(int(counts.sum()), role + ' pixel')} {LOSSES[cause][1]} "
                 f"({by_class})."
             )
     if pixels.step > 1:

@@ -1,20 +1,27 @@
 """Measuring accuracy: on the written map against test truth, or by cross-validation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from rasterio.crs import CRS
 
-from landclass.accuracy.assessment import Assessment
+from landclass.accuracy.assessment import FORMAT, Assessment, measure
 from landclass.classifiers import Classifier
 from landclass.compute import Compute
+from landclass.config.schema import TestConfig
 from landclass.errors import InputError, concerning, listing
 from landclass.geometry.placement import Placement
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, check_class_count, label_key
 from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.strata import area_estimates, design_of
 from landclass.pipeline.training import Samples, fit_classifier, loss_notes
 from landclass.truth.folds import ALWAYS_TRAINED, assign_folds, splits
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
+
+_MOST_ERRORS = 300
 
 
 @dataclass(frozen=True)
@@ -23,12 +30,14 @@ class TestSet:
 
     __test__ = False  # not for pytest
     truth: Truth
+    config: TestConfig
     pixels: LabelledPixels
     classes: tuple[MapClass, ...]
     notes: tuple[str, ...]
 
 
-def locate_test(truth: Truth, legend: Legend, placement: Placement) -> TestSet:
+def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Placement) -> TestSet:
+    design_of(truth, config)
     found = [legend.position(label) for label in truth.labels]
     strangers = {label_key(label): label for label, at in zip(truth.labels, found) if at is None}
     with concerning(truth.name):
@@ -66,48 +75,106 @@ def locate_test(truth: Truth, legend: Legend, placement: Placement) -> TestSet:
             f"The map has no class {listing(missed)}, so those test pixels count as errors. "
             "Train it, correct the label, or list it under 'ignore'.",
         )
-    return TestSet(truth, pixels, legend.classes + extra, notes)
+    return TestSet(truth, config, pixels, legend.classes + extra, notes)
 
 
-def without_trained(test: TestSet, placement: Placement, samples: Samples) -> TestSet:
-    """Drop the test pixels whose place on the scene was trained on."""
-    pixels, scene, trained = test.pixels, samples.scene, samples.pixels
-    x, y = placement.to_map(pixels.column + 0.5, pixels.row + 0.5)
-    columns, rows = np.floor(
-        np.nan_to_num(scene.placement.to_pixel(x, y, placement.crs), posinf=-1, neginf=-1) + 1e-6
-    ).astype(int)
+def without_trained(
+    test: TestSet, placement: Placement, trained: LabelledPixels, scene: Placement, reach: int
+) -> TestSet:
+    """Drop the test pixels whose place on the scene was trained on, or lies within the buffer.
+
+    `placement` is the test pixels' grid. The buffer is `reach` unless the config sets one.
+    """
+    pixels = test.pixels
+    if not len(trained) or not len(pixels):
+        return test
+    columns, rows = scene.pixels_under(placement, pixels.column, pixels.row)
     # Where only a lattice of pixels was trained on, those between them are no more independent.
     step = trained.step
     known = np.sort((trained.row // step << 32) + trained.column // step)
     places = (rows // step << 32) + columns // step
     seen = known[np.searchsorted(known, places).clip(max=len(known) - 1)] == places
-    if len(pixels) and seen.all():
+    if seen.all():
         raise InputError(
             f"{test.truth.name}: every test pixel was also trained on. Give separate polygons "
             "as 'test', or remove 'test' to cross-validate."
         )
-    return TestSet(test.truth, pixels.only(~seen, "trained"), test.classes, test.notes)
+    pixels = pixels.only(~seen, "trained")
+    if buffer := reach if test.config.buffer is None else test.config.buffer:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(np.c_[trained.row, trained.column], balanced_tree=False)
+        gaps = tree.query(np.c_[rows, columns][~seen], p=np.inf, distance_upper_bound=buffer + 1)[0]
+        if (gaps <= buffer).all():
+            raise InputError(
+                f"{test.truth.name}: every test pixel lies within {buffer:g} pixels of a training "
+                "pixel. Draw test data farther away, or lower 'buffer' under 'test'."
+            )
+        pixels = pixels.only(gaps > buffer, "buffer")
+    return replace(test, pixels=pixels)
 
 
 def assess_map(class_map: ClassMap, test: TestSet, compute: Compute) -> Assessment:
     count = len(class_map.legend)
     mapped = class_map.positions_at(test.pixels.row, test.pixels.column, compute)
-    pixels = test.pixels.only(mapped <= count, "nodata")
+    on_map = mapped <= count
+    pixels = test.pixels.only(on_map, "nodata")
     if not len(pixels):
         raise InputError(
             f"{test.truth.name}: no test pixel remains: all are on nodata, were trained on, or "
             "are claimed by two classes. Add test data where the map is valid."
         )
-    mapped = mapped[mapped <= count]
-    mapped[mapped == count] = len(test.classes)
-    notes = (*test.notes, *loss_notes("test", pixels, [item.name for item in test.classes]))
-    left_out = {cause: int(counts.sum()) for cause, counts in pixels.lost.items()}
+    mapped[mapped >= count] += len(test.classes) - count  # past the classes that only the test has
+    notes = [*test.notes, *loss_notes("test", pixels, [item.name for item in test.classes])]
+    figures = _figures(test.truth, pixels, mapped[on_map], test.classes, class_map.scene.placement)
+    if design_of(test.truth, test.config):
+        figures["estimates"], doubts = area_estimates(
+            class_map, test.truth, test.config, test.pixels, mapped, compute
+        )
+        notes += doubts
+    left_out = {cause: counts.sum() for cause, counts in pixels.lost.items()}
     return Assessment(
-        "test", test.classes, mapped, pixels.label, pixels.unit, left_out=left_out, notes=notes
+        {"format": FORMAT, "validation": "test", **figures, "left_out": left_out, "notes": notes}
     )
 
 
-def cross_validate(samples: Samples, legend: Legend, template: Classifier | None) -> Assessment:
+def _figures(
+    truth: Truth,
+    pixels: LabelledPixels,
+    mapped: np.ndarray,
+    classes: Sequence[MapClass],
+    placement: Placement,
+    crs: CRS | None = None,
+    untested: Sequence[int] = (),
+) -> dict[str, Any]:
+    """With the features that hold the most errors, and where those lie."""
+    wrong, names = mapped != pixels.label, [*(item.name for item in classes), "unclassified"]
+    sizes, misses = np.bincount(pixels.feature), np.bincount(pixels.feature[wrong])
+    worst = np.argsort(-misses, kind="stable")[: min(_MOST_ERRORS, np.count_nonzero(misses))]
+    listed = np.flatnonzero(wrong & np.isin(pixels.feature, worst))
+    errors = []
+    for feature in worst:
+        own = listed[pixels.feature[listed] == feature]
+        middle = own[len(own) // 2 :][:1]
+        x, y = placement.to_map(pixels.column[middle] + 0.5, pixels.row[middle] + 0.5, crs)
+        errors.append(
+            {
+                "feature": str(truth.table.index[feature]),
+                "reference": names[pixels.label[own[0]]],
+                "mapped": names[np.bincount(mapped[own]).argmax()],
+                "wrong": len(own),
+                "pixels": sizes[feature],
+                "x": x.item(),
+                "y": y.item(),
+            }
+        )
+    figures = measure(classes, mapped, pixels.label, pixels.unit, untested)
+    return figures | {"unit": "point" if truth.is_point.all() else "polygon", "errors": errors}
+
+
+def cross_validate(
+    samples: Samples, legend: Legend, template: Classifier | None, crs: CRS | None
+) -> Assessment:
     pixels, values = samples.pixels, samples.values
     fold = assign_folds(pixels.label, pixels.unit)
     mapped = np.empty(len(pixels), int)
@@ -127,12 +194,21 @@ def cross_validate(samples: Samples, legend: Legend, template: Classifier | None
             f"{listing(legend.names[at] for at in untested)}. "
             "It is mapped but has no accuracy figures. Draw a second polygon."
         )
-    return Assessment(
-        "cross_validation",
-        legend.classes,
+    figures = _figures(
+        samples.truth,
+        pixels.only(tested),
         mapped[tested],
-        pixels.label[tested],
-        pixels.unit[tested],
+        legend.classes,
+        samples.scene.placement,
+        crs,
         untested,
-        notes=tuple(notes),
+    )
+    return Assessment(
+        {
+            "format": FORMAT,
+            "validation": "cross_validation",
+            **figures,
+            "left_out": {},
+            "notes": notes,
+        }
     )

@@ -13,7 +13,7 @@ from rasterio.crs import CRS
 
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
 from landclass.grid import parse_crs
-from landclass.legend import Label, label_key
+from landclass.legend import Label, label_key, tidy_text
 from landclass.paths import is_local
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
@@ -168,7 +168,7 @@ def find_column(wanted: str, columns: Sequence[Any]) -> Any:
 
 def as_label(value: Any) -> Label:
     """Whole numbers, however they are stored or spelt, are codes; the rest is tidied text."""
-    text = " ".join(str(value).split())
+    text = tidy_text(str(value))
     return int(text.split(".")[0]) if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII) else text
 
 

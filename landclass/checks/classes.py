@@ -1,0 +1,50 @@
+"""Classes that one Gaussian cannot describe well."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from landclass.checks import Finding
+from landclass.classifiers.mixture import find_subclasses
+from landclass.errors import listing
+
+_PIXELS_PER_FEATURE = 10
+_FEWEST_POLYGONS = 3
+_LEAST_MODE = 0.15
+_APART = 5  # standard deviations; cutting one Gaussian in two gives 2.7
+
+
+def too_small(
+    pixels: np.ndarray, units: np.ndarray, names: Sequence[str], features: int, noun: str
+) -> list[Finding]:
+    findings = []
+    for counts, wanted, what in (
+        (pixels, _PIXELS_PER_FEATURE * features, "pixel"),
+        (units, _FEWEST_POLYGONS, noun),
+    ):
+        if short := [
+            f"'{name}' ({count})" for name, count in zip(names, counts) if 0 < count < wanted
+        ]:
+            text = (
+                f"There are too few {what}s of {listing(short, 10)}, so add training data until "
+                f"each class has at least {wanted}."
+            )
+            findings.append(Finding("small", text))
+    return findings
+
+
+def multimodal(values: np.ndarray, name: str, pooled: np.ndarray) -> list[Finding]:
+    """`values` are one class's pixels, and `pooled` the within-class covariance of all."""
+    if len(values) < 2 * _PIXELS_PER_FEATURE * values.shape[1]:
+        return []
+    counts, means, covariances = find_subclasses(values, 2, pooled)
+    if len(counts) < 2 or counts.min() < _LEAST_MODE * counts.sum():
+        return []
+    gap, spread = means[0] - means[1], covariances.mean(axis=0) + 0.01 * pooled
+    if gap @ np.linalg.solve(spread, gap) < _APART**2:
+        return []
+    text = (
+        f"Class '{name}' falls into two distinct groups of pixels, the smaller with "
+        f"{counts.min() / counts.sum():.0%}, so set 'subclasses: auto' or use 'method: auto'."
+    )
+    return [Finding("multimodal", text)]
