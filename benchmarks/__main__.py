@@ -4,10 +4,12 @@ import os
 import platform
 import sys
 
-from benchmarks import products, speed
+from benchmarks import accuracy, products, speed
 
 KNOWN = {
-    function.__name__: function for module in (speed, products) for function in module.BENCHMARKS
+    function.__name__: function
+    for module in (speed, products, accuracy)
+    for function in module.BENCHMARKS
 }
 
 if unknown := set(sys.argv[1:]) - set(KNOWN):

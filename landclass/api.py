@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -51,6 +51,13 @@ def check(config: PathLike | Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     return dict(batch.check(load_config(config)))
 
 
+def compare(
+    config: PathLike | Mapping[str, Any], methods: Sequence[Any] | None = None
+) -> dict[str, list[dict[str, Any]]]:
+    """For each scene, the methods' rows of ``landclass compare``, the most accurate first."""
+    return dict(batch.compare(load_config(config), methods))
+
+
 def open_scene(
     path: PathLike | Mapping[str, PathLike] | None = None, **options: Any
 ) -> xr.DataArray:
@@ -70,7 +77,8 @@ def open_scene(
 def train(scene: xr.DataArray | PathLike, truth: Any, field: str, **options: Any) -> Model:
     """Fit a model to a file or GeoDataFrame of labelled polygons or points.
 
-    Options are the keys of `training`, and `corrections`, `features`, `classifier` and `classes`.
+    Options are the keys of `training`, and any of `corrections`, `features`, `classifier`,
+    `spatial` and `classes`.
     """
     compute = _compute(options)
     training = {key: options.pop(key) for key in TrainingConfig.model_fields if key in options}
@@ -92,17 +100,19 @@ def classify(
     model: Model | PathLike,
     *,
     allow_mismatch: bool = False,
+    spatial: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> xr.DataArray:
     """A lazy (y, x) array of class codes in map coordinates, with the legend in its attrs.
 
-    `crs`, `resolution` and `like` choose its grid.
+    `crs`, `resolution` and `like` choose its grid, and `spatial` replaces the model's own.
     """
     from landclass.pipeline.map_arrays import lazy_map
 
     compute = _compute(options)
     grid = validate(GridConfig, options)
     model = model if isinstance(model, Model) else Model.load(model)
+    model = model.with_spatial(validate(Learning, {"spatial": spatial}).spatial)
     source = _scene(scene, compute, model.recipe)
     warp = warp_to(source.placement, output_grid(source.placement, grid))
     return lazy_map(tasks.classify(source, model, (), allow_mismatch, compute), warp, compute)

@@ -1,6 +1,6 @@
 """Running every scene of a config."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from landclass.accuracy.assessment import Assessment
 from landclass.compute import Compute
 from landclass.config.schema import Config, SceneConfig
 from landclass.outputs.staging import staged
+from landclass.pipeline import comparison
 from landclass.pipeline.job import Inputs, Job
 from landclass.pipeline.model import Model
 from landclass.pipeline.training import load_truth, make_legend
@@ -60,3 +61,10 @@ def train(config: Config) -> Iterator[tuple[Path, Model]]:
 def check(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
     for job in jobs(config):
         yield job.entry.name, job.check() | {"notes": [*job.prepared.info.notes, *job.model.notes]}
+
+
+def compare(
+    config: Config, methods: Sequence[Any] | None
+) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    for job in jobs(config):
+        yield job.entry.name, comparison.compare(job, methods)

@@ -80,6 +80,20 @@ def check(config: ConfigFile) -> None:
         terminal.notes(result["notes"])
 
 
+@_example("compare configs/raleigh.yaml --methods auto,maximum_likelihood,random_forest")
+def compare(
+    config: ConfigFile,
+    methods: Annotated[str | None, typer.Option(help="Default: all of them.")] = None,
+) -> None:
+    """Rank classifiers by cross-validation on the same polygon folds."""
+    from landclass import batch
+    from landclass.config import load_config
+
+    for name, rows in batch.compare(load_config(config), _words(methods)):
+        terminal.say(f"{name}:")
+        terminal.comparison(rows)
+
+
 @_example("train configs/raleigh.yaml")
 def train(config: ConfigFile) -> None:
     """Write model.json only."""

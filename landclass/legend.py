@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -52,6 +52,12 @@ def label_key(label: object) -> str:
     return unicodedata.normalize("NFC", tidy_text(str(label))).casefold()
 
 
+def as_label(value: Any) -> Label:
+    """Whole numbers, however they are stored or spelt, are codes; the rest is tidied text."""
+    text = tidy_text(str(value))
+    return int(text.split(".")[0]) if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII) else text
+
+
 def rgb(colour: str) -> tuple[int, int, int]:
     red, green, blue = bytes.fromhex(colour[1:])
     return red, green, blue
@@ -76,6 +82,8 @@ class MapClass:
     code: int
     name: str
     colour: str
+    #: The labels that it merges.
+    parts: tuple[Label, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,7 @@ class Wish:
 
     code: int | None = None
     colour: str | None = None
+    parts: tuple[Label, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,6 +123,7 @@ class Legend:
     ) -> Legend:
         """Integers keep their value as the code; text gets the free codes in alphabetical order."""
         wishes = wishes or {}
+        labels, wishes = _merged(list(labels), wishes)
         distinct = _distinct(labels)
         check_class_count(len(distinct))
         entries = _grant(distinct, wishes)
@@ -125,6 +135,7 @@ class Legend:
                 next(free) if wish.code is None else wish.code,
                 name,
                 wish.colour or _pick_colour(name, used),
+                wish.parts,
             )
             for name, wish in entries
         )
@@ -145,21 +156,52 @@ class Legend:
         return np.array(values, np.uint8 if max(values) <= 255 else np.uint16)
 
     @cached_property
-    def _positions(self) -> dict[Label, int]:
-        by_name: dict[Label, int] = {label_key(c.name): at for at, c in enumerate(self)}
-        return by_name | {c.code: at for at, c in enumerate(self)}
+    def parts(self) -> list[tuple[str, int]]:
+        """What is trained apart, with its class's position: each class, then what it merges."""
+        return [
+            (name, at)
+            for at, item in enumerate(self)
+            for name in dict.fromkeys([item.name, *map(str, item.parts)])
+        ]
+
+    @cached_property
+    def _parts(self) -> dict[Label, int]:
+        by_name: dict[Label, int] = {label_key(name): at for at, (name, _) in enumerate(self.parts)}
+        by_code = {item.code: by_name[label_key(item.name)] for item in self}
+        merged = {
+            part: by_name[str(part)]
+            for item in self
+            for part in item.parts
+            if isinstance(part, int)
+        }
+        return by_name | by_code | merged
+
+    def part(self, label: Label) -> int | None:
+        return self._parts.get(label if isinstance(label, int) else label_key(label))
 
     def position(self, label: Label) -> int | None:
-        return self._positions.get(label if isinstance(label, int) else label_key(label))
+        return None if (part := self.part(label)) is None else self.parts[part][1]
+
+    def positions(self, labels: Iterable[Label]) -> np.ndarray:
+        return np.array([self.position(label) for label in labels], int)
 
     def to_dict(self) -> dict[str, Any]:
-        classes = [asdict(item) for item in self]
+        classes = [
+            {"code": item.code, "name": item.name, "colour": item.colour}
+            | ({"from": list(item.parts)} if item.parts else {})
+            for item in self
+        ]
         return {"classes": classes, "nodata": self.nodata, "unclassified": self.unclassified}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Legend:
         classes = tuple(
-            MapClass(int(item["code"]), tidy_text(str(item["name"])), parse_colour(item["colour"]))
+            MapClass(
+                int(item["code"]),
+                tidy_text(str(item["name"])),
+                parse_colour(item["colour"]),
+                tuple(map(as_label, item.get("from", ()))),
+            )
             for item in data["classes"]
         )
         _check(classes)
@@ -193,6 +235,26 @@ def _check(classes: tuple[MapClass, ...]) -> None:
                 "Give each its own under 'classes'."
             )
         seen[item.code] = item.name
+
+
+def _merged(labels: list[Label], wishes: Mapping[str, Wish]) -> tuple[list[Label], dict[str, Wish]]:
+    """With each merged label replaced by its class. Merged codes give the class their lowest."""
+    known, owners, settled = set(map(label_key, labels)), {}, dict(wishes)  # type: ignore[var-annotated]
+    for name, wish in wishes.items():
+        for part in wish.parts:
+            if label_key(part) not in known:
+                raise InputError(
+                    f"classes: '{name}' is made from '{part}', which is no training label. "
+                    f"{choices(part, _distinct(labels))}"
+                )
+            if owners.setdefault(label_key(part), name) != name:
+                raise InputError(
+                    f"classes: '{part}' is merged into both '{owners[label_key(part)]}' and "
+                    f"'{name}'. Keep one."
+                )
+        if wish.code is None and (codes := [part for part in wish.parts if isinstance(part, int)]):
+            settled[name] = replace(wish, code=min(codes))
+    return [owners.get(label_key(label), label) for label in labels], settled
 
 
 def _distinct(labels: Iterable[Label]) -> list[Label]:
@@ -229,7 +291,7 @@ def _grant(labels: list[Label], wishes: Mapping[str, Wish]) -> list[tuple[str, W
                     f"classes: '{name}' is an integer label, which keeps its value as its code. "
                     f"Remove 'code: {wish.code}', or name it: NAME: {{code: {label}}}."
                 )
-            wish = Wish(label, wish.colour)
+            wish = replace(wish, code=label)
         entries.append((tidy_text(name), wish))
     for name in unused:
         raise InputError(f"classes: no training label matches '{name}'. {choices(name, labels)}")

@@ -123,3 +123,25 @@ def control_points(fit: Mapping[str, Any], each: bool = False) -> None:
         ]
         table([["point", "residual, px", "map units", "left out, px"], *rows])
     say(fit_summary(fit))
+
+
+def comparison(rows: Sequence[Mapping[str, Any]]) -> None:
+    lines = [
+        [
+            row["method"],
+            percent(row["overall"]),
+            f"{percent(row['low'])} to {percent(row['high'])}",
+            percent(row["mean_recall"]),
+            number(row["train_seconds"], 2),
+            f"{row['megapixels_a_second']:.3g}",
+        ]
+        for row in rows
+        if row["overall"] is not None
+    ]
+    table(
+        [
+            ["Method", "Accuracy", "95% interval", "Mean recall", "Training, s", "Mpx/s a core"],
+            *lines,
+        ]
+    )
+    notes(f"{row['method']}: {row['note']}" for row in rows if row["note"])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from landclass.checks import Finding
-from landclass.classifiers.mixture import find_subclasses
+from landclass.classifiers.mixture import grow_subclasses
 from landclass.errors import listing
 
 _PIXELS_PER_FEATURE = 10
@@ -37,7 +37,7 @@ def multimodal(values: np.ndarray, name: str, pooled: np.ndarray) -> list[Findin
     """`values` are one class's pixels, and `pooled` the within-class covariance of all."""
     if len(values) < 2 * _PIXELS_PER_FEATURE * values.shape[1]:
         return []
-    counts, means, covariances = find_subclasses(values, 2, pooled)
+    counts, means, covariances = grow_subclasses(values, 2, pooled)[-1]
     if len(counts) < 2 or counts.min() < _LEAST_MODE * counts.sum():
         return []
     gap, spread = means[0] - means[1], covariances.mean(axis=0) + 0.01 * pooled

@@ -8,8 +8,8 @@ import numpy as np
 from landclass.checks import Finding
 from landclass.classifiers.covariance import Moments, moments
 from landclass.errors import listing
-from landclass.legend import label_key
-from landclass.truth.reading import Truth, as_label
+from landclass.legend import as_label, label_key
+from landclass.truth.reading import Truth
 
 _MOST = 8
 _MOST_FEATURES = 16

@@ -3,8 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from landclass.classifiers.auto import Auto
 from landclass.classifiers.base import Classifier, Scores
-from landclass.classifiers.gaussian import Mahalanobis, MaximumLikelihood, MinimumDistance
+from landclass.classifiers.gaussian import LinearDiscriminant, Mahalanobis, MaximumLikelihood
+from landclass.classifiers.histogram import Histogram
+from landclass.classifiers.library import NearestNeighbour, NeuralNetwork, RandomForest, Svm
+from landclass.classifiers.prototypes import Box, Hypersphere, MinimumDistance, SpectralAngle
 from landclass.errors import InputError, choices
 
 METHODS: dict[str, type[Classifier]] = {
@@ -13,16 +17,36 @@ METHODS: dict[str, type[Classifier]] = {
         MaximumLikelihood,
         Mahalanobis,
         MinimumDistance,
+        LinearDiscriminant,
+        SpectralAngle,
+        Box,
+        Hypersphere,
+        Histogram,
+        NearestNeighbour,
+        NeuralNetwork,
+        Svm,
+        RandomForest,
+        Auto,
     )
 }
 
 __all__ = [
     "METHODS",
+    "Auto",
+    "Box",
     "Classifier",
+    "Histogram",
+    "Hypersphere",
+    "LinearDiscriminant",
     "Mahalanobis",
     "MaximumLikelihood",
     "MinimumDistance",
+    "NearestNeighbour",
+    "NeuralNetwork",
+    "RandomForest",
     "Scores",
+    "SpectralAngle",
+    "Svm",
     "make_classifier",
 ]
 
@@ -33,7 +57,11 @@ def make_classifier(spec: Any) -> Classifier:
         return spec
     options = dict(spec) if isinstance(spec, Mapping) else {"method": spec}
     method = str(options.pop("method", MaximumLikelihood.method))
-    kind = METHODS.get(method.lower().replace("-", "_").replace(" ", "_"))
+    kind = METHODS.get(
+        method.lower().replace("-", "_").replace(" ", "_").replace("neighbor", "neighbour")
+    )
     if kind is None:
         raise InputError(f"'{method}' is not a method. {choices(method, METHODS)}")
+    if "standardize" in options:
+        options["standardise"] = options.pop("standardize")
     return kind.from_options(method, options)

@@ -87,9 +87,8 @@ class Components:
             shares = np.add.reduceat(shares, self.first[:-1])
             squares = np.minimum.reduceat(squares, self.first[:-1])
             index = shares.argmax(axis=0)
-        nearest = squares[index, np.arange(len(X))]
-        index[nearest > self.reject] = len(shares)
-        return Verdict(index, shares / shares.sum(axis=0), np.sqrt(nearest))
+        rejected = squares[index, np.arange(len(X))] > self.reject
+        return Verdict(index, shares / shares.sum(axis=0), np.sqrt(squares), rejected)
 
     def score(
         self, pixels: np.ndarray, probabilities: bool, distance: bool
@@ -103,6 +102,5 @@ class Components:
             single = np.ascontiguousarray(pixels, np.float32)
         doubts = kernel.score(single, *self._arguments, scratch, *scores)
         np.sqrt(scores.distance, out=scores.distance)
-        return scores, np.flatnonzero(scores.winner == kernel.UNSURE) if doubts else np.empty(
-            0, int
-        )
+        unsure = np.flatnonzero(scores.winner == kernel.UNSURE) if doubts else np.empty(0, int)
+        return scores, unsure

@@ -16,9 +16,10 @@ from landclass.classifiers.covariance import (
     moments,
     needed_shrinkage,
 )
+from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses, supported_count
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError, listing, plural
-from landclass.settings import Number, Share
+from landclass.settings import Count, Number, Share
 
 Tail = Annotated[Number, Field(gt=0, lt=1)]
 
@@ -48,7 +49,8 @@ class Gaussian(Classifier):
                 f"Dropped {listing(dropped)}: constant, or a linear combination of other "
                 "features, over the training pixels."
             )
-        return {"kept": kept, "owner": np.arange(y.max() + 1), **self._describe(X[:, kept], y)}
+        state = {"kept": kept, "owner": np.arange(y.max() + 1), **self._describe(X[:, kept], y)}
+        return state | {"owner": self.whole_[state["owner"]]}  # the kernel sums a class's parts
 
     def _restore(self) -> None:
         state, tail = self.state_, getattr(self, "reject", None)
@@ -111,7 +113,7 @@ def _require_invertible(name: str, count: int, own: np.ndarray, pooled: np.ndarr
         )
 
 
-def _shared(
+def shared_covariance(
     stats: Moments, covariance: np.ndarray, bias: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
     classes = len(stats.means)
@@ -124,19 +126,55 @@ def _shared(
 
 @dataclass(kw_only=True, eq=False)
 class MaximumLikelihood(Gaussian):
-    """The class of highest ``ln prior - ln|C| / 2 - d² / 2``."""
+    """The class of highest ``ln prior - ln|C| / 2 - d² / 2``, or of highest mixture density."""
 
     method = "maximum_likelihood"
+
     priors: Priors = "equal"
     reject: Tail | None = None
     shrinkage: Share | None = None
+    subclasses: Annotated[Count, Field(le=32)] | Literal["auto"] = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        #: Lets fits to the same samples share their mixtures, by class; the largest must be first.
+        self.grown: dict[int, list[Moments]] | None = None
 
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
-        covariances = self._own_covariances(stats, self.shrinkage)
         priors = prior_shares(self.priors, stats.counts, self.names_)
-        bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(priors)
-        return {"means": stats.means, "covariances": covariances, "bias": bias}
+        mixtures = [
+            Moments(*(own[None] for own in parts))
+            for parts in zip(
+                stats.counts, stats.means, self._own_covariances(stats, self.shrinkage)
+            )
+        ]
+        if self.subclasses != 1:
+            split = {
+                k: found
+                for k in range(len(priors))
+                if len((found := self._split(X[y == k], k, stats.pooled)).counts) > 1
+            }
+            for k, mixture in zip(split, shrunk_subclasses(list(split.values()), self.shrinkage)):
+                mixtures[k] = mixture
+            sizes = (f"{name} {len(own.counts)}" for name, own in zip(self.names_, mixtures))
+            self.notes_.append(f"Subclasses: {listing(sizes)}.")
+        counts, means, covariances = map(np.concatenate, zip(*mixtures))
+        owner = np.arange(len(priors)).repeat([len(own.counts) for own in mixtures])
+        weights = priors[owner] * counts / np.bincount(owner, counts)[owner]
+        bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(weights)
+        return {"means": means, "covariances": covariances, "bias": bias, "owner": owner}
+
+    def _split(self, X: np.ndarray, k: int, pooled: np.ndarray) -> Moments:
+        count = (
+            supported_count(X, pooled, self.shrinkage)
+            if self.subclasses == "auto"
+            else self.subclasses
+        )
+        grown = {} if self.grown is None else self.grown
+        if k not in grown:
+            grown[k] = grow_subclasses(X, count, pooled)
+        return grown[k][:count][-1]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -156,21 +194,23 @@ class Mahalanobis(Gaussian):
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
         # Weighted by n, not n - 1, as in ENVI and Spectral Python.
-        described = _shared(stats, stats._replace(counts=stats.counts + 1).pooled)
+        described = shared_covariance(stats, stats._replace(counts=stats.counts + 1).pooled)
         if self.covariance == "class":
             described["covariances"] = self._own_covariances(stats, self.shrinkage)
         return described
 
 
 @dataclass(kw_only=True, eq=False)
-class MinimumDistance(Gaussian):
-    """The class whose mean is nearest."""
+class LinearDiscriminant(Gaussian):
+    """Maximum likelihood with one covariance, the pooled one, for all classes."""
 
-    method = "minimum_distance"
-    standardise: bool = True
+    method = "linear_discriminant"
+
+    priors: Priors = "equal"
+    reject: Tail | None = None
 
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
-        units = X.var(axis=0) if self.standardise else np.ones(X.shape[1])
-        # One common factor changes no label, and gives the posteriors a meaning.
-        return _shared(stats, np.diag(units * np.mean(np.diag(stats.pooled) / units)))
+        return shared_covariance(
+            stats, stats.pooled, -2 * np.log(prior_shares(self.priors, stats.counts, self.names_))
+        )

@@ -1,21 +1,19 @@
 """Splitting one class into Gaussian subclasses, by expectation-maximisation."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from landclass.classifiers.covariance import Moments
 
 _MOST_PIXELS = 2000
+_MOST_CHOSEN = 12
 _ROUNDS = 12
 _RIDGE = 0.02  # of the pooled covariance; it keeps a subclass from collapsing onto a few values
 
 
-def find_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> Moments:
-    """At most `count` subclasses, fewer if the pixels do not support them."""
-    return grow_subclasses(X, count, pooled)[-1]
-
-
 def grow_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> list[Moments]:
-    """The mixtures of 1, 2, ... `count` subclasses.
+    """The mixtures of 1, 2, ... `count` subclasses, as far as the pixels support them.
 
     Each comes from the last by cutting its widest subclass in two, so nothing is random.
     """
@@ -44,6 +42,39 @@ def grow_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> list[Momen
         Moments(counts * total / X.shape[1], means + centre, covariances)
         for counts, means, covariances in found
     ]
+
+
+def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> list[Moments]:
+    """Toward the subclasses' pooled covariance with its correlations halved; small ones more."""
+    if not mixtures:
+        return []
+    pooled = Moments(*map(np.concatenate, zip(*mixtures))).pooled
+    target, shrunk = (pooled + np.diag(np.diag(pooled))) / 2, []
+    for counts, means, covariances in mixtures:
+        weights = np.maximum(shrinkage or 0, len(target) / (len(target) + counts))[:, None, None]
+        shrunk.append(Moments(counts, means, (1 - weights) * covariances + weights * target))
+    return shrunk
+
+
+def supported_count(X: np.ndarray, pooled: np.ndarray, shrinkage: float | None) -> int:
+    """The fewest subclasses that explain a held-out third of the pixels as well as any number."""
+    from scipy.special import logsumexp
+
+    X = X[np.random.default_rng(0).permutation(len(X))[: 2 * _MOST_PIXELS]]
+    held, rest = X[: len(X) // 3].T, X[len(X) // 3 :]
+    if len(rest) < 20:
+        return 1
+    mixtures = (
+        shrunk_subclasses([found], shrinkage)[0] if len(found.counts) > 1 else found
+        for found in grow_subclasses(rest, _MOST_CHOSEN, pooled)
+    )
+    fits = np.array(
+        [logsumexp(-_costs(held, mixture, 1e-3 * pooled) / 2, axis=0) for mixture in mixtures]
+    )
+    losses = fits[fits.mean(axis=1).argmax()] - fits
+    return (
+        int(np.argmax(losses.mean(axis=1) <= 2 * losses.std(axis=1) / np.sqrt(held.shape[1]))) + 1
+    )
 
 
 def _weighted(X: np.ndarray, shares: np.ndarray) -> Moments:

@@ -9,14 +9,13 @@ from landclass.errors import InputError, choices, listing
 from landclass.legend import label_key
 from landclass.settings import Positive, Text
 
-Priors = Literal["equal", "samples"] | dict[Text, Positive]
+Priors = Literal["equal", "root", "samples"] | dict[Text, Positive]
 
 
 def prior_shares(priors: Priors, counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
     if not isinstance(priors, dict):
-        return (
-            counts / counts.sum() if priors == "samples" else np.full(len(counts), 1 / len(counts))
-        )
+        weights = counts ** {"equal": 0.0, "root": 0.5, "samples": 1.0}[priors]
+        return weights / weights.sum()
     given = {label_key(name): share for name, share in priors.items()}
     for name in priors:
         if label_key(name) not in map(label_key, names):

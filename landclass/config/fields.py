@@ -24,6 +24,7 @@ from landclass.features import make_feature
 from landclass.grid import parse_crs
 from landclass.paths import locate
 from landclass.settings import Text, as_list, as_text
+from landclass.spatial import Spatial
 
 
 def folder_of(info: ValidationInfo) -> Path:
@@ -58,6 +59,12 @@ def short(key: str) -> BeforeValidator:
     )
 
 
+def _spatial(spec: Any) -> Spatial:
+    if not isinstance(spec, dict):
+        raise ValueError("should hold keys with values, as in {smooth: 2}.")
+    return Spatial.from_options("it", spec)
+
+
 def _made(make: Callable[..., Any], describe: Callable[[Any], Any]) -> Any:
     return Annotated[Any, AfterValidator(make), PlainSerializer(describe)]
 
@@ -77,6 +84,7 @@ FeatureEntry: Any = _made(lambda spec: make_feature(spec), lambda made: made.spe
 ClassifierEntry: Any = _made(
     lambda spec: make_classifier(spec), lambda made: {"method": made.method, **made.options()}
 )
+SpatialEntry: Any = _made(lambda spec: _spatial(spec), lambda made: made.options())
 Corrections = Annotated[list[CorrectionEntry], Listed]
 
 

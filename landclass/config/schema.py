@@ -25,6 +25,7 @@ from landclass.config.fields import (
     Location,
     Section,
     Source,
+    SpatialEntry,
     folder_of,
     short,
 )
@@ -72,6 +73,7 @@ class SampleConfig(Section):
 class ClassConfig(Section):
     code: Annotated[Whole, Field(ge=0, le=MAX_CODE)] | None = None
     colour: Annotated[Text, AfterValidator(parse_colour)] | None = None
+    parts: Texts | None = Field(default=None, alias="from")
 
 
 def _class_entry(value: Any) -> Any:
@@ -120,6 +122,7 @@ class Method(Section):
     corrections: Corrections | None = None
     features: Annotated[list[FeatureEntry], Listed, Field(min_length=1)] | None = None
     classifier: ClassifierEntry | None = None
+    spatial: SpatialEntry | None = None
 
 
 class SceneConfig(Method, SourceConfig):

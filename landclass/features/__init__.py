@@ -8,12 +8,16 @@ import numpy as np
 
 from landclass.errors import InputError, concerning, listing
 from landclass.features.base import Expression, Feature
+from landclass.features.projection import Fisher, PrincipalComponents
+from landclass.features.texture import Texture
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, Stage
 
 MAX_FEATURES = 1000
 
-KINDS: dict[str, type[Feature]] = {kind.key: kind for kind in (Expression,)}
+KINDS: dict[str, type[Feature]] = {
+    kind.key: kind for kind in (Expression, Texture, PrincipalComponents, Fisher)
+}
 
 
 def make_feature(spec: Any) -> Feature:
@@ -34,7 +38,9 @@ def make_feature(spec: Any) -> Feature:
     return KINDS[key].from_options("a feature", options)
 
 
-def bind(features: Sequence[Feature], bands: Sequence[str]) -> list[Feature]:
+def bind(
+    features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[str] = ()
+) -> list[Feature]:
     """Tie features to a scene's bands, or say which band is missing."""
     if not 0 < len(features) <= MAX_FEATURES:
         raise InputError(
@@ -47,8 +53,23 @@ def bind(features: Sequence[Feature], bands: Sequence[str]) -> list[Feature]:
     bound = []
     for feature in features:
         with concerning(f"feature '{feature.name[:80]}'"):
-            bound.append(feature.bind(bands))
+            bound.append(feature.bind(bands, spectral))
+    planes = planes_of(bound)
+    for plane in (plane for feature in bound for plane in feature.planes):
+        if planes[plane.name] is not plane and planes[plane.name].spec() != plane.spec():
+            raise InputError(
+                f"features: '{plane.name}' names both a band and another feature. Rename the "
+                "feature."
+            )
     return bound
+
+
+def planes_of(features: Sequence[Feature]) -> dict[str, Feature]:
+    return {plane.name: plane for feature in features for plane in feature.planes}
+
+
+def outputs_of(features: Sequence[Feature]) -> list[str]:
+    return [name for feature in features for name in feature.outputs]
 
 
 def bands_used(features: Sequence[Feature]) -> list[str]:
@@ -56,10 +77,11 @@ def bands_used(features: Sequence[Feature]) -> list[str]:
 
 
 class FeatureScene(Stage):
-    """A scene whose bands are features."""
+    """A scene whose bands are the planes of some features."""
 
     def __init__(self, source: Scene, features: Sequence[Feature]) -> None:
-        self.features = {feature.name: feature for feature in bind(features, source.bands)}
+        self.asked = bind(features, source.bands)
+        self.features = planes_of(self.asked)
         self._reach = max(feature.halo for feature in features)
         super().__init__(source, halo=self._reach)
         self.bands = tuple(self.features)

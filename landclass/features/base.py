@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from landclass.compute import Compute
 from landclass.errors import InputError, choices
 from landclass.features.expressions import INDICES, Call, Tree, bands_in, defined, evaluate, parse
-from landclass.scenes.scene import find_band
+from landclass.scenes.scene import Scene, find_band
 from landclass.settings import Settings, Text
 
 
@@ -27,7 +28,21 @@ class Feature(Settings):
     def halo(self) -> int:
         return 0
 
-    def bind(self, bands: Sequence[str]) -> Self:
+    @property
+    def planes(self) -> Sequence["Feature"]:
+        """What is computed from the scene for it."""
+        return [self]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of what the classifier gets from it."""
+        return [self.name]
+
+    def measured(self, scene: Scene, compute: Compute) -> Self:
+        """With any setting filled in that is taken from the training scene."""
+        return self
+
+    def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
         """A copy tied to a scene's band names, with those that it reads in `bands_`."""
         raise NotImplementedError
 
@@ -54,7 +69,7 @@ class Expression(Feature):
     def spec(self) -> Any:
         return self.name if self.name == self.expression else self.options()
 
-    def bind(self, bands: Sequence[str]) -> Self:
+    def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
         bound = type(self)(name=self.name, expression=self.expression)
         whole = find_band(self.expression, bands)
         bound.tree_ = whole or parse(self.expression, lambda name: _resolve(name, bands))

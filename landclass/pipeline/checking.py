@@ -52,13 +52,13 @@ def _of_training(samples: Samples, legend: Legend) -> tuple[dict[str, Any], list
     if len(present) < 2:
         return result, fields
     names = [legend.names[at] for at in present]
-    state = MaximumLikelihood().fit(samples.values, label).state_
-    values = samples.values[:, state["kept"]].astype(float)
+    state = MaximumLikelihood().fit(samples.table.values, label).state_
+    values = samples.table.values[:, state["kept"]].astype(float)
     gaussians = state["means"], state["covariances"]
     pairs = separability.pairwise(*gaussians, names)
     result["separability"] = pairs[:_MOST_PAIRS]
     result["subsets"] = separability.best_subsets(
-        *gaussians, [samples.scene.bands[at] for at in state["kept"]]
+        *gaussians, [samples.table.planes[at] for at in state["kept"]]
     )
     pooled = state["covariances"].mean(axis=0)
     ids = truth.table.index.to_numpy()

@@ -11,20 +11,23 @@ from landclass.compute import Compute
 from landclass.config.schema import Config, SceneConfig
 from landclass.features import FeatureScene
 from landclass.geometry.placement import Placement
+from landclass.learning.learner import Learner
+from landclass.learning.predictor import require_able
 from landclass.legend import Legend
 from landclass.outputs.staging import write_json
 from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.checking import check
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
-from landclass.pipeline.mapping import Classified, Coverage, require_extras, warp_to, write_map
+from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
 from landclass.pipeline.overview import Overview
 from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
-from landclass.pipeline.training import Samples, fit_model, locate_training, take_samples
+from landclass.pipeline.training import Samples, Training, locate_training, take_samples
 from landclass.pipeline.validation import assess_map, cross_validate, locate_test, without_trained
 from landclass.scenes.masks import masked_shares, share_notes
+from landclass.spatial import Spatial
 from landclass.truth.reading import Truth
 
 
@@ -58,9 +61,10 @@ class Job:
                 for name in ("confidence", "probabilities", "distance")
                 if getattr(config.output, name)
             ]
-            require_extras(
-                saved.classifier if saved else entry.classifier or MaximumLikelihood(), self.extras
-            )
+            self.spatial = entry.spatial or (saved.predictor.spatial if saved else Spatial())
+            self.classifier = saved.classifier if saved else entry.classifier or MaximumLikelihood()
+            require_able(self.classifier, self.spatial, self.extras)
+            self.scope = None
             self.grid = output_grid(self.scene.placement, config.output)
             self.labelled = (
                 locate_training(inputs.training, legend, self.scene, entry.training.erode)
@@ -91,28 +95,37 @@ class Job:
             return prepare(self.scene, self.recipe, self.compute)
 
     @cached_property
-    def samples(self) -> Samples | None:
+    def learner(self) -> Learner:
+        return Learner(
+            self.inputs.legend, self.prepared.asked, self.classifier, self.spatial, self.compute
+        )
+
+    @cached_property
+    def training(self) -> Training | None:
         if self.inputs.training is None or self.labelled is None:
             return None
         scene = self.prepared
         with self.clock("samples"):
-            return take_samples(
-                scene, self.inputs.training, self.labelled, self.inputs.legend, self.compute
-            )
+            samples = take_samples(scene, self.inputs.training, self.labelled, self.learner)
+        return Training(
+            {self.entry.name: samples}, self.learner, replace(self.recipe, features=scene.asked)
+        )
+
+    @property
+    def samples(self) -> Samples | None:
+        return self.training.samples[self.entry.name] if self.training else None
 
     @cached_property
     def model(self) -> Model:
-        if self.samples is None:
+        if self.training is None:
             assert self.inputs.model is not None
             notes = self.inputs.model.likeness.require(
                 self.prepared, bool(self.entry.allow_mismatch), self.compute
             )
             self.prepared.info = self.prepared.info.but(*notes)
-            return replace(self.inputs.model, recipe=self.recipe)
+            return replace(self.inputs.model, recipe=self.recipe).with_spatial(self.spatial)
         with self.clock("train"):
-            return fit_model(
-                self.samples, self.inputs.legend, self.entry.classifier, self.recipe, self.compute
-            )
+            return self.training.model
 
     @cached_property
     def overview(self) -> Overview:
@@ -131,11 +144,16 @@ class Job:
         with self.clock("assess"):
             if samples and test:
                 test = without_trained(
-                    test, Placement(self.grid), samples.pixels, scene.placement, scene.halo
+                    test,
+                    Placement(self.grid),
+                    samples.pixels,
+                    scene.placement,
+                    scene.halo + model.predictor.spatial.window_reach,
                 )
-            elif samples:
+            elif samples and self.training:
+                folds = self.training.folds(self.entry.name)
                 accuracy = cross_validate(
-                    samples, model.legend, self.entry.classifier, self.grid.crs
+                    scene, samples, model.legend, *folds, self.grid.crs, self.compute
                 )
         path = folder / "classes.tif"
         warp = warp_to(scene.placement, self.grid)
@@ -174,7 +192,9 @@ class Job:
     ) -> dict[str, Any]:
         info, model = self.prepared.info, self.model
         masked = masked_shares(info.masks, self.compute)
-        shared = self.config.model_dump(include={"classes", "output", "compute"}, exclude_none=True)
+        shared = self.config.model_dump(
+            include={"classes", "output", "compute"}, exclude_none=True, by_alias=True
+        )
         record = {
             "format": 1,
             "scene": self.entry.name,
@@ -191,6 +211,7 @@ class Job:
             "corrections": info.fitted,
             "control_points": info.control.report() if info.control else None,
             "training": model.training,
+            "selection": model.predictor.selection,
             "mapped": coverage.entries(model.legend),
             "notes": [
                 *info.notes,

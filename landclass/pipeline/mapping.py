@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from landclass.classifiers import Classifier
 from landclass.compute import Compute
 from landclass.errors import InputError
 from landclass.geometry.areas import PixelAreas
@@ -16,6 +15,7 @@ from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Warp
 from landclass.grid import Grid, Shape, Window
 from landclass.jit import compiled
+from landclass.learning.predictor import INDEX, require_able
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend
 from landclass.outputs.geotiff import Layout
 from landclass.outputs.sidecars import map_layout, write_sidecars
@@ -45,7 +45,8 @@ class Classified(Planes):
     """The map on the scene's own pixels, with any of confidence, probabilities and distance."""
 
     def __init__(self, scene: Scene, model: Model, extras: Sequence[str] = ()) -> None:
-        require_extras(model.classifier, extras)
+        require_able(model.classifier, model.predictor.spatial, extras)
+        self.extras = extras
         self.scene, self.model = scene, model
         names = [model.legend.names[at] for at in model.trained]
         layouts = {
@@ -58,38 +59,20 @@ class Classified(Planes):
         self._values = model.legend.values[model.positions]
 
     def window_shape(self, compute: Compute) -> Shape:
-        return self.scene.window_shape(compute, extra_bytes=self.pixel_bytes + 2)
+        predictor = self.model.predictor
+        held = 4 * len(self.model.trained) * predictor.keeps_probabilities(self.extras) + 8 * bool(
+            predictor.spatial.label_reach
+        )
+        return self.scene.window_shape(
+            compute, extra_bytes=max(self.pixel_bytes + 2, held), halo=predictor.spatial.reach
+        )
 
     def compute(self, window: Window) -> Piece:
-        piece = {
-            name: np.empty((len(layout.bands), *window.shape), layout.dtype)
-            for name, layout in self.layouts.items()
-        }
-        posterior = "confidence" in piece or "probabilities" in piece
-        index = np.empty(window.shape, np.uint16)
-        for strip, values in self.scene.read_strips(window, self.scene.bands):
-            scores = self.model.classifier.score(
-                values.reshape(len(values), -1), posterior, "distance" in piece
-            )
-            index[strip.within(window)] = scores.winner.reshape(strip.shape)
-            for name in piece.keys() - {CLASSES}:
-                found = (
-                    scores.probabilities.max(axis=0)
-                    if name == "confidence"
-                    else getattr(scores, name)
-                )
-                piece[name][(slice(None), *strip.within(window))] = found.reshape(-1, *strip.shape)
-        _look_up(self._values, index, piece[CLASSES][0])
+        predictor = self.model.predictor
+        piece = predictor.label(self.scene, predictor.load(self.scene, window), window, self.extras)
+        piece[CLASSES] = np.empty((1, *window.shape), self._values.dtype)
+        _look_up(self._values, np.ascontiguousarray(piece.pop(INDEX)[0]), piece[CLASSES][0])
         return piece
-
-
-def require_extras(classifier: Classifier, extras: Sequence[str]) -> None:
-    for extra in extras:
-        if not (classifier.has_distance if extra == "distance" else classifier.has_probabilities):
-            raise InputError(
-                f"{classifier.method} gives no {extra}. "
-                "Turn that output off, or choose another method."
-            )
 
 
 @dataclass(frozen=True)

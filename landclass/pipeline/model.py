@@ -2,24 +2,27 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from landclass import __version__
+from landclass.accuracy.assessment import plain
 from landclass.classifiers import Classifier, make_classifier
 from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
-from landclass.features import bands_used, bind, make_feature
+from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of
+from landclass.learning.predictor import Predictor
 from landclass.legend import Legend
 from landclass.outputs.staging import staged, write_json
 from landclass.pipeline.likeness import Likeness
 from landclass.pipeline.record import without_secrets
 from landclass.pipeline.sources import Recipe
+from landclass.spatial import Spatial
 
 FORMAT = 1
 
@@ -30,11 +33,20 @@ class Model:
     #: The legend positions of the classifier's classes. In a batch a scene may lack some.
     trained: list[int]
     recipe: Recipe
-    classifier: Classifier
+    predictor: Predictor
     likeness: Likeness
     #: Pixels and polygons by class, and what was lost.
     training: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.predictor.classifier
+
+    def with_spatial(self, spatial: Spatial | None) -> "Model":
+        return replace(
+            self, predictor=replace(self.predictor, spatial=spatial or self.predictor.spatial)
+        )
 
     @property
     def positions(self) -> np.ndarray:
@@ -62,7 +74,10 @@ class Model:
             "features": [feature.spec() for feature in recipe.features],
             "training": self.training,
             "notes": self.notes,
+            "projection": plain(self.predictor.projection),
             "classifier": self.classifier.to_dict(),
+            "spatial": self.predictor.spatial.options(),
+            "selection": plain(self.predictor.selection),
             "likeness": self.likeness.to_dict(),
         }
 
@@ -110,16 +125,24 @@ class Model:
         features = bind([make_feature(spec) for spec in data["features"]], bands)
         stored = data["classifier"]
         classifier = make_classifier({"method": stored["method"], **stored["options"]})
-        names = [legend.names[at] for at in trained], [feature.name for feature in features]
-        classifier.load(stored["parameters"], *names)
+        names, planes, outputs = (
+            [legend.names[at] for at in trained],
+            list(planes_of(features)),
+            outputs_of(features),
+        )
+        classifier.load(stored["parameters"], names, outputs)
+        projection = None
+        if outputs != planes:
+            projection = np.array(data["projection"], float).reshape(len(outputs), 1 + len(planes))
+            if not np.isfinite(projection).all():
+                raise ValueError("the projection is not finite")
+        predictor = Predictor(classifier, Spatial(**data["spatial"]), projection, data["selection"])
 
         def steps(specs: list[Any]) -> list[Correction]:
             return [make_correction(spec, hooks if Hook.name in spec else None) for spec in specs]
 
         members = {name: steps(specs) for name, specs in data["member_corrections"].items()}
         recipe = Recipe(features, steps(data["corrections"]), members)
-        likeness, notes = (
-            Likeness.from_dict(data["likeness"], *names),
-            list(map(str, data["notes"])),
-        )
-        return cls(legend, trained, recipe, classifier, likeness, dict(data["training"]), notes)
+        likeness = Likeness.from_dict(data["likeness"], names, planes)
+        notes = list(map(str, data["notes"]))
+        return cls(legend, trained, recipe, predictor, likeness, dict(data["training"]), notes)

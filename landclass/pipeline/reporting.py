@@ -80,8 +80,8 @@ def write_report(
 
 
 def _spectra(samples: Samples, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
-    features, label = list(samples.scene.bands), samples.pixels.label
-    groups = [(legend.classes[at], samples.values[label == at]) for at in np.unique(label)]
+    features, label = list(samples.table.planes), samples.pixels.label
+    groups = [(legend.classes[at], samples.table.values[label == at]) for at in np.unique(label)]
     hardest = [
         *dict.fromkeys(name for pair in check.get("separability", ()) for name in pair["classes"])
     ]

@@ -13,9 +13,10 @@ from landclass.compute import Compute
 from landclass.config.schema import SampleConfig
 from landclass.errors import InputError, choices, concerning, plural
 from landclass.grid import Window
+from landclass.legend import as_label
 from landclass.outputs.staging import staged
 from landclass.pipeline.class_map import ClassMap
-from landclass.truth.reading import as_label, read_frame
+from landclass.truth.reading import read_frame
 
 #: What a sample file holds besides `label`. The names fit a shapefile too.
 DESIGN_FIELDS = "design", "stratum", "stratum_px", "stratum_ha", "total_px"

@@ -90,14 +90,21 @@ def open_source(
     recipe = recipe or Recipe()
     if not source.stack:
         product = describe(source, name)
-        used = _used(recipe.features, list(product.layers))
+        used = _used(recipe.features, list(product.layers), product.info.spectral)
         return assemble(product, source, used, compute)
     entries = source.members()
     products = {member: describe(entry, member) for member, entry in entries.items()}
     names = {
         member: _stacked_names(member, list(product.layers)) for member, product in products.items()
     }
-    used = _used(recipe.features, [outer for own in names.values() for outer in own.values()])
+    spectral = [
+        names[member][band]
+        for member, product in products.items()
+        for band in product.info.spectral
+    ]
+    used = _used(
+        recipe.features, [outer for own in names.values() for outer in own.values()], spectral
+    )
     members: dict[str, Scene] = {}
     for member, entry in entries.items():
         target = entry.register_to.to if entry.register_to else ""
@@ -107,15 +114,16 @@ def open_source(
     return Stack(name, members, entries)
 
 
-def _used(features: Sequence[Feature], bands: Sequence[str]) -> list[str]:
-
-    return bands_used(bind(features, bands)) if features else []
+def _used(features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[str]) -> list[str]:
+    return bands_used(bind(features, bands, spectral)) if features else []
 
 
 def complete(recipe: Recipe, scene: Scene) -> Recipe:
     """With its defaults filled in, and checked against the scene."""
     features = bind(
-        recipe.features or [make_feature(band) for band in scene.info.spectral], scene.bands
+        recipe.features or [make_feature(band) for band in scene.info.spectral],
+        scene.bands,
+        scene.info.spectral,
     )
     if not isinstance(scene, Stack):
         check_corrections(scene, recipe.corrections)
@@ -159,6 +167,5 @@ def _corrected(
 
 def prepare(scene: Scene, recipe: Recipe, compute: Compute) -> FeatureScene:
     """What both training and mapping read."""
-    return FeatureScene(
-        corrected(scene, recipe, bands_used(recipe.features), compute), recipe.features
-    )
+    scene = corrected(scene, recipe, bands_used(recipe.features), compute)
+    return FeatureScene(scene, [feature.measured(scene, compute) for feature in recipe.features])

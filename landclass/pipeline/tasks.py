@@ -1,14 +1,18 @@
 """Single steps on their own, as the command line and the Python API both offer them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from landclass.accuracy.assessment import Assessment
+from landclass.classifiers import MaximumLikelihood
 from landclass.compute import Compute
 from landclass.config.schema import ClassConfig, Method, SourceConfig, TestConfig
 from landclass.errors import InputError
 from landclass.geometry.placement import delivery_grid
 from landclass.geometry.warp import Warp
+from landclass.learning.learner import Learner
+from landclass.learning.predictor import require_able
 from landclass.legend import Legend
 from landclass.outputs.staging import require_not_inputs, staged
 from landclass.outputs.tables import write_accuracy
@@ -19,7 +23,7 @@ from landclass.pipeline.planes import Planes
 from landclass.pipeline.record import versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import (
-    fit_model,
+    Training,
     load_truth,
     locate_training,
     make_legend,
@@ -27,6 +31,7 @@ from landclass.pipeline.training import (
 )
 from landclass.pipeline.validation import assess_map, locate_test
 from landclass.scenes.scene import Scene
+from landclass.spatial import Spatial
 
 
 def train(
@@ -37,8 +42,12 @@ def train(
     legend = make_legend([truth], classes, method.training.ignore or ())
     pixels = locate_training(truth, legend, scene, method.training.erode)
     recipe = complete(Recipe(method.features or (), method.corrections or ()), scene)
-    samples = take_samples(prepare(scene, recipe, compute), truth, pixels, legend, compute)
-    return fit_model(samples, legend, method.classifier, recipe, compute)
+    classifier, spatial = method.classifier or MaximumLikelihood(), method.spatial or Spatial()
+    require_able(classifier, spatial)
+    prepared = prepare(scene, recipe, compute)
+    learner = Learner(legend, prepared.asked, classifier, spatial, compute)
+    samples = {scene.info.name: take_samples(prepared, truth, pixels, learner)}
+    return Training(samples, learner, replace(recipe, features=prepared.asked)).model
 
 
 def classify(

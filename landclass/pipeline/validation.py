@@ -1,23 +1,27 @@
 """Measuring accuracy: on the written map against test truth, or by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
 
 from landclass.accuracy.assessment import FORMAT, Assessment, measure
-from landclass.classifiers import Classifier
 from landclass.compute import Compute
 from landclass.config.schema import TestConfig
 from landclass.errors import InputError, concerning, listing
 from landclass.geometry.placement import Placement
+from landclass.grid import Window
+from landclass.learning.predictor import INDEX, Predictor
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, check_class_count, label_key
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.strata import area_estimates, design_of
-from landclass.pipeline.training import Samples, fit_classifier, loss_notes
-from landclass.truth.folds import ALWAYS_TRAINED, assign_folds, splits
+from landclass.pipeline.training import Samples, loss_notes
+from landclass.scenes.probe import by_cell
+from landclass.scenes.scene import Scene
+from landclass.truth.folds import ALWAYS_TRAINED
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
 
@@ -172,19 +176,52 @@ def _figures(
     return figures | {"unit": "point" if truth.is_point.all() else "polygon", "errors": errors}
 
 
+def _held_out(
+    scene: Scene, predictors: Mapping[int, Predictor], item: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """For some pixels, the index that their folds' predictors would put on the map."""
+    rows, columns, fold = item
+    widest = max(predictors.values(), key=lambda predictor: predictor.spatial.reach)
+    read, index = widest.load(scene, Window.around(rows, columns)), np.empty(len(rows), int)
+    side = max(8 * widest.spatial.reach, 64)
+    for number in np.unique(fold):
+        own = np.flatnonzero(fold == number)
+        for group in by_cell(rows[own], columns[own], (side, side)):
+            y, x = rows[own[group]], columns[own[group]]
+            part = Window.around(y, x)
+            index[own[group]] = predictors[number].label(scene, read, part)[INDEX][
+                0, y - part.top, x - part.left
+            ]
+    return index
+
+
 def cross_validate(
-    samples: Samples, legend: Legend, template: Classifier | None, crs: CRS | None
+    scene: Scene,
+    samples: Samples,
+    legend: Legend,
+    fold: np.ndarray,
+    predictors: Mapping[int, Predictor],
+    crs: CRS | None,
+    compute: Compute,
 ) -> Assessment:
-    pixels, values = samples.pixels, samples.values
-    fold = assign_folds(pixels.label, pixels.unit)
-    mapped = np.empty(len(pixels), int)
-    for held in splits(fold):
-        with concerning("in a cross-validation fold"):
-            classifier = fit_classifier(
-                template, values[~held], pixels.label[~held], legend, samples.scene.bands
-            )
-        index = classifier.score(np.ascontiguousarray(values[held].T)).winner
-        mapped[held] = np.append(classifier.classes_, len(legend))[index]
+    """`fold` and `predictors` are from `Learner.fit_folds`. Errors are located in `crs`."""
+    pixels, mapped = samples.pixels, np.zeros(len(fold), int)
+    in_context = any(predictor.spatial.reach for predictor in predictors.values())
+    if in_context:
+        at = np.flatnonzero(fold != ALWAYS_TRAINED)
+        groups = [
+            at[cell]
+            for cell in by_cell(pixels.row[at], pixels.column[at], scene.window_shape(compute))
+        ]
+        items = [(pixels.row[group], pixels.column[group], fold[group]) for group in groups]
+        for group, index in zip(
+            groups, compute.map(partial(_held_out, scene, predictors), items, "Cross-validating")
+        ):
+            mapped[group] = index
+    for number, predictor in predictors.items():
+        held = fold == number
+        index = mapped[held] if in_context else predictor.score(samples.table.values[held].T).winner
+        mapped[held] = np.append(predictor.classifier.classes_, len(legend))[index]
     tested = fold != ALWAYS_TRAINED
     untested = tuple(np.unique(pixels.label[~tested]).tolist())
     notes = ["There is no 'test' data, so accuracy comes from cross-validation by whole polygon."]
@@ -199,7 +236,7 @@ def cross_validate(
         pixels.only(tested),
         mapped[tested],
         legend.classes,
-        samples.scene.placement,
+        scene.placement,
         crs,
         untested,
     )

@@ -141,12 +141,16 @@ class Scene:
     def windows(self, compute: Compute, bands: Sequence[str] | None = None) -> list[Window]:
         return list(self.grid.window.tiles(*self.window_shape(compute, bands)))
 
-    def strips(self, window: Window, planes: int) -> Iterator[Window]:
-        """Parts of `window` whose `planes` float32 planes fit in the processor's cache."""
-        pixels = max(_STRIP_VALUES // planes, 1 << 13, (16 * self.halo) ** 2)
-        rows = min(max(pixels // window.shape[1], 16 * self.halo, 1), window.shape[0])
+    def strips(self, window: Window, planes: int, halo: int = 0) -> Iterator[Window]:
+        """Parts of `window` whose `planes` float32 planes fit in the processor's cache.
+
+        They are tall enough that reading `halo` pixels around each wastes little.
+        """
+        tall = min(32 * (self.halo + halo), 512)
+        pixels = max(_STRIP_VALUES // planes, 1 << 13, tall**2)
+        rows = min(max(pixels // window.shape[1], tall, 1), window.shape[0])
         rows = -(-window.shape[0] // -(-window.shape[0] // rows))  # strips of equal height
-        return window.tiles(rows, max(pixels // rows, 1) if self.halo else window.shape[1])
+        return window.tiles(rows, max(pixels // rows, 1) if tall else window.shape[1])
 
     def read_strips(
         self, window: Window, bands: Sequence[str]

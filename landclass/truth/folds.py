@@ -20,8 +20,3 @@ def assign_folds(
     fold[order] = np.arange(len(first)) % folds
     fold[np.bincount(owner)[owner] == 1] = ALWAYS_TRAINED
     return fold[unit]
-
-
-def splits(fold: np.ndarray) -> list[np.ndarray]:
-    """For each fold, which samples it holds out."""
-    return [fold == number for number in np.unique(fold[fold != ALWAYS_TRAINED])]

@@ -121,20 +121,21 @@ def _claims(
     return LabelledPixels(row[order], column[order], labels[feature], feature, feature, classes)
 
 
+def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """The group of each of `size` things, of which these pairs belong together."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first)), (first, second)), (size, size))
+    return connected_components(links, directed=False)[1]
+
+
 def _resolve_overlaps(pixels: LabelledPixels, key: np.ndarray) -> LabelledPixels:
     again = np.flatnonzero(key[1:] == key[:-1]) + 1
     same = again[pixels.label[again] == pixels.label[again - 1]]
     if len(same):
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        size = pixels.feature.max() + 1
-        links = coo_array(
-            (np.ones(len(same)), (pixels.feature[same], pixels.feature[same - 1])), (size, size)
-        )
-        pixels = replace(
-            pixels, unit=connected_components(links, directed=False)[1][pixels.feature]
-        )
+        groups = linked(pixels.feature[same], pixels.feature[same - 1], pixels.feature.max() + 1)
+        pixels = replace(pixels, unit=groups[pixels.feature])
     once = np.ones(len(key), bool)
     once[same] = False
     pixels = pixels.only(once).only(~np.isin(key[once], key[np.setdiff1d(again, same)]), "overlap")

@@ -1,7 +1,6 @@
 """Reading labelled polygons and points from any vector file or GeoDataFrame."""
 
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from rasterio.crs import CRS
 
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
 from landclass.grid import parse_crs
-from landclass.legend import Label, label_key, tidy_text
+from landclass.legend import Label, as_label, label_key
 from landclass.paths import is_local
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
@@ -164,12 +163,6 @@ def find_column(wanted: str, columns: Sequence[Any]) -> Any:
     if len(matches) != 1:
         raise InputError(f"has no field '{wanted}'. {choices(wanted, columns)}")
     return matches[0]
-
-
-def as_label(value: Any) -> Label:
-    """Whole numbers, however they are stored or spelt, are codes; the rest is tidied text."""
-    text = tidy_text(str(value))
-    return int(text.split(".")[0]) if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII) else text
 
 
 def _labels(column: Any, field: str) -> list[Label]:

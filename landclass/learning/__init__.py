@@ -1,0 +1,1 @@
+"""From labelled pixels to a fitted rule: all that cross-validation must repeat in each fold."""

@@ -1,0 +1,68 @@
+"""What a config asks to be learned, and fitting that to any rows of a table."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from landclass.classifiers import Auto, Classifier
+from landclass.compute import Compute
+from landclass.errors import concerning
+from landclass.features import Feature, outputs_of
+from landclass.features.projection import learn_projection, project
+from landclass.learning.predictor import Predictor
+from landclass.learning.table import Table
+from landclass.legend import Legend, as_label
+from landclass.spatial import Spatial
+from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
+
+
+@dataclass(frozen=True)
+class Learner:
+    legend: Legend
+    features: Sequence[Feature]
+    classifier: Classifier
+    spatial: Spatial
+    compute: Compute
+
+    def fit(self, table: Table, rows: np.ndarray | None = None) -> Predictor:
+        """The predictor's classes are legend positions. `rows` are positions in the table."""
+        rows = np.arange(len(table.label)) if rows is None else rows
+        if isinstance(self.classifier, Auto):
+            from landclass.learning.selection import select
+
+            chosen, record = select(self, self.classifier, table, rows)
+            return replace(chosen.fit(table, rows), selection=record)
+        values, part = table.values[rows], table.part[rows]
+        projection = learn_projection(self.features, list(table.planes), values, part)
+        if projection is not None:
+            values = project(projection, np.ascontiguousarray(values.T)).T
+        present, classifier = np.unique(part), copy.copy(self.classifier)
+        if isinstance(priors := getattr(classifier, "priors", None), dict):
+            classifier.priors = self._priors_by_part(priors, present)  # type: ignore[attr-defined]
+        names, whole = zip(*(self.legend.parts[at] for at in present))
+        classifier.fit(values, part, names=names, features=outputs_of(self.features), whole=whole)
+        return Predictor(classifier, self.spatial, projection)
+
+    def _priors_by_part(self, priors: dict[str, float], present: np.ndarray) -> dict[str, float]:
+        """A merged class's prior is divided evenly among its parts."""
+        shares, parts = {}, self.legend.parts
+        for key, share in priors.items():
+            if (part := self.legend.part(as_label(key))) is None:
+                shares[key] = share  # for the classifier to refuse
+                continue
+            name, whole = parts[part]
+            is_whole = name == self.legend.names[whole]
+            own = [at for at in present if (parts[at][1] == whole if is_whole else at == part)]
+            shares |= {parts[at][0]: share / len(own) for at in own}
+        return shares
+
+    def fit_folds(self, table: Table) -> tuple[np.ndarray, dict[int, Predictor]]:
+        """Each row's fold, and for each fold the predictor that never saw it."""
+        fold = assign_folds(table.label, table.unit)
+        with concerning("in a cross-validation fold"):
+            return fold, {
+                number: self.fit(table, np.flatnonzero(fold != number))
+                for number in np.unique(fold[fold != ALWAYS_TRAINED]).tolist()
+            }

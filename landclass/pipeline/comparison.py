@@ -1,0 +1,93 @@
+"""Ranking classifiers on the same folds."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from landclass.classifiers import METHODS, Classifier, make_classifier
+from landclass.compute import one_blas_thread
+from landclass.errors import InputError
+from landclass.learning.learner import Learner
+from landclass.learning.predictor import Predictor
+from landclass.pipeline.job import Job
+from landclass.pipeline.training import take_samples
+from landclass.pipeline.validation import cross_validate
+from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
+
+_TIMED_PIXELS = 1 << 15
+
+
+def compare(job: Job, methods: Sequence[Any] | None = None) -> list[dict[str, Any]]:
+    """One row a method, the most accurate first. The config's own method keeps its options."""
+    if job.inputs.training is None or job.labelled is None:
+        raise InputError("comparing methods takes training data. Replace 'model' by 'training'.")
+    own = job.learner.classifier
+    classifiers = [
+        own if spec == own.method else make_classifier(spec) for spec in methods or METHODS
+    ]
+    with_surroundings = replace(
+        job.learner, classifier=own if own.method == "auto" else make_classifier("auto")
+    )
+    samples = take_samples(
+        job.prepared, job.inputs.training, job.labelled, with_surroundings, not job.scope
+    )
+    if (assign_folds(samples.table.label, samples.table.unit) == ALWAYS_TRAINED).all():
+        raise InputError(
+            f"{samples.truth.name}: no class has two polygons to cross-validate on. Draw more."
+        )
+    rows = []
+    for classifier in classifiers:
+        learner = _learner(job.learner, classifier)
+        row: dict[str, Any] = dict.fromkeys(
+            [
+                "method",
+                "overall",
+                "low",
+                "high",
+                "mean_recall",
+                "train_seconds",
+                "megapixels_a_second",
+                "note",
+            ]
+        )
+        row["method"] = classifier.method
+        try:
+            start = time.perf_counter()
+            fold, predictors = learner.fit_folds(samples.table)
+            row["train_seconds"] = (time.perf_counter() - start) / len(predictors)
+            accuracy = cross_validate(
+                job.prepared, samples, learner.legend, fold, predictors, None, job.compute
+            )
+        except InputError as error:
+            row["note"] = str(error)
+        else:
+            row["overall"], (row["low"], row["high"]) = accuracy.overall, accuracy.overall_interval
+            row["mean_recall"] = float(np.nanmean(accuracy.producers))
+            pixels = samples.seen if len(samples.seen) else samples.table.values
+            row["megapixels_a_second"] = _speed(next(iter(predictors.values())), pixels)
+            if learner.spatial is not job.learner.spatial:
+                row["note"] = "not smoothed, since it gives no probabilities"
+        rows.append(row)
+    return sorted(rows, key=lambda row: -(row["overall"] or -1))
+
+
+def _learner(base: Learner, classifier: Classifier) -> Learner:
+    smoothable = classifier.has_probabilities or not base.spatial.smooth
+    return replace(
+        base,
+        classifier=classifier,
+        spatial=base.spatial if smoothable else replace(base.spatial, smooth=None),
+    )
+
+
+def _speed(predictor: Predictor, pixels: np.ndarray) -> float:
+    """Of scoring the scene's own pixels on one core."""
+    planes = np.ascontiguousarray(np.resize(pixels, (_TIMED_PIXELS, pixels.shape[1])).T)
+    with one_blas_thread():
+        predictor.score(planes[:, :64])
+        start = time.perf_counter()
+        predictor.score(planes, predictor.spatial.radius > 0)
+        return _TIMED_PIXELS / (time.perf_counter() - start) / 1e6

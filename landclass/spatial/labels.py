@@ -1,0 +1,115 @@
+"""Filters on (y, x) uint16 labels. Labels of `classes` and above neither vote nor change."""
+
+import numpy as np
+
+from landclass.jit import compiled, inlined
+
+_UNKNOWN, _SMALL, _LARGE, _NO_CLASS = range(4)
+
+
+@compiled
+def majority(labels: np.ndarray, classes: int, radius: int) -> np.ndarray:
+    """The commonest class in a square. In a tie a pixel keeps its own, or takes the first."""
+    height, width = labels.shape
+    out, alike, votes = labels.copy(), np.empty(width, np.uint16), np.zeros(classes + 2, np.int32)
+    for y in range(height):
+        top, bottom = max(y - radius, 0), min(y + radius + 1, height)
+        alike[:] = 0
+        for row in range(top, bottom):
+            for shift in range(max(-radius, 1 - width), min(radius + 1, width)):
+                start, end = max(-shift, 0), min(width - shift, width)
+                own, other, count = (
+                    labels[y, start:end],
+                    labels[row, start + shift : end + shift],
+                    alike[start:end],
+                )
+                for x in range(len(count)):
+                    count[x] += own[x] == other[x]
+        for x in range(width):
+            if 2 * alike[x] >= (2 * radius + 1) ** 2 or labels[y, x] >= classes:
+                continue  # nearly all pixels: their own class holds over half of the square
+            left, right = max(x - radius, 0), min(x + radius + 1, width)
+            best, most = labels[y, x], np.int32(alike[x])
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    votes[labels[row, column]] += 1
+            for row in range(top, bottom):
+                for column in range(left, right):
+                    label = labels[row, column]
+                    tie = votes[label] == most and most > alike[x] and label < best
+                    if label < classes and (votes[label] > most or tie):
+                        best, most = label, votes[label]
+                    votes[label] = 0
+            out[y, x] = best
+    return out
+
+
+def sieve(labels: np.ndarray, classes: int, size: int) -> np.ndarray:
+    """Patches of at least `size` pixels, joined by their sides, grow into the smaller ones.
+
+    They grow by one ring of pixels at a time, for at most `size` rings.
+    """
+    padded = np.pad(labels, 1, constant_values=classes)
+    state = (padded >= classes).astype(np.uint8) * _NO_CLASS
+    arguments = padded.ravel(), state.ravel(), padded.shape[1], size
+    _mark_patches(*arguments)
+    _grow(*arguments, np.flatnonzero(state == _SMALL))
+    return padded[1:-1, 1:-1]
+
+
+@compiled
+def _mark_patches(labels: np.ndarray, state: np.ndarray, width: int, size: int) -> None:
+    """A flood fill that stops as soon as the patch is known to be large."""
+    patch = np.empty(size + 4, np.int64)
+    for at in range(len(labels)):
+        if state[at] != _UNKNOWN:
+            continue
+        if labels[at] == labels[at - 1] or labels[at] == labels[at - width]:
+            state[at] = _LARGE  # a small patch would have been filled whole
+            continue
+        patch[0], state[at], done, found, large = at, _SMALL, 0, 1, False
+        while done < found and not large:
+            for step in -width, -1, 1, width:
+                near = patch[done] + step
+                if labels[near] == labels[at]:
+                    large |= state[near] == _LARGE
+                    if state[near] == _UNKNOWN:
+                        patch[found], state[near] = near, _SMALL
+                        found += 1
+            done += 1
+            large |= found >= size
+        for member in range(found * large):
+            state[patch[member]] = _LARGE
+
+
+@inlined
+def _commonest_large(labels: np.ndarray, state: np.ndarray, at: int, width: int) -> int:
+    best, most = -1, 0
+    for step in -width, -1, 1, width:
+        if state[at + step] == _LARGE:
+            label, votes = np.int64(labels[at + step]), 0
+            for other in -width, -1, 1, width:
+                votes += (state[at + other] == _LARGE) & (labels[at + other] == label)
+            if votes > most or (votes == most and label < best):
+                best, most = int(label), votes
+    return best
+
+
+@compiled
+def _grow(
+    labels: np.ndarray, state: np.ndarray, width: int, rings: int, waiting: np.ndarray
+) -> None:
+    taken = np.empty(len(waiting), np.int32)
+    for _ in range(rings):
+        for n in range(len(waiting)):
+            taken[n] = _commonest_large(labels, state, waiting[n], width)
+        left = 0
+        for n in range(len(waiting)):
+            if taken[n] < 0:
+                waiting[left] = waiting[n]
+                left += 1
+            else:
+                labels[waiting[n]], state[waiting[n]] = taken[n], _LARGE
+        if left == len(waiting):
+            return
+        waiting = waiting[:left]
