@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test kills lint bench
 
 demo: .venv/installed
 	$(BIN)/landclass run configs/raleigh.yaml
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+kills: .venv/installed-dev
+	LANDCLASS_KILLS=20 $(BIN)/pytest -q tests/batch/test_faults.py
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -4,17 +4,15 @@ import os
 import platform
 import sys
 
-from benchmarks import accuracy, products, speed
+from benchmarks import accuracy, features, products, scale, speed
 
-KNOWN = {
-    function.__name__: function
-    for module in (speed, products, accuracy)
-    for function in module.BENCHMARKS
-}
+MODULES = speed, products, scale, features, accuracy
+KNOWN = {function.__name__: function for module in MODULES for function in module.BENCHMARKS}
 
-if unknown := set(sys.argv[1:]) - set(KNOWN):
-    sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(KNOWN)}.")
-print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-for name in sys.argv[1:] or KNOWN:
-    print(f"\n## {name}: {KNOWN[name].__doc__}")
-    KNOWN[name]()
+if __name__ == "__main__":  # a cluster's workers import this module too
+    if unknown := set(sys.argv[1:]) - set(KNOWN):
+        sys.exit(f"No benchmark is named {', '.join(unknown)}. Choose from: {', '.join(KNOWN)}.")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for name in sys.argv[1:] or KNOWN:
+        print(f"\n## {name}: {KNOWN[name].__doc__}")
+        KNOWN[name]()

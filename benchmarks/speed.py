@@ -115,7 +115,7 @@ def scaling() -> None:
         "{:.2f} s and {:.2f} s".format(*stages),
         f"{stages[0] / stages[1]:.2f}x",
     )
-    whole = f"import landclass; landclass.run({str(TILE.config())!r})"
+    whole = f"import landclass; landclass.run({str(TILE.config())!r}, force=True)"
     for title, script in ("Python, `landclass.run`", whole), ("Python, step by step", STEP_BY_STEP):
         cost = timing.process(sys.executable, "-c", script, TILE.folder, repeats=5)
         row(title, cost, f"{cost.seconds / plain.seconds:.2f}x the command line")
@@ -124,7 +124,8 @@ def scaling() -> None:
     with tempfile.TemporaryDirectory() as cache:
         env = os.environ | {"NUMBA_CACHE_DIR": cache}
         cold, warm = (
-            timing.process(sys.executable, "-m", "landclass", "run", small, env=env) for _ in "12"
+            timing.process(sys.executable, "-m", "landclass", "run", small, "--force", env=env)
+            for _ in "12"
         )
     row("First-run compilation", f"{cold.seconds - warm.seconds:.1f} s", "")
 

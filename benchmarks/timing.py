@@ -13,6 +13,7 @@ import rasterio
 
 from benchmarks.scenes import Synthetic
 
+COMMAND = Path(sys.executable).with_name("landclass")
 # A child starts with its parent's peak memory, so a small process stands between.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -39,13 +40,13 @@ def process(*arguments: object, repeats: int = 1, env: dict | None = None) -> Co
 
 def landclass(*arguments: object, repeats: int = 3, env: dict | None = None) -> Cost:
     """A command of ours, after one warm-up."""
-    command = [Path(sys.executable).with_name("landclass"), *arguments]
+    command = [COMMAND, *arguments]
     process(*command, env=env)
     return process(*command, repeats=repeats, env=env)
 
 
 def run(config: Path, repeats: int = 3) -> Cost:
-    return landclass("run", config, repeats=repeats)
+    return landclass("run", config, "--force", repeats=repeats)
 
 
 def peer(name: str, scene: Synthetic) -> Cost:

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
         train,
         write,
     )
+    from landclass.batch import BatchError
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchError",
     "InputError",
     "LandclassError",
     "assess",
@@ -44,5 +46,5 @@ def __getattr__(name: str) -> Any:
         import_core()
         from landclass import api
 
-        return getattr(api, name)
+        return getattr(api.batch if name == "BatchError" else api, name)
     raise AttributeError(f"module 'landclass' has no attribute {name!r}")

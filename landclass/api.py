@@ -41,9 +41,9 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
-def run(config: PathLike | Mapping[str, Any]) -> list[batch.SceneResult]:
+def run(config: PathLike | Mapping[str, Any], force: bool = False) -> list[batch.SceneResult]:
     """Do all that a config asks, as ``landclass run`` does, and return each scene's result."""
-    return batch.run(load_config(config))
+    return batch.run(load_config(config), force)
 
 
 def check(config: PathLike | Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -186,7 +186,7 @@ def rectify(
 def _compute(options: dict[str, Any]) -> Compute:
     """Takes `workers`, `chunk` and `scheduler` out of the options."""
     chosen = {key: options.pop(key) for key in ComputeConfig.model_fields if key in options}
-    return Compute(**validate(ComputeConfig, chosen).model_dump())
+    return Compute.of(validate(ComputeConfig, chosen))
 
 
 def _class_map(classes: xr.DataArray | PathLike, compute: Compute) -> ClassMap:

@@ -50,22 +50,32 @@ def _words(text: str | None) -> list[str] | None:
 
 
 @_example("run configs/raleigh.yaml")
-def run(config: ConfigFile) -> None:
+def run(
+    config: ConfigFile,
+    force: Annotated[
+        bool, typer.Option("--force", help="Redo scenes that are unchanged too.")
+    ] = False,
+) -> None:
     """Train, map and assess every scene of a config."""
     from landclass import batch
     from landclass.config import load_config
 
     def show(result: batch.SceneResult) -> None:
-        terminal.say(f"{result.name}: {result.folder}")
+        if result.error:
+            terminal.say(f"{result.name}: failed")
+            return
+        terminal.say(
+            f"{result.name}: {result.folder}" + " (unchanged, so skipped)" * result.skipped
+        )
         terminal.notes(result.record["notes"])
         if "check" in result.record:
             terminal.findings(result.record["check"])
-        if fit := result.record["control_points"]:
+        if fit := result.record.get("control_points"):
             terminal.control_points(fit)
         if result.accuracy:
             terminal.accuracy(result.accuracy.to_dict())
 
-    batch.run(load_config(config), show)
+    batch.run(load_config(config), force, show)
 
 
 @_example("check configs/raleigh.yaml")
@@ -95,12 +105,17 @@ def compare(
 
 
 @_example("train configs/raleigh.yaml")
-def train(config: ConfigFile) -> None:
+def train(
+    config: ConfigFile,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: in the scene's folder.")
+    ] = None,
+) -> None:
     """Write model.json only."""
     from landclass import batch
     from landclass.config import load_config
 
-    for path, model in batch.train(load_config(config)):
+    for path, model in batch.train(load_config(config), output):
         terminal.notes(model.notes)
         terminal.say(f"Wrote {path}")
 

@@ -3,15 +3,13 @@
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
 from landclass.grid import Shape
+from landclass.schedulers import active_client, connect, run_all
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,6 +27,17 @@ class Compute:
     workers: int | None = None
     chunk: int | None = None
     progress: bool = True
+    #: "threads", "processes", the address of a dask scheduler, or a Client.
+    scheduler: Any = "threads"
+
+    @classmethod
+    def of(cls, config: Any) -> "Compute":
+        """From a config's `compute`. With no scheduler given, an active Client is used."""
+        if config.scheduler not in (None, "threads", "processes"):
+            connect(config.scheduler).close()
+        return cls(
+            config.workers, config.chunk, scheduler=config.scheduler or active_client() or "threads"
+        )
 
     @property
     def cores(self) -> int:
@@ -45,7 +54,10 @@ class Compute:
         height, width = min(block[0], shape[0]), min(block[1], shape[1])
         if height * width * pixel_bytes > _LARGEST_WINDOW_BYTES:
             return max(_LARGEST_WINDOW_BYTES // (width * pixel_bytes), 1), width
-        pixels = (_PADDED_WINDOW_BYTES if ragged else _WINDOW_BYTES) // pixel_bytes
+        # A task that is sent to another process has to be worth the trip.
+        pixels = (
+            _PADDED_WINDOW_BYTES if ragged or self.scheduler != "threads" else _WINDOW_BYTES
+        ) // pixel_bytes
         pixels = min(pixels, max(shape[0] * shape[1] // self.cores, 1 << 16))
         across = min(max(math.isqrt(pixels) // width, 1) * width, shape[1])
         return max(pixels // (across * height), 1) * height, across
@@ -67,7 +79,7 @@ class Compute:
                 consume(items[number], result)
                 advance()
 
-            _run_on_threads(task, items, finished, self.cores)
+            run_all(task, items, finished, self.cores, self.scheduler)
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], title: str
@@ -102,42 +114,3 @@ class Compute:
 
 def _on_second(task: Callable[[Any], Any], pair: tuple[int, Any]) -> Any:
     return task(pair[1])
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """A context in which matrix products do not compete with the workers for cores."""
-    return _thread_pools().limit(limits=1)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """After freeing one large block, glibc reuses smaller ones rather than mapping them afresh."""
-    np.empty(31 * _MB, np.uint8)
-
-
-def _run_on_threads(
-    task: Callable[[Any], Any], items: Sequence[Any], finished: Callable[..., None], cores: int
-) -> None:
-    from dask.local import get_async
-
-    _keep_freed_memory()
-
-    # dask starts the last key first; windows in file order read fastest.
-    last = len(items) - 1
-    graph = {("window", last - number): (partial(task, item),) for number, item in enumerate(items)}
-
-    def collect(key: tuple[str, int], result: Any, _: Any, state: Any, __: Any) -> None:
-        state["cache"][key] = None
-        finished(last - key[1], result)
-
-    with one_blas_thread(), ThreadPoolExecutor(cores) as pool:
-        # Twice as many tasks in flight as threads, so that none waits while a result is stored.
-        callbacks = [(None, None, None, collect, None)]
-        get_async(pool.submit, 2 * cores, graph, list(graph), callbacks=callbacks, chunksize=1)

@@ -17,6 +17,10 @@ class InputError(LandclassError, ValueError):
     """A bad input or setting. The message names the input, the cause and the remedy."""
 
 
+class NoPixels(InputError):
+    """Truth that labels no usable pixel. In a batch, that need be no fault."""
+
+
 def redact(text: str) -> str:
     """Remove passwords and query strings, which may be signatures, from any URL in `text`."""
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
@@ -49,4 +53,4 @@ def concerning(subject: object) -> Iterator[None]:
     except InputError as error:
         if str(error).startswith(f"{subject}:"):
             raise
-        raise InputError(f"{subject}: {error}") from error
+        raise type(error)(f"{subject}: {error}") from error

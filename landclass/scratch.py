@@ -16,18 +16,25 @@ _IN_USE = ".in-use"
 class Workroom:
     """`path` is an empty, hidden folder inside `folder`, until this object is closed or freed."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, kind: str = "") -> None:
         folder = folder or Path(tempfile.gettempdir())
         folder.mkdir(parents=True, exist_ok=True)
         clear_leftovers(folder)
         while True:
-            room = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+            room = Path(tempfile.mkdtemp(prefix=_PREFIX + kind, dir=folder.absolute()))
             lock, self.path = FileLock(room / _IN_USE, thread_local=False), room / "new"
             with suppress(FileNotFoundError):  # another run cleared it before it was locked
                 lock.acquire()
                 self.path.mkdir()
                 break
+        self._kind = kind
         self.close = weakref.finalize(self, _remove, room, lock)
+
+    def rivals(self) -> list[Path]:
+        """The other rooms of its kind that are in use beside it."""
+        room = self.path.parent
+        clear_leftovers(room.parent)
+        return [other for other in room.parent.glob(f"{_PREFIX}{self._kind}*") if other != room]
 
     def __enter__(self) -> Path:
         return self.path

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from landclass.classifiers.base import Classifier, Scores, Verdict
+from landclass.classifiers.base import Classifier, Scores, Verdict, thinned
 from landclass.classifiers.components import Components
 from landclass.classifiers.covariance import (
     PIXELS_PER_FEATURE,
@@ -16,7 +16,7 @@ from landclass.classifiers.covariance import (
     moments,
     needed_shrinkage,
 )
-from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses, supported_count
+from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError, listing, plural
 from landclass.settings import Count, Number, Share
@@ -149,11 +149,13 @@ class MaximumLikelihood(Gaussian):
                 stats.counts, stats.means, self._own_covariances(stats, self.shrinkage)
             )
         ]
-        if self.subclasses != 1:
+        count = self._needed_subclasses(X, y) if self.subclasses == "auto" else self.subclasses
+        if count > 1:
+            grown = {} if self.grown is None else self.grown
+            for k in set(range(len(priors))) - grown.keys():
+                grown[k] = grow_subclasses(X[y == k], count, stats.pooled)
             split = {
-                k: found
-                for k in range(len(priors))
-                if len((found := self._split(X[y == k], k, stats.pooled)).counts) > 1
+                k: found for k in sorted(grown) if len((found := grown[k][:count][-1]).counts) > 1
             }
             for k, mixture in zip(split, shrunk_subclasses(list(split.values()), self.shrinkage)):
                 mixtures[k] = mixture
@@ -165,16 +167,25 @@ class MaximumLikelihood(Gaussian):
         bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(weights)
         return {"means": means, "covariances": covariances, "bias": bias, "owner": owner}
 
-    def _split(self, X: np.ndarray, k: int, pooled: np.ndarray) -> Moments:
-        count = (
-            supported_count(X, pooled, self.shrinkage)
-            if self.subclasses == "auto"
-            else self.subclasses
+    def _needed_subclasses(self, X: np.ndarray, y: np.ndarray) -> int:
+        """The fewest that classify a held-out third of the samples as well as any number."""
+        held = np.zeros(len(y), bool)
+        held[thinned(y, np.bincount(y) // 3, 0)] = True
+        wrong, grown = {}, {}  # type: ignore[var-annotated]
+        for count in 12, 8, 6, 4, 3, 2, 1:
+            trial = MaximumLikelihood(
+                priors=self.priors, shrinkage=self.shrinkage or None, subclasses=count
+            )
+            trial.grown = grown
+            wrong[count] = (
+                trial.fit(X[~held], y[~held], names=self.names_).predict(X[held]) != y[held]
+            )
+        best = min(wrong.values(), key=np.sum)
+        return min(
+            count
+            for count, own in wrong.items()
+            if own.sum() - best.sum() <= np.sqrt(np.sum(own != best))
         )
-        grown = {} if self.grown is None else self.grown
-        if k not in grown:
-            grown[k] = grow_subclasses(X, count, pooled)
-        return grown[k][:count][-1]
 
 
 @dataclass(kw_only=True, eq=False)

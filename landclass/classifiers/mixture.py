@@ -7,7 +7,7 @@ import numpy as np
 from landclass.classifiers.covariance import Moments
 
 _MOST_PIXELS = 2000
-_MOST_CHOSEN = 12
+
 _ROUNDS = 12
 _RIDGE = 0.02  # of the pooled covariance; it keeps a subclass from collapsing onto a few values
 
@@ -32,7 +32,7 @@ def grow_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> list[Momen
         if worth.max() <= 0:
             break
         cut = int(worth.argmax())
-        side = axes[cut, :, -1] / scale @ (X - last.means[cut, :, None]) > 0
+        side = _halves((X - last.means[cut, :, None]) / scale[:, None], shares[cut], axes[cut])
         shares = np.vstack([np.delete(shares, cut, 0), shares[cut] * side, shares[cut] * ~side])
         for _ in range(_ROUNDS):
             shares = shares[shares.sum(axis=1) >= fewest]
@@ -56,25 +56,13 @@ def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> l
     return shrunk
 
 
-def supported_count(X: np.ndarray, pooled: np.ndarray, shrinkage: float | None) -> int:
-    """The fewest subclasses that explain a held-out third of the pixels as well as any number."""
-    from scipy.special import logsumexp
-
-    X = X[np.random.default_rng(0).permutation(len(X))[: 2 * _MOST_PIXELS]]
-    held, rest = X[: len(X) // 3].T, X[len(X) // 3 :]
-    if len(rest) < 20:
-        return 1
-    mixtures = (
-        shrunk_subclasses([found], shrinkage)[0] if len(found.counts) > 1 else found
-        for found in grow_subclasses(rest, _MOST_CHOSEN, pooled)
-    )
-    fits = np.array(
-        [logsumexp(-_costs(held, mixture, 1e-3 * pooled) / 2, axis=0) for mixture in mixtures]
-    )
-    losses = fits[fits.mean(axis=1).argmax()] - fits
-    return (
-        int(np.argmax(losses.mean(axis=1) <= 2 * losses.std(axis=1) / np.sqrt(held.shape[1]))) + 1
-    )
+def _halves(gaps: np.ndarray, shares: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """The cut, across a principal axis or a feature, that takes away most of the spread."""
+    sides = np.vstack([axes[:, -3:].T @ gaps, gaps]) > 0
+    weights = sides * shares
+    sizes = weights.sum(axis=1)
+    balance = np.maximum(sizes * (shares.sum() - sizes), 1)
+    return sides[np.argmax(np.sum((weights @ gaps.T) ** 2, axis=1) / balance)]
 
 
 def _weighted(X: np.ndarray, shares: np.ndarray) -> Moments:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -46,6 +47,7 @@ class TruthConfig(Section):
 class TrainingConfig(TruthConfig):
     #: In pixels, as is `buffer`.
     erode: Annotated[Number, Field(ge=0, le=1000)] = 0
+    scope: Literal["scene", "batch"] | None = None
 
 
 class TestConfig(TruthConfig):
@@ -103,9 +105,19 @@ class OutputConfig(GridConfig):
     probabilities: bool = False
     distance: bool = False
     report: bool = True
+    mosaic: bool = False
+
+
+def _scheduler(text: str) -> str:
+    if text.lower() in ("threads", "processes"):
+        return text.lower()
+    if not re.fullmatch(r"(\w+://)?\S+:\d+", text):
+        raise ValueError("should be threads, processes, or an address such as tcp://127.0.0.1:8786")
+    return text
 
 
 class ComputeConfig(Section):
+    scheduler: Annotated[Text, AfterValidator(_scheduler)] | None = None
     workers: Annotated[Count, Field(le=1024)] | None = None
     chunk: Annotated[
         Count | None, BeforeValidator(lambda value: None if value == "auto" else value)
@@ -172,6 +184,11 @@ class Config(Learning, Masking):
                 raise ValueError(
                     f"two scenes are named '{scene.name}' and would share an output folder. "
                     "Give each its own 'name'."
+                )
+            if scene.name.lower() in ("index.html", "summary.csv", "mosaic" * self.output.mosaic):
+                raise ValueError(
+                    f"the batch's own output is named '{scene.name}'. Give the scene another "
+                    "'name'."
                 )
             seen.add(scene.name.lower())
             scene.mask, scene.aoi = [*scene.mask, *self.mask], scene.aoi or self.aoi

@@ -53,9 +53,7 @@ class Hook(Correction):
         )
 
     def files(self) -> list[str]:
-        return [
-            function.file for function in (self.step, self.measure) if function and function.file
-        ]
+        return [function.origin for function in (self.step, self.measure) if function]
 
     def check(self, scene: Scene) -> None:
         accepted = [

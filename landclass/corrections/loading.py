@@ -59,6 +59,13 @@ class UserFunction:
                 "Name it as file.py:function or module:function, and check that it imports."
             ) from error
 
+    @property
+    def origin(self) -> str:
+        """The file that holds its code; for a function given as an object, only its name."""
+        if self.file or self._callable or not self.permitted:
+            return self.file or f"python://{self.name}"
+        return getattr(inspect.getmodule(self.load()), "__file__", None) or f"python://{self.name}"
+
     def accepted(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options that the function has parameters for."""
         parameters = inspect.signature(self.load()).parameters

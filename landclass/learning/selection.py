@@ -44,15 +44,17 @@ def select(
     assert near is not None
     fold = np.full(len(table.label), ALWAYS_TRAINED)
     fold[rows] = assign_folds(table.label[rows], table.unit[rows], seed=auto.seed)
-    targets = np.flatnonzero(fold[near.rows] != ALWAYS_TRAINED)
+    # A class of one polygon is tried on its own pixels, only to see that it is not wiped out.
+    targets = np.flatnonzero(np.isin(near.rows, rows))
     targets = targets[np.argsort(fold[near.rows[targets]], kind="stable")]
+    choosing = bool((fold[near.rows] != ALWAYS_TRAINED).any())
     sigmas = SIGMAS if fixed is None else (fixed,)
     choices = [
         *itertools.starmap(Choice, itertools.product(SUBCLASSES, SHRINKAGES, PRIORS, sigmas))
     ]
     best, scores = 0, None
-    if len(targets):
-        held = fold[near.rows[targets]]
+    if choosing:
+        held = fold[near.rows[targets]].clip(0)
         folds = [
             (rows[fold[rows] != number], targets[held == number]) for number in np.unique(held)
         ]
@@ -69,7 +71,7 @@ def select(
     settings = choices[best]._asdict()
     record = {
         "chosen": dict(settings),
-        "candidates": len(choices) * bool(len(targets)),
+        "candidates": len(choices) * choosing,
         # Optimistic, since the choice was made on them: they are no accuracy figures.
         "selection_scores": scores,
     }
@@ -150,6 +152,8 @@ def _pick(
     worth = (
         1 - _RECALL_WEIGHT
     ) * sizes / sizes.sum() + _RECALL_WEIGHT * within_class / recall.shape[1]
+    worth *= np.bincount(owner)[owner] > 1
+    worth /= worth.sum() or 1
     scores = shares @ worth
     sparing = (recall >= _KEPT_RECALL * recall[0] * (recall[0] >= 0.2)).all(axis=1)
     top = int(np.where(sparing, scores, -1).argmax())

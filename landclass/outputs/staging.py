@@ -1,9 +1,10 @@
 """Files appear under their final names whole or not at all."""
 
+import filecmp
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from landclass.accuracy.assessment import plain
 from landclass.errors import InputError, LandclassError
 from landclass.scratch import Workroom
 
+RECORD = "run.json"
 # GDAL would read these with a new raster of the same name.
-_SIDECARS = ".aux.xml", ".ovr", ".msk"
+SIDECARS = ".aux.xml", ".ovr", ".msk"
 
 
 @contextmanager
@@ -32,17 +34,41 @@ def writing(target: Path) -> Iterator[None]:
 
 
 @contextmanager
-def staged(folder: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
-    """A place to write files that move into `folder` once all are complete."""
+def staged(
+    folder: Path, inputs: Iterable[str] = (), outdates: Iterable[str] = ()
+) -> Iterator[Path]:
+    """A place to write files that move into `folder` once all are complete.
+
+    `outdates` names earlier files of ours that must go, even if no new one takes their place.
+    """
     with writing(folder), Workroom(folder) as stage:
         yield stage
         files = sorted(stage.iterdir())  # a raster sorts before its .aux.xml
         require_not_inputs([folder / file.name for file in files], inputs)
+        finished = (read_record(folder) or {}).get("files", ())
+        for file in files:
+            old = folder / file.name
+            if file.name in finished and old.exists() and not filecmp.cmp(file, old, shallow=False):
+                raise InputError(
+                    f"{old}: belongs to a finished run, whose other files would no longer fit it. "
+                    "Choose another output, with -o."
+                )
+        for name in set(outdates) - {file.name for file in files}:
+            (folder / name).unlink(missing_ok=True)
         for file in files:
             if file.suffix.lower() in (".tif", ".tiff"):
-                for suffix in _SIDECARS:
+                for suffix in SIDECARS:
                     (folder / (file.name + suffix)).unlink(missing_ok=True)
             os.replace(file, folder / file.name)
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    """The folder's `run.json`, if it is one of ours."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        record = json.loads((folder / RECORD).read_bytes())
+        if "landclass" in record["versions"] and isinstance(record["files"], dict):
+            return dict(record)
+    return None
 
 
 def require_not_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:

@@ -88,3 +88,7 @@ def encoded(image: np.ndarray) -> bytes:
     else:
         Image.fromarray(image).save(buffer, "png", compress_level=3)
     return buffer.getvalue()
+
+
+def thumbnail(path: Path, legend: Legend) -> bytes:
+    return encoded(class_colours(View(RasterFile(path).grid, 128).read(path), legend))

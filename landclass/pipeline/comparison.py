@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from landclass.classifiers import METHODS, Classifier, make_classifier
-from landclass.compute import one_blas_thread
 from landclass.errors import InputError
 from landclass.learning.learner import Learner
 from landclass.learning.predictor import Predictor
 from landclass.pipeline.job import Job
 from landclass.pipeline.training import take_samples
 from landclass.pipeline.validation import cross_validate
+from landclass.schedulers import one_blas_thread
 from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
 
 _TIMED_PIXELS = 1 << 15

@@ -1,15 +1,17 @@
 """One scene's way from its config entry to a folder of results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from landclass.accuracy.assessment import Assessment
+from landclass.accuracy.assessment import Assessment, plain
 from landclass.classifiers import MaximumLikelihood
 from landclass.compute import Compute
 from landclass.config.schema import Config, SceneConfig
-from landclass.features import FeatureScene
+from landclass.errors import InputError, NoPixels
+from landclass.features import Feature, FeatureScene
 from landclass.geometry.placement import Placement
 from landclass.learning.learner import Learner
 from landclass.learning.predictor import require_able
@@ -19,16 +21,23 @@ from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.checking import check
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
-from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
+from landclass.pipeline.mapping import EXTRAS, Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
 from landclass.pipeline.overview import Overview
 from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import Samples, Training, locate_training, take_samples
-from landclass.pipeline.validation import assess_map, cross_validate, locate_test, without_trained
+from landclass.pipeline.validation import (
+    TestSet,
+    assess_map,
+    cross_validate,
+    locate_test,
+    without_trained,
+)
 from landclass.scenes.masks import masked_shares, share_notes
 from landclass.spatial import Spatial
-from landclass.truth.reading import Truth
+from landclass.truth.pixels import LabelledPixels
+from landclass.truth.reading import Truth, source_files
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,11 @@ class Inputs:
     training: Truth | None
     test: Truth | None
     model: Model | None
+    #: If so, it may well miss this scene.
+    test_is_shared: bool = False
+    #: With `scope: batch`: the features of all scenes, and in the end what was learned from all.
+    features: Sequence[Feature] = ()
+    pool: Training | None = None
 
 
 class Job:
@@ -48,51 +62,90 @@ class Job:
         self, entry: SceneConfig, config: Config, inputs: Inputs, compute: Compute
     ) -> None:
         self.entry, self.config, self.inputs, self.compute = entry, config, inputs, compute
-        self.clock = Stopwatch()
-        saved, legend = inputs.model, inputs.legend
+        self.clock, self._notes = Stopwatch(), list[str]()
+        saved = inputs.model
+        self.scope = entry.training.scope if entry.training else None
+        self.extras = [name for name in EXTRAS if getattr(config.output, name)]
+        self.spatial = entry.spatial or (saved.predictor.spatial if saved else Spatial())
+        self.classifier = saved.classifier if saved else entry.classifier or MaximumLikelihood()
+        require_able(self.classifier, self.spatial, self.extras)
         with self.clock("open"):
-            recipe = saved.recipe if saved else Recipe(entry.features or ())
+            recipe = saved.recipe if saved else Recipe(inputs.features or entry.features or ())
             if entry.corrections is not None:
                 recipe = Recipe(recipe.features, entry.corrections)
             self.scene = open_source(entry, entry.name, compute, recipe)
             self.recipe = complete(recipe, self.scene)
-            self.extras = [
-                name
-                for name in ("confidence", "probabilities", "distance")
-                if getattr(config.output, name)
-            ]
-            self.spatial = entry.spatial or (saved.predictor.spatial if saved else Spatial())
-            self.classifier = saved.classifier if saved else entry.classifier or MaximumLikelihood()
-            require_able(self.classifier, self.spatial, self.extras)
-            self.scope = None
             self.grid = output_grid(self.scene.placement, config.output)
-            self.labelled = (
-                locate_training(inputs.training, legend, self.scene, entry.training.erode)
-                if inputs.training and entry.training
-                else None
+            self.labelled, self.test = self._locate_training(), self._locate_test()
+
+    def _locate_training(self) -> LabelledPixels | None:
+        if not (self.inputs.training and self.entry.training):
+            return None
+        try:
+            return locate_training(
+                self.inputs.training, self.inputs.legend, self.scene, self.entry.training.erode
             )
-            self.test = (
-                locate_test(inputs.test, entry.test, legend, Placement(self.grid))
-                if inputs.test and entry.test
-                else None
+        except NoPixels as error:
+            if self.scope == "batch":
+                return None
+            hint = " To map it by other scenes' training data, set 'scope: batch'."
+            raise InputError(str(error) + hint * (len(self.config.scenes) > 1)) from None
+
+    def _locate_test(self) -> TestSet | None:
+        if not (self.inputs.test and self.entry.test):
+            return None
+        try:
+            return locate_test(
+                self.inputs.test, self.entry.test, self.inputs.legend, Placement(self.grid)
             )
+        except NoPixels as error:
+            self._do_without_test(error)
+            return None
+
+    def _do_without_test(self, error: NoPixels) -> None:
+        if not self.inputs.test_is_shared:
+            raise error
+        self._notes.append("No usable test pixel lies on this scene.")
 
     @property
     def sources(self) -> list[str]:
         """Every file that the results depend on."""
-        truths = [truth.path for truth in (self.entry.training, self.entry.test) if truth]
-        others = [
-            self.entry.model,
+        entry = self.entry
+        paths = [
+            *self.scene.info.sources,
+            *(truth.path for truth in (entry.training, entry.test) if truth),
+            *(entry.model, entry.test and entry.test.strata, self.config.output.like),
             *self.recipe.files,
         ]
-        return [
-            path for path in (*self.scene.info.sources, *truths, *others) if isinstance(path, str)
-        ]
+        return [file for path in paths if path is not None for file in source_files(path)]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What the results depend on, short of the version and of other scenes in a pool."""
+        config = self._config
+        del config["compute"], config["output"]["directory"], config["output"]["mosaic"]
+        return {
+            "config": config,
+            "legend": self.inputs.legend.to_dict(),
+            "inputs": fingerprints(self.sources),
+        }
+
+    @property
+    def _config(self) -> dict[str, Any]:
+        options: Any = {"exclude_none": True, "by_alias": True}
+        shared = self.config.model_dump(include={"classes", "output", "compute"}, **options)
+        return dict(
+            plain(without_secrets({"scenes": [self.entry.model_dump(**options)], **shared}))
+        )
 
     @cached_property
     def prepared(self) -> FeatureScene:
         with self.clock("corrections"):
             return prepare(self.scene, self.recipe, self.compute)
+
+    @property
+    def trained_recipe(self) -> Recipe:
+        return replace(self.recipe, features=self.prepared.asked)
 
     @cached_property
     def learner(self) -> Learner:
@@ -100,32 +153,47 @@ class Job:
             self.inputs.legend, self.prepared.asked, self.classifier, self.spatial, self.compute
         )
 
-    @cached_property
-    def training(self) -> Training | None:
+    def take_samples(self, share: float = 1) -> Samples | None:
         if self.inputs.training is None or self.labelled is None:
             return None
         scene = self.prepared
         with self.clock("samples"):
-            samples = take_samples(scene, self.inputs.training, self.labelled, self.learner)
-        return Training(
-            {self.entry.name: samples}, self.learner, replace(self.recipe, features=scene.asked)
-        )
+            return take_samples(
+                scene, self.inputs.training, self.labelled, self.learner, not self.scope, share
+            )
+
+    @cached_property
+    def training(self) -> Training | None:
+        if self.inputs.pool or not (samples := self.take_samples()):
+            return self.inputs.pool
+        return Training({self.entry.name: samples}, self.learner, self.trained_recipe)
 
     @property
     def samples(self) -> Samples | None:
-        return self.training.samples[self.entry.name] if self.training else None
+        return self.training.samples.get(self.entry.name) if self.training else None
 
     @cached_property
     def model(self) -> Model:
-        if self.training is None:
-            assert self.inputs.model is not None
-            notes = self.inputs.model.likeness.require(
+        training = self.training
+        with self.clock("train"):
+            model = training.model if training else self.inputs.model
+        assert model is not None
+        if not self.samples:
+            self._notes += model.likeness.require(
                 self.prepared, bool(self.entry.allow_mismatch), self.compute
             )
-            self.prepared.info = self.prepared.info.but(*notes)
-            return replace(self.inputs.model, recipe=self.recipe).with_spatial(self.spatial)
-        with self.clock("train"):
-            return self.training.model
+        model = replace(model, recipe=self.trained_recipe)
+        return model if training else model.with_spatial(self.spatial)
+
+    @property
+    def reach(self) -> int:
+        """How far the windows of hooks, texture and smoothing reach."""
+        return self.prepared.halo + self.model.predictor.spatial.window_reach
+
+    @property
+    def notes(self) -> list[str]:
+        learned = self.model.notes
+        return [*self.prepared.info.notes, *self._notes, *(learned if self.training else ())]
 
     @cached_property
     def overview(self) -> Overview:
@@ -137,74 +205,77 @@ class Job:
         )
 
     def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
-        """Write every result into an empty folder. Returns the run's record and its accuracy."""
-        inputs = fingerprints(self.sources)
-        model, scene, samples, test = self.model, self.prepared, self.samples, self.test
-        accuracy = None
+        """Write the results into an empty folder. Returns the run's record and its accuracy."""
+        model, scene, test = self.model, self.prepared, self.test
         with self.clock("assess"):
-            if samples and test:
-                test = without_trained(
-                    test,
-                    Placement(self.grid),
-                    samples.pixels,
-                    scene.placement,
-                    scene.halo + model.predictor.spatial.window_reach,
-                )
-            elif samples and self.training:
-                folds = self.training.folds(self.entry.name)
-                accuracy = cross_validate(
-                    scene, samples, model.legend, *folds, self.grid.crs, self.compute
-                )
-        path = folder / "classes.tif"
-        warp = warp_to(scene.placement, self.grid)
-        planes = Classified(scene, model, self.extras)
-        coverage = write_map(planes, model.legend, warp, path, self.compute, self.clock)
+            if test and self.samples:
+                try:
+                    test = without_trained(
+                        test, Placement(self.grid), self.samples.pixels, scene.placement, self.reach
+                    )
+                except NoPixels as error:
+                    self._do_without_test(error)
+                    test = None
+            accuracy = None if test else self._cross_validate()
+        path, planes = folder / "classes.tif", Classified(scene, model, self.extras)
+        coverage = write_map(
+            planes,
+            model.legend,
+            warp_to(scene.placement, self.grid),
+            path,
+            self.compute,
+            self.clock,
+        )
         with self.clock("assess"):
             if test:
-                accuracy = assess_map(
-                    ClassMap.open(path, self.compute, coverage), test, self.compute
-                )
+                try:
+                    accuracy = assess_map(
+                        ClassMap.open(path, self.compute, coverage), test, self.compute
+                    )
+                except NoPixels as error:
+                    self._do_without_test(error)
+                    accuracy = self._cross_validate()
             if accuracy:
                 write_accuracy(folder, accuracy)
         write_json(folder / "model.json", without_secrets(model.to_dict()))
-        record = self._record(inputs, coverage, accuracy)
+        record = self._record(coverage, accuracy)
         if self.config.output.report:
             from landclass.pipeline.reporting import write_report
 
             with self.clock("report"):
                 record["check"] = self.check()
+                home = Path(self.config.output.directory) / self.entry.name
                 write_report(
                     folder,
-                    Path(self.config.output.directory) / self.entry.name,
+                    home,
                     path,
                     self.grid,
                     model.legend,
                     record,
                     accuracy,
                     self.overview,
-                    samples,
+                    self.samples,
                 )
-        write_json(folder / "run.json", record)
-        return record, accuracy
+        return record | {"seconds": self.clock.seconds}, accuracy
 
-    def _record(
-        self, inputs: dict[str, Any], coverage: Coverage, accuracy: Assessment | None
-    ) -> dict[str, Any]:
+    def _cross_validate(self) -> Assessment | None:
+        if not (self.training and self.samples):
+            return None
+        folds = self.training.folds(self.entry.name)
+        return cross_validate(
+            self.prepared, self.samples, self.inputs.legend, *folds, self.grid.crs, self.compute
+        )
+
+    def _record(self, coverage: Coverage, accuracy: Assessment | None) -> dict[str, Any]:
         info, model = self.prepared.info, self.model
         masked = masked_shares(info.masks, self.compute)
-        shared = self.config.model_dump(
-            include={"classes", "output", "compute"}, exclude_none=True, by_alias=True
-        )
         record = {
             "format": 1,
             "scene": self.entry.name,
-            "config": {
-                "scenes": [self.entry.model_dump(exclude_none=True, by_alias=True)],
-                **shared,
-            },
+            "config": self._config,
             "versions": versions(),
-            "inputs": inputs,
-            "features": list(self.prepared.bands),
+            "features": model.classifier.features_,
+            "reach": self.reach,
             "scaling": info.scaling,
             "masked": masked,
             "registration": info.registration,
@@ -213,12 +284,6 @@ class Job:
             "training": model.training,
             "selection": model.predictor.selection,
             "mapped": coverage.entries(model.legend),
-            "notes": [
-                *info.notes,
-                *share_notes(masked),
-                *(model.notes if self.samples else ()),
-                *(accuracy.notes if accuracy else ()),
-            ],
-            "seconds": self.clock.seconds,
+            "notes": [*share_notes(masked), *self.notes, *(accuracy.notes if accuracy else ())],
         }
         return dict(without_secrets(record))

@@ -25,6 +25,7 @@ from landclass.pipeline.record import Stopwatch
 from landclass.scenes.scene import Scene
 
 CLASSES = "classes"
+EXTRAS = "confidence", "probabilities", "distance"
 
 
 @compiled

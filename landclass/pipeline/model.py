@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -81,8 +82,8 @@ class Model:
             "likeness": self.likeness.to_dict(),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        with staged(Path(path).parent) as stage:
+    def save(self, path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+        with staged(Path(path).parent, inputs) as stage:
             write_json(stage / Path(path).name, without_secrets(self.to_dict()))
 
     @classmethod

@@ -1,11 +1,13 @@
 """What `run.json` says of a run, so that it can be repeated."""
 
 import hashlib
+import json
 import os
 import platform
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from landclass import __version__
@@ -41,14 +43,17 @@ def versions() -> dict[str, str]:
 
 
 def fingerprints(paths: Iterable[str]) -> dict[str, Any]:
-    """A small file by its content, a large one by its size and time; None for a remote one."""
+    """A small file by its content, a large one by its size and time; None for what is no file."""
     return {
-        redact(path): _fingerprint(path) if os.path.isfile(path) else None
+        redact(path): _fingerprint(path) if os.path.exists(path) else None
         for path in sorted(set(paths))
     }
 
 
 def _fingerprint(path: str) -> dict[str, Any]:
+    if os.path.isdir(path):
+        files = (file for file in sorted(Path(path).rglob("*")) if file.is_file())
+        return {"files": digest([(str(file), _fingerprint(str(file))) for file in files])}
     status = os.stat(path)
     if status.st_size > _HASHED_BYTES:
         return {"bytes": status.st_size, "modified_ns": status.st_mtime_ns}
@@ -62,3 +67,7 @@ def without_secrets(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [without_secrets(item) for item in value]
     return redact(value) if isinstance(value, str) else value
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -8,7 +8,7 @@ from landclass.accuracy.assessment import Assessment
 from landclass.classifiers import MaximumLikelihood
 from landclass.compute import Compute
 from landclass.config.schema import ClassConfig, Method, SourceConfig, TestConfig
-from landclass.errors import InputError
+from landclass.errors import InputError, concerning
 from landclass.geometry.placement import delivery_grid
 from landclass.geometry.warp import Warp
 from landclass.learning.learner import Learner
@@ -26,12 +26,13 @@ from landclass.pipeline.training import (
     Training,
     load_truth,
     locate_training,
-    make_legend,
     take_samples,
+    wishes_of,
 )
 from landclass.pipeline.validation import assess_map, locate_test
 from landclass.scenes.scene import Scene
 from landclass.spatial import Spatial
+from landclass.truth.reading import source_files
 
 
 def train(
@@ -39,7 +40,8 @@ def train(
 ) -> Model:
     assert method.training is not None
     truth = load_truth(method.training, classes=classes)
-    legend = make_legend([truth], classes, method.training.ignore or ())
+    with concerning(truth.name):
+        legend = Legend.from_labels(truth.labels, wishes_of(classes, method.training.ignore or ()))
     pixels = locate_training(truth, legend, scene, method.training.erode)
     recipe = complete(Recipe(method.features or (), method.corrections or ()), scene)
     classifier, spatial = method.classifier or MaximumLikelihood(), method.spatial or Spatial()
@@ -103,7 +105,10 @@ def assess(
     )
     accuracy = assess_map(class_map, test, compute)
     if folder is not None:
-        with staged(folder, class_map.scene.info.sources) as stage:
+        earlier = ["area_matrix.csv"] * (folder / "accuracy.json").exists()
+        with staged(
+            folder, [*class_map.scene.info.sources, *source_files(config.path)], earlier
+        ) as stage:
             write_accuracy(stage, accuracy)
             if report and class_map.path:
                 from landclass.pipeline.reporting import write_report

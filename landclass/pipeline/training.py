@@ -66,17 +66,13 @@ def load_truth(
     return truth
 
 
-def make_legend(
-    truths: Sequence[Truth], classes: Mapping[str, ClassConfig], ignored: Sequence[str] = ()
-) -> Legend:
+def wishes_of(classes: Mapping[str, ClassConfig], ignored: Sequence[str] = ()) -> dict[str, Wish]:
     skipped = set(map(label_key, ignored))
-    wishes = {
+    return {
         name: Wish(entry.code, entry.colour, tuple(map(as_label, entry.parts or ())))
         for name, entry in classes.items()
         if not {label_key(name), str(entry.code)} & skipped
     }
-    with concerning(truths[0].name):
-        return Legend.from_labels([label for truth in truths for label in truth.labels], wishes)
 
 
 def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0) -> LabelledPixels:
@@ -172,6 +168,16 @@ class Training:
             if len(every) == 1
             else Table.joined([own.table for own in every], _shared_units(every))
         )
+
+    def require_classes(self) -> None:
+        """Refuse a class that has no usable pixel in any of the scenes."""
+        legend, every = self.learner.legend, list(self.samples.values())
+        labels = {label for own in every for label in own.truth.labels}
+        if len(empty := np.setdiff1d(legend.positions(labels), self.table.label)):
+            raise InputError(
+                f"{every[0].truth.name}: no scene has a usable pixel of "
+                f"{listing(legend.names[at] for at in empty)}. {_ignore_advice(legend, empty)}"
+            )
 
     @cached_property
     def model(self) -> Model:

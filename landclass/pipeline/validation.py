@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 from landclass.accuracy.assessment import FORMAT, Assessment, measure
 from landclass.compute import Compute
 from landclass.config.schema import TestConfig
-from landclass.errors import InputError, concerning, listing
+from landclass.errors import InputError, NoPixels, concerning, listing
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.learning.predictor import INDEX, Predictor
@@ -110,7 +110,7 @@ def without_trained(
         tree = KDTree(np.c_[trained.row, trained.column], balanced_tree=False)
         gaps = tree.query(np.c_[rows, columns][~seen], p=np.inf, distance_upper_bound=buffer + 1)[0]
         if (gaps <= buffer).all():
-            raise InputError(
+            raise NoPixels(
                 f"{test.truth.name}: every test pixel lies within {buffer:g} pixels of a training "
                 "pixel. Draw test data farther away, or lower 'buffer' under 'test'."
             )
@@ -124,7 +124,7 @@ def assess_map(class_map: ClassMap, test: TestSet, compute: Compute) -> Assessme
     on_map = mapped <= count
     pixels = test.pixels.only(on_map, "nodata")
     if not len(pixels):
-        raise InputError(
+        raise NoPixels(
             f"{test.truth.name}: no test pixel remains: all are on nodata, were trained on, or "
             "are claimed by two classes. Add test data where the map is valid."
         )

@@ -14,7 +14,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Window
-from landclass.paths import is_remote
+from landclass.paths import is_local, is_remote
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
 from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
 from landclass.scenes.spill import Spill
@@ -46,6 +46,8 @@ class RasterFile:
         #: Whatever must live as long as the file is read.
         self.keeps: Any = None
         self._remote = is_remote(self.path)
+        # A worker has another current folder.
+        self._location = os.path.abspath(self.path) if is_local(self.path) else self.path
         # The workers are the parallelism; JPEG 2000 would start threads of its own.
         self._options = {**_STRICT, "GDAL_NUM_THREADS": 1, **(GDAL_OPTIONS if self._remote else {})}
         self._idle: list[Any] = []
@@ -103,7 +105,7 @@ class RasterFile:
             # Direct reading is a plain copy only for all bands, in the file's own order.
             values = np.empty((*window.shape, len(self.dtypes)), self.dtypes[0]).transpose(2, 0, 1)
             dataset.read(window=window.ranges, out=values)
-            require_size(self.path, self._direct_size)
+            require_size(self._location, self._direct_size)
         return values if list(indexes) == list(range(len(values))) else values[list(indexes)]
 
     def cheapest(self, indexes: set[int]) -> list[int]:
@@ -149,7 +151,7 @@ class RasterFile:
         limit_block_cache()
         try:
             with rasterio.Env(GTIFF_DIRECT_IO=bool(self._direct_size), **self._options):
-                return rasterio.open(self.path, sharing=False)
+                return rasterio.open(self._location, sharing=False)
         except RasterioError as error:
             if (
                 ":" not in self.path

@@ -103,7 +103,7 @@ def source_name(source: Any) -> str:
 def source_files(source: Any) -> tuple[str, ...]:
     """With a shapefile's companions, which hold its labels and its coordinate system."""
     if not isinstance(source, str):
-        return ()
+        return (source_name(source),)
     stem, extension = os.path.splitext(source)
     others = [
         stem + case(end)

@@ -1,16 +1,20 @@
 """Bringing shapes from any coordinate system into a raster's pixel coordinates."""
 
-from collections.abc import Callable
-from typing import Literal, TypeAlias
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 import shapely
 from rasterio.crs import CRS
 
-from landclass.errors import InputError
+from landclass.errors import InputError, NoPixels, listing
 from landclass.geometry.placement import Placement, reproject
 from landclass.geometry.points import image_coordinates
 from landclass.grid import Points, apply, crs_name
+from landclass.legend import label_key
+from landclass.truth.reading import Truth
 
 Frame: TypeAlias = CRS | Literal["pixel"] | None
 
@@ -66,7 +70,7 @@ def _moved(shapes: np.ndarray, move: Callable[[np.ndarray, np.ndarray], Points])
     return shapely.transform(shapes, lambda xy: np.column_stack(move(*xy.T)) if len(xy) else xy)
 
 
-def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> InputError:
+def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> NoPixels:
     def extent(bounds: np.ndarray | tuple[float, ...]) -> str:
         return "x {0:.8g} to {2:.8g}, y {1:.8g} to {3:.8g}".format(*bounds)
 
@@ -75,7 +79,31 @@ def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> InputErr
     if not isinstance(crs, str) and crs != placement.crs:
         x, y = reproject(own[::2], own[1::2], crs, placement.crs)
         theirs += f", which is {extent((x[0], y[0], x[1], y[1]))} in the raster's system"
-    return InputError(
+    return NoPixels(
         f"does not overlap the raster. Its extent is {theirs}; the raster's is "
         f"{extent(placement.bounds())} ({crs_name(placement.crs)}). Check the two files, and 'crs'."
     )
+
+
+def combined(truths: Sequence[Truth], crs: CRS | None) -> Truth:
+    """Several files' features in one coordinate system. One that is in two files counts once."""
+    import pandas
+
+    if len(truths) == 1:
+        return truths[0]
+    parts = [
+        _moved(truth.shapes, partial(reproject, source=cast(CRS, truth.crs), target=crs))
+        for truth in truths
+    ]
+    shapes, labels = np.concatenate(parts), [label for truth in truths for label in truth.labels]
+    ids = [f"{os.path.basename(truth.name)} {id}" for truth in truths for id in truth.table.index]
+    keys = pandas.Series(zip(shapely.to_wkb(shapely.normalize(shapes)), map(label_key, labels)))
+    whole = Truth(
+        listing((truth.name for truth in truths), 3),
+        shapes,
+        labels,
+        pandas.DataFrame(index=ids),
+        crs,
+        truths[0].field,
+    )
+    return whole.only(~keys.duplicated().to_numpy())

@@ -1,0 +1,95 @@
+"""The truth and models of a config, each read once, and the one legend that serves them all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from landclass.config.schema import Config, SceneConfig, TruthConfig
+from landclass.errors import InputError, concerning
+from landclass.legend import Legend, Wish, as_label, label_key
+from landclass.pipeline.job import Inputs
+from landclass.pipeline.model import Model
+from landclass.pipeline.training import load_truth, wishes_of
+
+
+def truth_key(truth: TruthConfig | None) -> Any:
+    """Equal for two entries that name the same labels."""
+    if truth is None:
+        return None
+    source = truth.path if isinstance(truth.path, str) else id(truth.path)
+    return source, truth.layer, truth.field, truth.crs, truth.ignore and tuple(truth.ignore)
+
+
+def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]:
+    """A scene whose own files are bad gets their error; if all scenes do, it is raised."""
+    read: dict[Any, Any] = {}
+
+    def once(key: Any, load: Callable[[], Any]) -> Any:
+        if key not in read:
+            read[key] = load()
+        return read[key]
+
+    def of(entry: SceneConfig) -> tuple[Any, ...]:
+        ignored = _ignored(entry)
+        truths = (
+            own
+            and once((truth_key(own), *ignored), partial(load_truth, own, ignored, config.classes))
+            for own in (entry.training, entry.test)
+        )
+        return *truths, entry.model and once(entry.model, partial(Model.load, entry.model))
+
+    found, failed = {}, {}
+    for entry in config.scenes:
+        try:
+            found[entry.name] = of(entry)
+        except InputError as error:
+            failed[entry.name] = error
+    if not found:
+        raise next(iter(failed.values()))
+    truths = {id(truth): truth for truth, _, _ in found.values() if truth}.values()
+    models = {id(model): model for _, _, model in found.values() if model}.values()
+    wishes = wishes_of(
+        config.classes, [name for entry in config.scenes for name in _ignored(entry)]
+    )
+    labels = [label for truth in truths for label in truth.labels]
+    renamed = {}
+    for item in (item for model in models for item in model.legend):
+        asked = next(
+            (
+                name
+                for name, wish in wishes.items()
+                if label_key(name) == label_key(item.name) or wish.code == as_label(item.name)
+            ),
+            item.name,
+        )
+        wish = wishes.get(asked, Wish())
+        wishes[asked] = Wish(
+            item.code if wish.code is None else wish.code,
+            wish.colour or item.colour,
+            wish.parts or item.parts,
+        )
+        labels += item.parts or [as_label(item.name)]
+        renamed[item.name] = asked
+    with concerning(next(iter(truths)).name if truths else "classes"):
+        legend = Legend.from_labels(labels, wishes)
+
+    def under_legend(model: Model | None) -> Model | None:
+        if model is None:
+            return None
+        names = [renamed[model.legend.names[at]] for at in model.trained]
+        if len(set(trained := legend.positions(names).tolist())) < len(names):
+            raise InputError(
+                "classes: a saved model's classes cannot be merged. Train anew with 'from'."
+            )
+        return replace(model, legend=legend, trained=trained)
+
+    inputs = {
+        name: Inputs(legend, training, test, under_legend(model))
+        for name, (training, test, model) in found.items()
+    }
+    return legend, {**inputs, **failed}
+
+
+def _ignored(entry: SceneConfig) -> list[str]:
+    return (entry.training.ignore if entry.training else None) or []
