@@ -26,6 +26,8 @@ from landclass.config.sources import GcpsConfig
 from landclass.errors import InputError, choices
 from landclass.geometry.warp import Resampling
 from landclass.imports import import_quickly
+from landclass.outputs.staging import staged
+from landclass.paths import locate
 from landclass.pipeline import rectifying, tasks
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
@@ -44,6 +46,29 @@ PathLike = str | os.PathLike[str]
 def run(config: PathLike | Mapping[str, Any], force: bool = False) -> list[batch.SceneResult]:
     """Do all that a config asks, as ``landclass run`` does, and return each scene's result."""
     return batch.run(load_config(config), force)
+
+
+def init(
+    scene: PathLike,
+    truth: PathLike,
+    output: PathLike | None = None,
+    *,
+    field: str | None = None,
+    layer: str | None = None,
+    force: bool = False,
+) -> str:
+    """The text of a first config for these files, which is also written to `output`."""
+    from landclass.pipeline.starter import propose
+
+    path = Path(output or "landclass.yaml").absolute()
+    if output and path.exists() and not force:
+        raise InputError(f"{output}: exists already. Choose another name with -o, or add --force.")
+    inputs = [locate(file, Path()) for file in (scene, truth)]
+    text = propose(inputs[0], inputs[1], field, layer, path.parent, Compute())
+    if output:
+        with staged(path.parent, inputs) as stage:
+            (stage / path.name).write_text(text, encoding="utf-8")
+    return text
 
 
 def check(config: PathLike | Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -74,7 +99,9 @@ def open_scene(
     return to_array(corrected(scene, complete(recipe, scene), scene.bands, compute), compute)
 
 
-def train(scene: xr.DataArray | PathLike, truth: Any, field: str, **options: Any) -> Model:
+def train(
+    scene: xr.DataArray | PathLike, truth: Any, field: str | None = None, **options: Any
+) -> Model:
     """Fit a model to a file or GeoDataFrame of labelled polygons or points.
 
     Options are the keys of `training`, and any of `corrections`, `features`, `classifier`,
@@ -134,7 +161,7 @@ def write(classes: xr.DataArray, path: PathLike, **options: Any) -> xr.DataArray
 def assess(
     classes: xr.DataArray | PathLike,
     truth: Any,
-    field: str,
+    field: str | None = None,
     *,
     output: PathLike | None = None,
     report: bool = True,

@@ -1,6 +1,7 @@
 """The command line: it parses and prints. Heavy imports wait until a command needs them."""
 
 import gc
+import json
 import os
 import shlex
 import sys
@@ -76,6 +77,26 @@ def run(
             terminal.accuracy(result.accuracy.to_dict())
 
     batch.run(load_config(config), force, show)
+
+
+@_example("init scene.tif polygons.gpkg")
+def init(
+    scene: Annotated[str, typer.Argument(help="A raster, product or STAC item.")],
+    truth: Annotated[str, typer.Argument(help="Training polygons, points or a label raster.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The config to write.")] = Path(
+        "landclass.yaml"
+    ),
+    field: Annotated[
+        str | None, typer.Option(help="The class field. Default: the likeliest.")
+    ] = None,
+    layer: Annotated[str | None, typer.Option(help="The truth file's layer.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
+) -> None:
+    """Write a commented, runnable config from real files."""
+    from landclass import api
+
+    terminal.say(api.init(scene, truth, output, field=field, layer=layer, force=force))
+    terminal.say(f"Wrote {output}. Next: {shlex.join(['landclass', 'run', str(output)])}")
 
 
 @_example("check configs/raleigh.yaml")
@@ -173,7 +194,9 @@ def classify(
 def assess(
     class_map: MapFile,
     truth: Annotated[str, typer.Argument(help="Test polygons or points.")],
-    field: Annotated[str, typer.Option(help="The field that holds class names or codes.")],
+    field: Annotated[
+        str | None, typer.Option(help="The field that holds class names or codes.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The folder for the accuracy files.")
     ] = None,
@@ -287,6 +310,14 @@ def rectify(
     terminal.control_points(fit, each=True)
     terminal.notes(fit["notes"])
     terminal.say(f"Wrote {output}")
+
+
+@_example("schema > landclass.schema.json")
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from landclass.config.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))
 
 
 def main() -> None:

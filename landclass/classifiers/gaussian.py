@@ -21,6 +21,7 @@ from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError, listing, plural
 from landclass.settings import Count, Number, Share
 
+MAX_PARAMETERS = 50_000_000
 Tail = Annotated[Number, Field(gt=0, lt=1)]
 
 
@@ -41,6 +42,11 @@ class Gaussian(Classifier):
         raise NotImplementedError
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        if (y.max() + 1) * X.shape[1] ** 2 > MAX_PARAMETERS:
+            raise InputError(
+                f"{y.max() + 1} classes of {X.shape[1]} features need more than the limit of "
+                f"{MAX_PARAMETERS:,} covariances. List fewer 'features'."
+            )
         kept = independent_features(X)
         if not len(kept):
             raise InputError("every feature is constant over the training pixels. Check the bands.")

@@ -54,9 +54,11 @@ def checked_by(parse: Callable[[str], object]) -> AfterValidator:
 
 def short(key: str) -> BeforeValidator:
     """Lets a section be written as the value of its main key alone."""
-    return BeforeValidator(
-        lambda value: value if isinstance(value, dict | BaseModel) else {key: value}
-    )
+
+    def _alone(value: Any) -> Any:
+        return value if isinstance(value, dict | BaseModel) else {key: value}
+
+    return BeforeValidator(_alone)
 
 
 def _spatial(spec: Any) -> Spatial:

@@ -38,7 +38,7 @@ from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_l
 
 class TruthConfig(Section):
     path: Source
-    field: Text
+    field: Text | None = None
     layer: Text | None = None
     crs: Text | None = None
     ignore: Texts | None = None
@@ -108,6 +108,10 @@ class OutputConfig(GridConfig):
     mosaic: bool = False
 
 
+def _no_auto(value: Any) -> Any:
+    return None if value == "auto" else value
+
+
 def _scheduler(text: str) -> str:
     if text.lower() in ("threads", "processes"):
         return text.lower()
@@ -119,9 +123,7 @@ def _scheduler(text: str) -> str:
 class ComputeConfig(Section):
     scheduler: Annotated[Text, AfterValidator(_scheduler)] | None = None
     workers: Annotated[Count, Field(le=1024)] | None = None
-    chunk: Annotated[
-        Count | None, BeforeValidator(lambda value: None if value == "auto" else value)
-    ] = None
+    chunk: Annotated[Count | None, BeforeValidator(_no_auto)] = None
 
 
 class Method(Section):

@@ -1,27 +1,23 @@
 """Reading control points: QGIS .points, ENVI .pts, CSV with named columns, or a raster's own."""
 
-import csv
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
 
+from landclass.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, read_text
 from landclass.errors import InputError, concerning
 from landclass.geometry.control import ControlPoints
 from landclass.grid import Grid, Points, parse_crs
 
-_HEADINGS = {
-    "x": {"mapx", "x", "easting", "east", "lon", "long", "longitude"},
-    "y": {"mapy", "y", "northing", "north", "lat", "latitude"},
+_COORDINATES = {
     "column": {"sourcex", "pixelx", "col", "column", "pixel", "imagex", "sample"},
     "row": {"sourcey", "pixely", "row", "line", "imagey"},
-    "enable": {"enable", "enabled"},
-    "name": {"id", "name", "point"},
+    "x": X_NAMES,
+    "y": Y_NAMES,
 }
-_COORDINATES = "column", "row", "x", "y"
 _YES, _NO = {"", "1", "1.0", "1,0", "true", "yes", "y"}, {"0", "0.0", "0,0", "false", "no", "n"}
 
 
@@ -35,15 +31,10 @@ def embedded_points(gcps: Sequence[Any], crs: CRS | None) -> ControlPoints:
 def read_points(path: str, grid: Grid) -> ControlPoints:
     """The enabled points of a file, for the raster on `grid`."""
     with concerning(path):
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-        except UnicodeError:
-            raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
-        except OSError as error:
-            raise InputError(f"{error.strerror}. Check the path.") from None
+        text = read_text(path)
         if re.search(r"^;.*Map \(x,y", text, re.MULTILINE):
             return _envi_points(text)
-        table, names = _named_columns(text.splitlines())
+        table, names = _named_columns(text)
         stated = re.search(r"^\"?#\s*CRS:(.*)", text, re.MULTILINE | re.IGNORECASE)
         wkt = stated[1].strip(' \t\r,;"') if stated else ""
         pixels = np.column_stack(image_coordinates(table[:, 0], table[:, 1], grid))
@@ -70,76 +61,28 @@ def image_coordinates(x: np.ndarray, y: np.ndarray, grid: Grid) -> Points:
     return readings[int(np.argmax(inside))]
 
 
-def _named_columns(lines: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
-    start, separator, at = _find_header(lines)
-    table, names, count = [], [], 0
-    for number, line in enumerate(lines[start + 1 :], start + 2):
-        cells = _split(line, separator)
-        if not any(cells) or cells[0].startswith("#"):
-            continue
-        count += 1
-        given = {key: cells[index] for key, index in at.items() if index < len(cells)}
-        if (enable := given.get("enable", "").lower()) not in _YES | _NO:
-            raise InputError(f"line {number}: 'enable' is {enable!r}. Write 1 or 0.")
-        if len(cells) > len(_split(lines[start], separator)) and cells[-1] and "enable" not in at:
-            raise InputError(f"line {number} has more cells than the header. Check its separators.")
+def _named_columns(text: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    file = Delimited(
+        text, _COORDINATES, "'col,row,x,y', or QGIS's 'mapX,mapY,sourceX,sourceY,enable'"
+    )
+    switches, titles = file.columns({"enable", "enabled"}), file.columns({"id", "name", "point"})
+    table, names = [], []
+    for count, (line, cells) in enumerate(file.rows(), 1):
+        if (enable := cells[switches[0]].lower() if switches else "") not in _YES | _NO:
+            raise InputError(f"line {line}: 'enable' is {enable!r}. Write 1 or 0.")
+        if not switches:  # QGIS adds residuals that an old header does not name
+            file.require_fit(line, cells)
         if enable in _YES:
-            table.append([_number(given.get(key, ""), number, separator) for key in _COORDINATES])
-            names.append(given.get("name") or f"{count} (line {number})")
+            table.append([coordinate(cells[at], line, file.separator) for at in file.at.values()])
+            names.append((cells[titles[0]] if titles else "") or f"{count} (line {line})")
     if not table:
         raise InputError("holds no enabled control points. Add at least three.")
     return np.array(table), tuple(names)
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
-    for number, line in enumerate(lines[:100]):
-        for separator in ",;\t| ":
-            cells = [re.sub(r"[^a-z]", "", cell.lower()) for cell in _split(line, separator)]
-            found = {
-                key: [n for n, c in enumerate(cells) if c in words]
-                for key, words in _HEADINGS.items()
-            }
-            if all(found[key] for key in _COORDINATES):
-                if any(len(found[key]) > 1 for key in _COORDINATES):
-                    raise InputError(
-                        f"line {number + 1}: two columns could hold the same coordinate. "
-                        "Name the four to use col, row, mapX and mapY, and rename the others."
-                    )
-                return number, separator, {key: where[0] for key, where in found.items() if where}
-    raise InputError(
-        "has no header that names the columns. Start it with 'col,row,x,y', "
-        "or QGIS's 'mapX,mapY,sourceX,sourceY,enable'."
-    )
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return line.split()
-    try:
-        return [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        ]
-    except csv.Error as error:
-        raise InputError(f"is not a table of text ({error}). Export the points again.") from None
-
-
-def _number(text: str, line: int, separator: str = " ") -> float:
-    try:
-        # Where commas do not separate cells, they are decimal marks.
-        value = float((text if separator == "," else text.replace(",", ".")).replace("−", "-"))
-    except ValueError:
-        value = np.nan
-    if not abs(value) < 1e12:
-        raise InputError(
-            f"line {line}: {text[:40]!r} is not a coordinate. Write a plain number: 632735.5."
-        )
-    return value
-
-
 def _envi_points(text: str) -> ControlPoints:
     rows = [
-        (number, [_number(cell, number) for cell in line.split()])
+        (number, [coordinate(cell, number) for cell in line.split()])
         for number, line in enumerate(text.splitlines(), 1)
         if line.strip() and not line.lstrip().startswith(";")
     ]

@@ -16,7 +16,7 @@ from landclass.grid import Window
 from landclass.legend import as_label
 from landclass.outputs.staging import staged
 from landclass.pipeline.class_map import ClassMap
-from landclass.truth.reading import read_frame
+from landclass.truth.formats import read_frame
 
 #: What a sample file holds besides `label`. The names fit a shapefile too.
 DESIGN_FIELDS = "design", "stratum", "stratum_px", "stratum_ha", "total_px"

@@ -1,7 +1,6 @@
 """Reading labelled polygons and points from any vector file or GeoDataFrame."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -13,7 +12,7 @@ from rasterio.crs import CRS
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
-from landclass.paths import is_local
+from landclass.truth.formats import is_raster, read_frame
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
@@ -58,13 +57,20 @@ class Truth:
         return self.only(keep, note)
 
 
-def read_truth(source: Any, field: str, layer: str | None = None, crs: str | None = None) -> Truth:
+def read_truth(
+    source: Any, field: str | None, layer: str | None = None, crs: str | None = None
+) -> Truth:
     name = source_name(source)
     with concerning(name):
         frame = read_frame(source, layer)
-        field = find_column(
-            field, [column for column in frame.columns if column != frame.geometry.name]
-        )
+        columns = [column for column in frame.columns if column != frame.geometry.name]
+        if is_raster(source):
+            field = field if field in columns else columns[-1]
+        elif field is None:
+            raise InputError(
+                f"needs 'field', the column that holds the classes. {choices('class', columns)}"
+            )
+        field = find_column(str(field), columns)
         labels = _labels(frame[field], field)
         shapes = tidy_shapes(frame)
         truth = Truth(
@@ -112,39 +118,6 @@ def source_files(source: Any) -> tuple[str, ...]:
     ]
     others = others if extension.lower() == ".shp" else [source + "-wal"]
     return source, *(path for path in others if os.path.isfile(path) and os.path.getsize(path))
-
-
-def read_frame(source: Any, layer: str | None = None) -> Any:
-    """A GeoDataFrame indexed by feature id."""
-    if not isinstance(source, str | os.PathLike):
-        if not hasattr(source, "geometry"):
-            raise InputError(
-                f"a {type(source).__name__} has no geometry. Give a file or a GeoDataFrame."
-            )
-        return source
-    import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    path = os.fspath(source)
-    if is_local(path) and not os.path.exists(path):
-        raise InputError("no such file. Check the path.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            layers = [name for name, kind in pyogrio.list_layers(path) if kind is not None]
-            if not layers:
-                raise InputError("has no layer with geometry. Give a file of polygons or points.")
-            if layer is None and len(layers) > 1:
-                raise InputError(f"has several layers: {listing(layers)}. Name one with 'layer'.")
-            if layer is not None and layer not in layers:
-                raise InputError(f"has no layer '{layer}'. {choices(layer, layers)}")
-            return pyogrio.read_dataframe(
-                path, layer or layers[0], fid_as_index=True, force_2d=True, on_invalid="fix"
-            )
-    except (DataSourceError, DataLayerError, UnicodeError) as error:
-        raise InputError(
-            f"cannot be read as polygons or points ({str(error).split(';')[0]}). "
-            "Save it as a GeoPackage."
-        ) from None
 
 
 def frame_crs(frame: Any, override: str | None) -> CRS | Literal["pixel"] | None:

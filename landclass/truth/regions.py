@@ -12,7 +12,8 @@ from landclass.errors import InputError, concerning
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, SceneInfo
-from landclass.truth.reading import frame_crs, read_frame, source_files, source_name, tidy_shapes
+from landclass.truth.formats import read_frame
+from landclass.truth.reading import frame_crs, source_files, source_name, tidy_shapes
 from landclass.truth.shapes import no_overlap, to_pixels
 
 
