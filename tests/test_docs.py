@@ -44,16 +44,31 @@ def desk(tmp_path, monkeypatch):
     for name in "may", "sep":
         shutil.copy(SAMPLE / "raleigh.tif", f"{name}.tif")
     for role in "train", "test":
-        geopandas.read_file(SAMPLE / f"raleigh_{role}.gpkg").query("label != 'agriculture'").to_file(f"{role}.gpkg")
+        geopandas.read_file(SAMPLE / f"raleigh_{role}.gpkg").query(
+            "label != 'agriculture'"
+        ).to_file(f"{role}.gpkg")
     Path("tiles").mkdir()
     with rasterio.open("may.tif") as file:
         values, place = file.read(), {"crs": file.crs, "transform": file.transform}
         for n, rows in enumerate([(0, 250), (200, 443)]):
             window = rows, (0, file.width)
-            write_raster(f"tiles/{n}.tif", file.read(window=window), file.descriptions, crs=file.crs, transform=file.window_transform(window), nodata=0)
-    write_raster("dem.tif", np.random.default_rng(0).uniform(80, 120, values.shape[1:]).astype("float32"), **place)
+            write_raster(
+                f"tiles/{n}.tif",
+                file.read(window=window),
+                file.descriptions,
+                crs=file.crs,
+                transform=file.window_transform(window),
+                nodata=0,
+            )
+    write_raster(
+        "dem.tif",
+        np.random.default_rng(0).uniform(80, 120, values.shape[1:]).astype("float32"),
+        **place,
+    )
     counts = np.where(values > 0, values.astype("uint16") * 60 + 5000, 0)[[0, *range(6)]]
-    products.landsat(tmp_path / "LC08_product", counts, np.full(values.shape[1:], products.CLEAR), **place)
+    products.landsat(
+        tmp_path / "LC08_product", counts, np.full(values.shape[1:], products.CLEAR), **place
+    )
     yield
     METHODS.pop("nearest_median", None)
 
@@ -64,7 +79,9 @@ def label_points(path):
     points.assign(label=points["stratum"].astype(str)).to_file(path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_the_examples_run(page, desk, command):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = str(spare.getsockname()[1])
@@ -79,14 +96,19 @@ def test_the_examples_run(page, desk, command):
                     landclass.run(name[1])
             elif kind == "python" and not name:
                 exec(text, {"__name__": __name__.replace("test_docs", "support")})
-            for program, *arguments in (shlex.split(line, comments=True) for line in text.splitlines() if kind == "sh"):
+            for program, *arguments in (
+                shlex.split(line, comments=True) for line in text.splitlines() if kind == "sh"
+            ):
                 if program == "landclass":
                     outcome = command(*arguments)
                     assert outcome.status == 0, outcome.err
                     if arguments[0] == "sample":
                         label_points(arguments[arguments.index("-o") + 1])
                 elif program == "dask":
-                    server = subprocess.Popen([Path(sys.executable).with_name(program), *arguments], stderr=subprocess.DEVNULL)
+                    server = subprocess.Popen(
+                        [Path(sys.executable).with_name(program), *arguments],
+                        stderr=subprocess.DEVNULL,
+                    )
                     servers.callback(server.wait)
                     servers.callback(server.terminate)
                 elif program == "make":  # these run in .ci/run, or take too long for it
@@ -101,12 +123,18 @@ def test_links_lead_somewhere(page):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
-            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", file.read_text())]
+            assert anchor in [
+                title.lower().replace(" ", "-")
+                for title in re.findall(r"(?m)^#+ (.*)", file.read_text())
+            ]
 
 
 def test_the_published_schema_is_current_and_strict():
     def keys(schema):
-        return {name: set(part.get("properties", ())) for name, part in {**schema["$defs"], "": schema}.items()}
+        return {
+            name: set(part.get("properties", ()))
+            for name, part in {**schema["$defs"], "": schema}.items()
+        }
 
     current = json.loads(json.dumps(json_schema()))
     assert keys(current) == keys(SCHEMA)
@@ -115,16 +143,30 @@ def test_the_published_schema_is_current_and_strict():
             jsonschema.validate(YAML(typ="safe").load(config), schema)
         for method in METHODS:
             jsonschema.validate({"scenes": "a", "classifier": {"method": method}}, schema)
-        for wrong in {"trainig": {}}, {"classifier": {"method": "box", "k": 1}}, {"spatial": {"smooth": "x"}}:
+        for wrong in (
+            {"trainig": {}},
+            {"classifier": {"method": "box", "k": 1}},
+            {"spatial": {"smooth": "x"}},
+        ):
             with pytest.raises(jsonschema.ValidationError):
                 jsonschema.validate({"scenes": "a", **wrong}, schema)
 
 
 def test_the_reference_names_every_key():
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/config.md").read_text()))))
+    words = set(
+        re.findall(
+            r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/config.md").read_text()))
+        )
+    )
     kinds = {**METHODS, **BUILT_IN, **KINDS}
-    keys = {key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part.get("properties", ())}
-    assert {*kinds, *keys, *(field.name for kind in kinds.values() for field in dataclasses.fields(kind))} - words == {"color"}
+    keys = {
+        key for part in (SCHEMA, *SCHEMA["$defs"].values()) for key in part.get("properties", ())
+    }
+    assert {
+        *kinds,
+        *keys,
+        *(field.name for kind in kinds.values() for field in dataclasses.fields(kind)),
+    } - words == {"color"}
 
 
 @pytest.mark.parametrize("name", [entry.callback.__name__ for entry in cli.app.registered_commands])

@@ -154,7 +154,7 @@ def test_what_a_file_leaves_open_is_asked_for(project):
     (project.folder / "t.prj").unlink()
     with refused("t.shp", "'crs'"):
         project.run(training={"path": "t.shp"})
-    with refused("t.shp", "'field'", "label"):
+    with refused("training", "'field'"):
         project.run(training={"path": "t.shp", "field": None})
     assert_planted(project, training={"path": "t.shp", "crs": CRS})
 

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -11,10 +11,16 @@ from landclass.classifiers.base import Classifier, Seed, Verdict, spreads, thinn
 from landclass.errors import InputError
 from landclass.settings import Count, Positive, Whole, as_list
 
+_MOST_TREE_FEATURES = 15  # past that, a tree prunes too little to beat brute force
+
 
 @dataclass(kw_only=True, eq=False)
 class Library(Classifier):
     """Past `samples` pixels, a seeded share of each class is used."""
+
+    precision: ClassVar[type] = np.float32
+    #: Rows a call: few enough for the processor's cache.
+    batch: ClassVar[int] = 1 << 15
 
     samples: Annotated[Whole, Field(ge=10)] = 100_000
     seed: Seed = 0
@@ -35,7 +41,7 @@ class Library(Classifier):
         return {"X": X, "y": y, "centre": X.mean(axis=0) * scaled, "scale": spreads(X, scaled)}
 
     def _standard(self, X: np.ndarray, state: dict[str, np.ndarray]) -> np.ndarray:
-        return (X - state["centre"]) / state["scale"]
+        return ((X - state["centre"]) / state["scale"]).astype(self.precision, order="C")
 
     def _restore(self) -> None:
         with warnings.catch_warnings():
@@ -48,10 +54,14 @@ class Library(Classifier):
 
     def _decide(self, X: np.ndarray) -> Verdict:
         X = self._standard(X, self.state_)
-        if not self.has_probabilities:
-            return Verdict(self.estimator_.predict(X))
-        shares = self.estimator_.predict_proba(X)
-        return Verdict(shares.argmax(axis=1), shares.T)
+        scores = np.vstack(
+            [self._scores(X[at : at + self.batch]) for at in range(0, len(X), self.batch)]
+        )
+        return Verdict(scores.argmax(axis=1), scores.T if self.has_probabilities else None)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        """(rows, classes) probabilities or votes."""
+        return self.estimator_.predict_proba(X)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -72,6 +82,7 @@ class RandomForest(Library):
 @dataclass(kw_only=True, eq=False)
 class Svm(Library):
     method = "svm"
+    precision, batch = np.float64, 128
     has_probabilities = False
 
     samples: Annotated[Whole, Field(ge=10)] = 10_000
@@ -82,12 +93,30 @@ class Svm(Library):
     def _estimator(self) -> Any:
         from sklearn.svm import SVC
 
-        return SVC(C=self.c, gamma=self.gamma or "scale")
+        spread = self._standard(self.state_["X"], self.state_).var() or 1
+        return SVC(C=self.c, gamma=self.gamma or 1 / (len(self.features_) * spread))
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        """The votes of `SVC.predict`, by matrix products: that takes one pixel at a time."""
+        svc = self.estimator_
+        kernel = svc.support_vectors_ @ (2 * svc.gamma * X.T) - svc.gamma * np.sum(X * X, axis=1)
+        kernel -= svc.gamma * np.sum(svc.support_vectors_**2, axis=1)[:, None]
+        ends = np.cumsum(svc.n_support_)[:-1]
+        parts = zip(
+            np.split(svc.dual_coef_, ends, axis=1), np.split(np.exp(kernel, out=kernel), ends)
+        )
+        sums = np.array([weights @ own for weights, own in parts])  # (class, opponent, row)
+        first, second = np.triu_indices(len(sums), 1)
+        margins = sums[first, second - 1] + sums[second, first] + svc.intercept_[:, None]
+        wins = margins > 0 if len(sums) > 2 else margins < 0  # it turns the sign for two classes
+        classes = np.eye(len(sums))
+        return wins.T @ classes[first] + ~wins.T @ classes[second]
 
 
 @dataclass(kw_only=True, eq=False)
 class NeuralNetwork(Library):
     method = "neural_network"
+    batch = 1 << 12
 
     samples: Annotated[Whole, Field(ge=10)] = 20_000
     hidden: Annotated[
@@ -112,6 +141,7 @@ class NearestNeighbour(Library):
     """
 
     method = "nearest_neighbour"
+    precision = np.float64
 
     k: Annotated[Count, Field(le=1000)] | None = None
     condense: bool = False
@@ -140,7 +170,19 @@ class NearestNeighbour(Library):
     def _estimator(self) -> Any:
         from sklearn.neighbors import KNeighborsClassifier
 
-        return KNeighborsClassifier(self.k)
+        return KNeighborsClassifier(self.k, algorithm="brute")
+
+    def _restore(self) -> None:
+        from scipy.spatial import KDTree
+
+        super()._restore()
+        self._tree = KDTree(self._standard(self.state_["X"], self.state_), 32)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        if X.shape[1] > _MOST_TREE_FEATURES:
+            return super()._scores(X)
+        nearest = self._tree.query(X, [*range(1, (self.k or 1) + 1)])[1]
+        return np.eye(len(self.whole_))[self.state_["y"][nearest]].mean(axis=1)
 
 
 def _condensed(X: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:

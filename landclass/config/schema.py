@@ -34,6 +34,7 @@ from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
 from landclass.paths import is_local, locate
 from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
+from landclass.truth.formats import is_raster
 
 
 class TruthConfig(Section):
@@ -42,6 +43,12 @@ class TruthConfig(Section):
     layer: Text | None = None
     crs: Text | None = None
     ignore: Texts | None = None
+
+    @model_validator(mode="after")
+    def _labelled(self) -> Self:
+        if self.field is None and not is_raster(self.path):
+            raise ValueError("needs the key 'field', the column that holds the classes. Add it.")
+        return self
 
 
 class TrainingConfig(TruthConfig):

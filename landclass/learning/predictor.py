@@ -89,6 +89,10 @@ class Predictor:
                     spatial.weights,
                     posterior,
                 )
+            if posterior:  # to multiples of 2⁻²⁰: the noise below that is slow to compress
+                np.subtract(
+                    scores.probabilities + np.float32(8), np.float32(8), out=scores.probabilities
+                )
             found = {
                 INDEX: scores.winner,
                 "probabilities": scores.probabilities,

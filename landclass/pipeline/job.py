@@ -195,14 +195,11 @@ class Job:
         learned = self.model.notes
         return [*self.prepared.info.notes, *self._notes, *(learned if self.training else ())]
 
-    @cached_property
-    def overview(self) -> Overview:
-        return Overview.of(self.prepared, self.model.likeness, self.compute)
-
-    def check(self) -> dict[str, Any]:
-        return check(
-            self.samples, self.model.legend, self.prepared.source, self.overview, self.compute
-        )
+    def check(self, overview: Overview | None = None) -> dict[str, Any]:
+        if overview is None:
+            overview = Overview(self.prepared, self.model.likeness)
+            overview.survey(self.compute)
+        return check(self.samples, self.model.legend, self.prepared.source, overview, self.compute)
 
     def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
         """Write the results into an empty folder. Returns the run's record and its accuracy."""
@@ -217,7 +214,9 @@ class Job:
                     self._do_without_test(error)
                     test = None
             accuracy = None if test else self._cross_validate()
-        path, planes = folder / "classes.tif", Classified(scene, model, self.extras)
+        path = folder / "classes.tif"
+        overview = Overview(scene, model.likeness) if self.config.output.report else None
+        planes = Classified(scene, model, self.extras, overview.glimpse if overview else None)
         coverage = write_map(
             planes,
             model.legend,
@@ -225,6 +224,7 @@ class Job:
             path,
             self.compute,
             self.clock,
+            overview.store if overview else None,
         )
         with self.clock("assess"):
             if test:
@@ -239,11 +239,11 @@ class Job:
                 write_accuracy(folder, accuracy)
         write_json(folder / "model.json", without_secrets(model.to_dict()))
         record = self._record(coverage, accuracy)
-        if self.config.output.report:
+        if overview:
             from landclass.pipeline.reporting import write_report
 
             with self.clock("report"):
-                record["check"] = self.check()
+                record["check"] = self.check(overview)
                 home = Path(self.config.output.directory) / self.entry.name
                 write_report(
                     folder,
@@ -253,7 +253,7 @@ class Job:
                     model.legend,
                     record,
                     accuracy,
-                    self.overview,
+                    overview,
                     self.samples,
                 )
         return record | {"seconds": self.clock.seconds}, accuracy

@@ -20,7 +20,8 @@ from landclass.legend import UNCLASSIFIED_COLOUR, Legend
 from landclass.outputs.geotiff import Layout
 from landclass.outputs.sidecars import map_layout, write_sidecars
 from landclass.pipeline.model import Model
-from landclass.pipeline.planes import Piece, Planes, write_planes
+from landclass.pipeline.overview import Glimpse
+from landclass.pipeline.planes import ASIDE, Aside, Piece, Planes, write_planes
 from landclass.pipeline.record import Stopwatch
 from landclass.scenes.scene import Scene
 
@@ -45,9 +46,11 @@ def _count(values: np.ndarray, counts: np.ndarray) -> None:
 class Classified(Planes):
     """The map on the scene's own pixels, with any of confidence, probabilities and distance."""
 
-    def __init__(self, scene: Scene, model: Model, extras: Sequence[str] = ()) -> None:
+    def __init__(
+        self, scene: Scene, model: Model, extras: Sequence[str] = (), glimpse: Glimpse | None = None
+    ) -> None:
         require_able(model.classifier, model.predictor.spatial, extras)
-        self.extras = extras
+        self.extras, self.glimpse = extras, glimpse
         self.scene, self.model = scene, model
         names = [model.legend.names[at] for at in model.trained]
         layouts = {
@@ -70,7 +73,12 @@ class Classified(Planes):
 
     def compute(self, window: Window) -> Piece:
         predictor = self.model.predictor
-        piece = predictor.label(self.scene, predictor.load(self.scene, window), window, self.extras)
+        read = predictor.load(self.glimpse.scene if self.glimpse else self.scene, window)
+        piece = predictor.label(
+            self.scene, lambda part: read(part)[: len(self.scene.bands)], window, self.extras
+        )
+        if self.glimpse:
+            piece[ASIDE] = self.glimpse.take(read, window)
         piece[CLASSES] = np.empty((1, *window.shape), self._values.dtype)
         _look_up(self._values, np.ascontiguousarray(piece.pop(INDEX)[0]), piece[CLASSES][0])
         return piece
@@ -130,6 +138,7 @@ def write_map(
     path: Path,
     compute: Compute,
     clock: Stopwatch | None = None,
+    aside: Aside | None = None,
 ) -> Coverage:
     """Write the map with its sidecars, and beside it the extras: confidence.tif for
     classes.tif, but m_confidence.tif for m.tif."""
@@ -139,7 +148,7 @@ def write_map(
     }
     areas = PixelAreas(warp.target if warp else planes.grid)
     totals = write_planes(
-        planes, paths, compute, warp, partial(_tally_piece, legend.values, areas), clock
+        planes, paths, compute, warp, partial(_tally_piece, legend.values, areas), clock, aside
     )
     coverage = Coverage.of(totals, areas)
     if not coverage.pixels[:-1].any():

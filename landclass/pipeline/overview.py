@@ -1,7 +1,6 @@
 """A small view of a whole scene: a colour composite, and where no class resembles it."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,43 +8,86 @@ from affine import Affine
 
 from landclass.compute import Compute
 from landclass.features import FeatureScene, make_feature
-from landclass.geometry.placement import Placement
 from landclass.grid import Grid, Window, compose
 from landclass.pipeline.likeness import Likeness
-from landclass.scenes.scene import find_band
+from landclass.scenes.scene import Reader, find_band
 
 _LONGEST = 1000
 _COMPOSITES = ("red", "green", "blue"), ("nir", "red", "green")
 
 
-@dataclass(frozen=True)
+class Glimpse:
+    """Takes a window's part of the overview. `scene` has the features, then any further colours."""
+
+    def __init__(self, features: FeatureScene, likeness: Likeness) -> None:
+        self.bands, self.likeness, self.features = (
+            _composite_bands(features),
+            likeness,
+            len(features.bands),
+        )
+        planes, self.colours = list(features.features.values()), []
+        for band in self.bands:
+            plain = [getattr(plane, "tree_", None) for plane in planes]
+            self.colours.append(plain.index(band) if band in plain else len(planes))
+            if band not in plain:
+                planes.append(make_feature({"name": f" {band}", "expression": band}).bind([band]))
+        self.scene = FeatureScene(features.source, planes)
+        self.step = math.ceil(max(features.grid.shape) / _LONGEST)
+
+    def nodes(self, window: Window) -> Window:
+        return Window(*(-(-edge // self.step) for edge in window))
+
+    def take(self, read: Reader, window: Window) -> np.ndarray:
+        nodes, step = self.nodes(window), self.step
+        if not nodes.size:
+            return np.empty((4, *nodes.shape), np.float32)
+        # Row by row if that skips much; strips otherwise, which have less overhead.
+        rows = 1 if step > 4 and not self.scene.halo else max(64 // step, 1)
+        strips = (
+            Window(part.top * step, part.left * step, (part.bottom - 1) * step + 1, window.right)
+            for part in nodes.tiles(rows, nodes.shape[1])
+        )
+        values = np.concatenate([read(strip)[:, ::step, ::step].copy() for strip in strips], axis=1)
+        features = values[: self.features].reshape(self.features, -1)
+        strange = np.where(
+            np.isnan(features).any(axis=0), np.nan, self.likeness.strange(features.T)
+        )
+        return np.concatenate(
+            [values[self.colours], strange.reshape(1, *nodes.shape)], dtype=np.float32
+        )
+
+
 class Overview:
-    placement: Placement
-    bands: list[str]
-    #: (3, y, x) values of those bands, and (y, x) 1 where strange; both NaN where invalid.
-    colours: np.ndarray
-    strange: np.ndarray
+    """Filled while the scene is mapped, or by a `survey` of its own.
 
-    @classmethod
-    def of(cls, scene: FeatureScene, likeness: Likeness, compute: Compute) -> "Overview":
-        bands = _composite_bands(scene)
-        extra = [
-            make_feature({"name": f" colour {n}", "expression": band})
-            for n, band in enumerate(bands)
-        ]
-        both = FeatureScene(scene.source, [*scene.features.values(), *extra])
-        step = math.ceil(max(scene.grid.shape) / _LONGEST)
-        shape = math.ceil(scene.grid.shape[0] / step), math.ceil(scene.grid.shape[1] / step)
-        planes = np.full((4, *shape), np.nan, np.float32)
+    `planes` holds three colours, then 1 where no class resembles the scene; NaN where invalid.
+    """
 
-        def store(window: Window, values: np.ndarray) -> None:
-            planes[:, *_on_lattice(window, step).within(Window(0, 0, *shape))] = values
-
-        windows = [window for window in both.windows(compute) if _on_lattice(window, step).size]
-        compute.each(partial(_glimpse, both, likeness, step), windows, store, "Surveying the scene")
+    def __init__(self, scene: FeatureScene, likeness: Likeness) -> None:
+        self.glimpse = Glimpse(scene, likeness)
+        shape, step = self.glimpse.nodes(scene.grid.window).shape, self.glimpse.step
+        self.planes = np.full((4, *shape), np.nan, np.float32)
         corner = Affine(step, 0, (1 - step) / 2, 0, step, (1 - step) / 2)
-        grid = Grid(shape, compose(scene.grid.transform, corner), scene.grid.crs)
-        return cls(scene.placement.on(grid), bands, planes[:3], planes[3])
+        self.placement = scene.placement.on(
+            Grid(shape, compose(scene.grid.transform, corner), scene.grid.crs)
+        )
+
+    @property
+    def strange(self) -> np.ndarray:
+        return self.planes[3]
+
+    def store(self, window: Window, values: np.ndarray) -> None:
+        self.planes[:, *self.glimpse.nodes(window).within(self.placement.grid.window)] = values
+
+    def survey(self, compute: Compute) -> None:
+        windows = self.glimpse.scene.windows(compute)
+        compute.each(
+            partial(_load_and_take, self.glimpse), windows, self.store, "Surveying the scene"
+        )
+
+
+def _load_and_take(glimpse: Glimpse, window: Window) -> np.ndarray:
+    return glimpse.take(glimpse.scene.load(window, glimpse.scene.bands), window)
 
 
 def _composite_bands(scene: FeatureScene) -> list[str]:
@@ -58,23 +100,3 @@ def _composite_bands(scene: FeatureScene) -> list[str]:
     spectral = scene.info.spectral or bands
     order = (0, 1, 2) if len(spectral) == 3 else (3, 2, 1)
     return [spectral[min(at, len(spectral) - 1)] for at in order]
-
-
-def _on_lattice(window: Window, step: int) -> Window:
-    return Window(*(-(-edge // step) for edge in window))
-
-
-def _glimpse(scene: FeatureScene, likeness: Likeness, step: int, window: Window) -> np.ndarray:
-    read, nodes = scene.load(window, scene.bands), _on_lattice(window, step)
-    # Row by row if that skips much; strips otherwise, which have less overhead.
-    rows = 1 if step > 4 and not scene.halo else max(64 // step, 1)
-    parts = [
-        read(Window(part.top * step, part.left * step, (part.bottom - 1) * step + 1, window.right))[
-            :, ::step, ::step
-        ].copy()
-        for part in nodes.tiles(rows, nodes.shape[1])
-    ]
-    values = np.concatenate(parts, axis=1)
-    features = values[:-3].reshape(len(values) - 3, -1)
-    strange = np.where(np.isnan(features).any(axis=0), np.nan, likeness.strange(features.T))
-    return np.concatenate([values[-3:], strange.reshape(1, *nodes.shape)], dtype=np.float32)

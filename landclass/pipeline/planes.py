@@ -71,6 +71,9 @@ class WarpedPlanes(Planes):
 
 
 Measure = Callable[[Window, Piece], Any]
+#: Receives what a piece holds under `ASIDE`, which is for no raster.
+Aside = Callable[[Window, np.ndarray], None]
+ASIDE = "aside"
 
 
 def write_planes(
@@ -80,12 +83,15 @@ def write_planes(
     warp: Warp | None = None,
     measure: Measure | None = None,
     clock: Stopwatch | None = None,
+    aside: Aside | None = None,
 ) -> Any:
     """Write COGs, through `warp` if given, and return the sum of `measure` over the windows."""
     clock = clock or Stopwatch()
     with ExitStack() as cleanup:
         with clock("classify"):
-            drafts, total = _draft(planes, paths, "", compute, None if warp else measure, cleanup)
+            drafts, total = _draft(
+                planes, paths, "", compute, None if warp else measure, cleanup, aside
+            )
         if warp:
             with clock("warp"):
                 warped = WarpedPlanes(StoredPlanes(planes.grid, drafts), warp)
@@ -103,6 +109,7 @@ def _draft(
     compute: Compute,
     measure: Measure | None,
     cleanup: ExitStack,
+    aside: Aside | None = None,
 ) -> tuple[dict[str, Draft], Any]:
     shape, drafts, totals = planes.window_shape(compute), {}, {}
     for name, layout in planes.layouts.items():
@@ -113,7 +120,7 @@ def _draft(
 
     def store(window: Window, result: tuple[Piece, Any]) -> None:
         for name, values in result[0].items():
-            drafts[name].write(window, values)
+            (aside if aside and name == ASIDE else drafts[name].write)(window, values)
         totals[window] = result[1]
 
     windows = list(planes.grid.window.tiles(*shape))

@@ -48,9 +48,7 @@ def write_report(
         )
     images: dict[str, Any] = {"classes": encoded(classes)}
     if overview:
-        planes = view.place(
-            np.vstack([overview.colours, overview.strange[None]]), overview.placement
-        )
+        planes = view.place(overview.planes, overview.placement)
         images["composite"] = encoded(stretched(planes[:3]))
         images["strange"] = encoded(
             (planes[3] == 1)[..., None] * np.array([255, 0, 200, 220], np.uint8)
@@ -71,7 +69,7 @@ def write_report(
         accuracy=accuracy,
         images=images,
         frame=view.grid.shape,
-        composite=overview and overview.bands,
+        composite=overview and overview.glimpse.bands,
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
         spectra=samples and len(samples.pixels) and _spectra(samples, legend, run["check"]),

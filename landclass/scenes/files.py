@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landclass.errors import InputError, listing
-from landclass.grid import Grid, Window
+from landclass.grid import Grid, Shape, Window
 from landclass.paths import is_local, is_remote
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
 from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
@@ -62,13 +62,13 @@ class RasterFile:
                 raise InputError(f"{self.path}: holds complex numbers. Convert it to amplitudes.")
             self.grid = Grid(dataset.shape, dataset.transform, dataset.crs or None)
             self.dtypes = [np.dtype(kind) for kind in dataset.dtypes]
-            self.block = dataset.block_shapes[0]
+            self.block = _block_shape(dataset)
             self.nodata, self.descriptions = dataset.nodatavals, dataset.descriptions
             self.roles, self.gcps = dataset.colorinterp, dataset.gcps
             self.scales, self.offsets = dataset.scales, dataset.offsets
             self.tags, self.files = (
                 dataset.tags(),
-                archived[:1] if archived else tuple(dataset.files) or (self.path,),
+                archived[:1] if archived else _files_behind(dataset) or (self.path,),
             )
             self.mask_flags = [set(flags) for flags in dataset.mask_flag_enums]
             check_envi(dataset)
@@ -168,6 +168,24 @@ class RasterFile:
                     "metadata."
                 )
             ) from None
+
+
+def _block_shape(dataset: Any) -> Shape:
+    """A VRT's own blocks are nominal: what costs time is cutting across those of its sources."""
+    for path in dataset.files[1:2] if dataset.driver == "VRT" else ():
+        with suppress(RasterioError), rasterio.open(path) as source:
+            return source.block_shapes[0] if source.count else dataset.block_shapes[0]
+    return dataset.block_shapes[0]
+
+
+def _files_behind(dataset: Any, depth: int = 0) -> tuple[str, ...]:
+    """GDAL lists a VRT's sources, but not theirs."""
+    files = list(dataset.files)
+    for path in files[1:] if depth < 10 else ():
+        if path.lower().endswith(".vrt") and os.path.isfile(path):
+            with suppress(RasterioError), rasterio.open(path) as inner:  # reading will complain
+                files += _files_behind(inner, depth + 1)
+    return tuple(dict.fromkeys(files))
 
 
 def _root_cause(error: BaseException) -> str:

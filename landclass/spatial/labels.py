@@ -25,21 +25,21 @@ def majority(labels: np.ndarray, classes: int, radius: int) -> np.ndarray:
                 )
                 for x in range(len(count)):
                     count[x] += own[x] == other[x]
+        votes[:] = 0
+        left = right = 0  # the columns that `votes` counts
         for x in range(width):
             if 2 * alike[x] >= (2 * radius + 1) ** 2 or labels[y, x] >= classes:
                 continue  # nearly all pixels: their own class holds over half of the square
-            left, right = max(x - radius, 0), min(x + radius + 1, width)
-            best, most = labels[y, x], np.int32(alike[x])
+            start, end = max(x - radius, 0), min(x + radius + 1, width)
             for row in range(top, bottom):
-                for column in range(left, right):
-                    votes[labels[row, column]] += 1
-            for row in range(top, bottom):
-                for column in range(left, right):
-                    label = labels[row, column]
-                    tie = votes[label] == most and most > alike[x] and label < best
-                    if label < classes and (votes[label] > most or tie):
-                        best, most = label, votes[label]
-                    votes[label] = 0
+                for column in range(left, min(right, start)):
+                    votes[labels[row, np.uint64(column)]] -= 1
+                for column in range(max(right, start), end):
+                    votes[labels[row, np.uint64(column)]] += 1
+            left, right, best = start, end, labels[y, x]
+            for label in range(classes):
+                if votes[label] > votes[best]:
+                    best = np.uint16(label)
             out[y, x] = best
     return out
 

@@ -66,10 +66,7 @@ def read_truth(
         columns = [column for column in frame.columns if column != frame.geometry.name]
         if is_raster(source):
             field = field if field in columns else columns[-1]
-        elif field is None:
-            raise InputError(
-                f"needs 'field', the column that holds the classes. {choices('class', columns)}"
-            )
+
         field = find_column(str(field), columns)
         labels = _labels(frame[field], field)
         shapes = tidy_shapes(frame)

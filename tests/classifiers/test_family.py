@@ -6,6 +6,8 @@ import pytest
 import spectral
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from landclass.classifiers import METHODS, MaximumLikelihood, make_classifier
 from tests.support import refused, shared
@@ -164,3 +166,20 @@ def test_statlog(spec, low, high):
 def test_an_option_that_a_method_cannot_honour(project, settings, word):
     with refused(word):
         project.run(**settings)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize(
+    ("method", "peer"), [("svm", SVC(C=10)), ("nearest_neighbour", KNeighborsClassifier())]
+)
+def test_the_faster_predictions_equal_scikit_learns(method, peer, classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=300)
+    X, pixels = (
+        rng.normal(size=(classes, 4))[y] + rng.normal(size=(300, 4)),
+        rng.normal(size=(2000, 4)),
+    )
+    assert np.array_equal(
+        fitted(X, y, method=method, standardise=False).predict(pixels),
+        peer.fit(X, y).predict(pixels),
+    )
