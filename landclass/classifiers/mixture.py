@@ -1,6 +1,6 @@
 """Splitting one class into Gaussian subclasses, by expectation-maximisation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,40 +8,50 @@ from landclass.classifiers.covariance import Moments
 
 _MOST_PIXELS = 2000
 
+_MOST_AXES = 12
 _ROUNDS = 12
+_SETTLED = 0.02
 _RIDGE = 0.02  # of the pooled covariance; it keeps a subclass from collapsing onto a few values
 
 
 def grow_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> list[Moments]:
-    """The mixtures of 1, 2, ... `count` subclasses, as far as the pixels support them.
-
-    Each comes from the last by cutting its widest subclass in two, so nothing is random.
-    """
+    """The mixtures of 1, 2, ... `count` subclasses, as far as the pixels support them."""
     total, features = X.shape
     X = X[:: -(-total // max(_MOST_PIXELS, 20 * features))]
-    centre = X.mean(axis=0)
+    centre, scale = X.mean(axis=0), np.sqrt(np.diag(pooled))
     X = np.ascontiguousarray((X - centre).T)
-    fewest = max(features // 2 + 2, 8)
-    shares = np.ones((1, X.shape[1]))
-    found = [_weighted(X, shares)]
-    scale = np.sqrt(np.diag(pooled))
-    while len(found) < count:
-        last = found[-1]
-        widths, axes = np.linalg.eigh(last.covariances / np.outer(scale, scale))
-        worth = widths[:, -1] * last.counts * (last.counts >= 3 * fewest)
-        if worth.max() <= 0:
-            break
-        cut = int(worth.argmax())
-        side = _halves((X - last.means[cut, :, None]) / scale[:, None], shares[cut], axes[cut])
-        shares = np.vstack([np.delete(shares, cut, 0), shares[cut] * side, shares[cut] * ~side])
-        for _ in range(_ROUNDS):
-            shares = shares[shares.sum(axis=1) >= fewest]
-            shares = _memberships(X, _weighted(X, shares), _RIDGE * pooled)
-        found.append(_weighted(X, shares))
+    # Subclasses differ along a few leading axes; the others would only be fitted to noise.
+    axes = np.diag(1 / scale)
+    if features > _MOST_AXES:
+        axes = np.linalg.eigh(axes @ X @ X.T @ axes)[1][:, -_MOST_AXES:].T @ axes
+    memberships = _divided(
+        axes @ X, count, _RIDGE * axes @ pooled @ axes.T, max(features // 2 + 2, 8)
+    )
     return [
         Moments(counts * total / X.shape[1], means + centre, covariances)
-        for counts, means, covariances in found
+        for counts, means, covariances in (_weighted(X, shares) for shares in memberships)
     ]
+
+
+def _divided(X: np.ndarray, count: int, ridge: np.ndarray, fewest: int) -> Iterator[np.ndarray]:
+    """Ever finer (subclasses, pixels) memberships. The widest is cut in two: nothing is random."""
+    shares = np.ones((1, X.shape[1]))
+    yield shares
+    for _ in range(count - 1):
+        last = _weighted(X, shares)
+        widths, axes = np.linalg.eigh(last.covariances)
+        worth = widths[:, -1] * last.counts * (last.counts >= 3 * fewest)
+        if worth.max() <= 0:
+            return
+        cut = int(worth.argmax())
+        side = _halves(X - last.means[cut, :, None], shares[cut], axes[cut])
+        shares = np.vstack([np.delete(shares, cut, 0), shares[cut] * side, shares[cut] * ~side])
+        for _ in range(_ROUNDS):
+            before = shares[shares.sum(axis=1) >= fewest]
+            shares = _memberships(X, _weighted(X, before), ridge)
+            if np.abs(shares - before).sum() < _SETTLED * X.shape[1]:
+                break
+        yield shares
 
 
 def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> list[Moments]:

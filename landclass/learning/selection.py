@@ -12,16 +12,17 @@ from landclass.classifiers import Auto, MaximumLikelihood
 from landclass.classifiers.base import thinned
 from landclass.classifiers.priors import prior_shares
 from landclass.compute import Compute
+from landclass.features import outputs_of
 from landclass.learning.learner import Learner
 from landclass.learning.table import RADIUS, Surroundings, Table
 from landclass.spatial import Spatial
 from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
 
 # Each from the simplest on
-SUBCLASSES = 1, 2, 4, 8
-SHRINKAGES = None, 0.2, 0.5
+MODELS = (1, None), (1, 0.2), (1, 0.5), (1, 0.9), *itertools.product((2, 4, 8), (None, 0.2, 0.5))
 PRIORS: Any = "equal", "root", "samples"
 SIGMAS = 0.0, 1.0, 2.0, 3.0
+_MOST_WORK = 300_000  # subclasses x classes x features², past two subclasses
 _PIXELS_A_CLASS = 1500
 _RECALL_WEIGHT = 0.3
 _NOISE = 0.5  # standard errors of a gain
@@ -49,8 +50,10 @@ def select(
     targets = targets[np.argsort(fold[near.rows[targets]], kind="stable")]
     choosing = bool((fold[near.rows] != ALWAYS_TRAINED).any())
     sigmas = SIGMAS if fixed is None else (fixed,)
+    work = len(np.unique(table.part[rows])) * len(outputs_of(learner.features)) ** 2
+    models = [model for model in MODELS if model[0] <= max(_MOST_WORK // work, 2)]
     choices = [
-        *itertools.starmap(Choice, itertools.product(SUBCLASSES, SHRINKAGES, PRIORS, sigmas))
+        Choice(*model, *rest) for model in models for rest in itertools.product(PRIORS, sigmas)
     ]
     best, scores = 0, None
     if choosing:
@@ -61,7 +64,9 @@ def select(
         local = Compute(learner.compute.workers, progress=learner.compute.progress)
         right = np.hstack(
             local.map(
-                partial(_try_all, learner, table, sigmas, auto.seed), folds, "Choosing a model"
+                partial(_try_all, learner, table, models, sigmas, auto.seed),
+                folds,
+                "Choosing a model",
             )
         )
         tested = near.rows[targets]
@@ -84,6 +89,7 @@ def select(
 def _try_all(
     learner: Learner,
     table: Table,
+    models: list[Any],
     sigmas: tuple[float, ...],
     seed: int,
     fold: tuple[np.ndarray, np.ndarray],
@@ -97,7 +103,7 @@ def _try_all(
     planes, smoothing = _smoothing(near, targets, sigmas)
     truth, grown = table.label[near.rows[targets]], {}  # type: ignore[var-annotated]
     right = {}
-    for subclasses, shrinkage in itertools.product(SUBCLASSES[::-1], SHRINKAGES):
+    for subclasses, shrinkage in models[::-1]:
         candidate = MaximumLikelihood(subclasses=subclasses, shrinkage=shrinkage)
         candidate.grown = grown
         predictor = replace(learner, classifier=candidate).fit(table, few)
@@ -114,7 +120,7 @@ def _try_all(
             right[subclasses, shrinkage, priors] = (
                 classes[smoothed.argmax(axis=1)].reshape(len(sigmas), -1) == truth
             )
-    return np.vstack([right[key] for key in itertools.product(SUBCLASSES, SHRINKAGES, PRIORS)])
+    return np.vstack([right[*model, priors] for model in models for priors in PRIORS])
 
 
 def _smoothing(

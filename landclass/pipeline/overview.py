@@ -13,6 +13,7 @@ from landclass.pipeline.likeness import Likeness
 from landclass.scenes.scene import Reader, find_band
 
 _LONGEST = 1000
+_BATCH = 1 << 13
 _COMPOSITES = ("red", "green", "blue"), ("nir", "red", "green")
 
 
@@ -38,23 +39,28 @@ class Glimpse:
         return Window(*(-(-edge // self.step) for edge in window))
 
     def take(self, read: Reader, window: Window) -> np.ndarray:
-        nodes, step = self.nodes(window), self.step
-        if not nodes.size:
-            return np.empty((4, *nodes.shape), np.float32)
+        nodes = self.nodes(window)
+        out = np.empty((4, *nodes.shape), np.float32)
+        for band in (
+            nodes.tiles(max(_BATCH // nodes.shape[1], 1), nodes.shape[1]) if nodes.size else ()
+        ):
+            values = self._at(read, band)
+            features = values[: self.features].reshape(self.features, -1)
+            strange = np.where(
+                np.isnan(features).any(axis=0), np.nan, self.likeness.strange(features.T)
+            )
+            out[:, *band.within(nodes)] = [*values[self.colours], strange.reshape(band.shape)]
+        return out
+
+    def _at(self, read: Reader, nodes: Window) -> np.ndarray:
+        step = self.step
         # Row by row if that skips much; strips otherwise, which have less overhead.
         rows = 1 if step > 4 and not self.scene.halo else max(64 // step, 1)
         strips = (
-            Window(part.top * step, part.left * step, (part.bottom - 1) * step + 1, window.right)
-            for part in nodes.tiles(rows, nodes.shape[1])
+            Window(top * step, left * step, (bottom - 1) * step + 1, (right - 1) * step + 1)
+            for top, left, bottom, right in nodes.tiles(rows, nodes.shape[1])
         )
-        values = np.concatenate([read(strip)[:, ::step, ::step].copy() for strip in strips], axis=1)
-        features = values[: self.features].reshape(self.features, -1)
-        strange = np.where(
-            np.isnan(features).any(axis=0), np.nan, self.likeness.strange(features.T)
-        )
-        return np.concatenate(
-            [values[self.colours], strange.reshape(1, *nodes.shape)], dtype=np.float32
-        )
+        return np.concatenate([read(strip)[:, ::step, ::step].copy() for strip in strips], axis=1)
 
 
 class Overview:
