@@ -20,7 +20,7 @@ from landclass.classifiers import MaximumLikelihood, NearestNeighbour
 from tests.support import CRS, ROOT, SAMPLE, TRANSFORM, write_raster
 
 SHARED = ROOT.parent / "shared" / "data"
-SPLITS = 10
+SPLITS = 20
 FOREST = {"method": "random_forest", "trees": 100, "samples": 10_000_000}
 COLUMNS = "Maximum likelihood", "`auto`", "Forest", "Forest, smoothed alike"
 REAL = {
@@ -100,14 +100,14 @@ def _scores(scene: Path, train, test) -> np.ndarray:
     return np.array([(r.accuracy.overall, np.nanmean(r.accuracy.producers)) for r in results])
 
 
-def _halves(scene: Path, polygons) -> Iterator[tuple]:
+def _halves(scene: Path, polygons, splits: int) -> Iterator[tuple]:
     """Each class's usable polygons, shuffled and dealt to training and test in turn."""
     values = landclass.open_scene(scene)
     valid = (values.notnull() & (values != (values.rio.nodata or np.nan))).all("band").values
     shapes = zip(polygons.to_crs(values.rio.crs).geometry, itertools.count(1))
     burnt = rasterio.features.rasterize(shapes, valid.shape, transform=values.rio.transform())
     polygons = polygons.iloc[np.unique(burnt[valid & (burnt > 0)]) - 1]
-    for seed in range(SPLITS):
+    for seed in range(splits):
         shuffled = polygons.sample(frac=1, random_state=seed)
         turn = shuffled.groupby("label").cumcount() % 2
         yield shuffled[turn == 0], shuffled[turn == 1]
@@ -117,12 +117,12 @@ def _show(title: str, scores: np.ndarray) -> None:
     row(title, *(f"{100 * overall:.1f} ({100 * recall:.1f})" for overall, recall in scores))
 
 
-def _compare(scenes: Iterator[tuple]) -> None:
+def _compare(scenes: Iterator[tuple], splits: int = SPLITS) -> None:
     heading("Overall accuracy (mean class recall), %", *COLUMNS)
     means = []
     for name, scene, polygons in scenes:
         means.append(
-            np.mean([_scores(scene, *split) for split in _halves(scene, polygons)], axis=0)
+            np.mean([_scores(scene, *split) for split in _halves(scene, polygons, splits)], axis=0)
         )
         _show(name, means[-1])
     _show("**Mean**", np.mean(means, axis=0))
@@ -138,7 +138,7 @@ def accuracy() -> None:
 
 def hard() -> None:
     """Synthetic scenes with overlapping, multimodal classes."""
-    _compare(itertools.starmap(_hard_scene, [(30, 6, 1), (80, 4, 2), (200, 12, 3), (500, 6, 4)]))
+    _compare(itertools.starmap(_hard_scene, [(30, 6, 1), (80, 4, 2), (200, 12, 3), (500, 6, 4)]), 5)
 
 
 def statlog() -> None:

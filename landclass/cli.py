@@ -1,6 +1,7 @@
 """The command line: it parses and prints. Heavy imports wait until a command needs them."""
 
 import gc
+import io
 import json
 import os
 import shlex
@@ -326,6 +327,8 @@ def main() -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         import_core()
         gc.freeze()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name must not stop a finished run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="landclass")
     except LandclassError as error:

@@ -28,7 +28,7 @@ class Delimited:
     """Found by its header, which has one column for each of the `required` sets of names."""
 
     def __init__(self, text: str, required: Mapping[str, set[str]], example: str) -> None:
-        self._lines = text.splitlines()
+        self._lines = text.splitlines(keepends=True)
         for start, line in enumerate(text.splitlines()[:100]):
             for separator in ",;\t| ":
                 self._start, self.separator = start, separator
@@ -54,6 +54,10 @@ class Delimited:
         """Line numbers and cells, padded to the header's length; no empty rows or comments."""
         for number, cells in self._split(self._lines[self._start + 1 :]):
             if any(cells) and not cells[0].startswith("#") and cells != self.header:
+                if heading_key(cells[0]) in ("total", "sum"):
+                    raise InputError(
+                        f"line {number + self._start + 1} is a row of totals. Remove it."
+                    )
                 yield number + self._start + 1, cells + [""] * (len(self.header) - len(cells))
 
     def require_fit(self, line: int, cells: list[str]) -> None:
@@ -62,7 +66,7 @@ class Delimited:
 
     def _split(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
         if self.separator == " ":
-            lines = [" ".join(line.split()) for line in lines]
+            lines = [" ".join(line.split()) + "\n" for line in lines]
         reader = csv.reader(
             lines, delimiter=self.separator, skipinitialspace=True, strict=len(lines) > 1
         )

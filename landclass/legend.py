@@ -49,7 +49,7 @@ def tidy_text(text: str) -> str:
 
 def label_key(label: object) -> str:
     """What two spellings of one label share: case and stray spaces do not count."""
-    return unicodedata.normalize("NFC", tidy_text(str(label))).casefold()
+    return unicodedata.normalize("NFKC", tidy_text(str(label))).casefold()
 
 
 def as_label(value: Any) -> Label:

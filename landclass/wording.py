@@ -30,7 +30,7 @@ def basis(accuracy: Mapping[str, Any]) -> str:
     if design := accuracy.get("estimates", {}).get("design"):
         return (
             f"Measured on a {design.replace('_', ' ')} probability sample of "
-            f"{plural(units, 'point')}."
+            f"{plural(accuracy['estimates']['points'], 'point')}."
         )
     how = "Tested" if accuracy["validation"] == "test" else "Cross-validated"
     if unit == "point":

@@ -62,6 +62,7 @@ def estimate(
     )
     overall, overall_error = strata.ratio(right, on_map)
     figures: dict[str, Any] = {
+        "points": on_map.sum(),
         "matrix": shares.cells,
         "unclassified": shares.unclassified,
         "overall": overall,

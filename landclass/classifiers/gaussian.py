@@ -149,24 +149,20 @@ class MaximumLikelihood(Gaussian):
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
         priors = prior_shares(self.priors, stats.counts, self.names_)
-        mixtures = [
-            Moments(*(own[None] for own in parts))
-            for parts in zip(
-                stats.counts, stats.means, self._own_covariances(stats, self.shrinkage)
-            )
-        ]
         count = self._needed_subclasses(X, y) if self.subclasses == "auto" else self.subclasses
-        if count > 1:
-            grown = {} if self.grown is None else self.grown
-            for k in set(range(len(priors))) - grown.keys():
-                grown[k] = grow_subclasses(X[y == k], count, stats.pooled)
-            split = {
-                k: found for k in sorted(grown) if len((found := grown[k][:count][-1]).counts) > 1
-            }
-            for k, mixture in zip(split, shrunk_subclasses(list(split.values()), self.shrinkage)):
-                mixtures[k] = mixture
-            sizes = (f"{name} {len(own.counts)}" for name, own in zip(self.names_, mixtures))
-            self.notes_.append(f"Subclasses: {listing(sizes)}.")
+        if count == 1:
+            covariances = self._own_covariances(stats, self.shrinkage)
+            bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(priors)
+            return {"means": stats.means, "covariances": covariances, "bias": bias}
+        grown = {} if self.grown is None else self.grown
+        for k in set(range(len(priors))) - grown.keys():
+            grown[k] = grow_subclasses(X[y == k], count, stats.pooled)
+        # Classes too small to split are shrunk alike, or their narrower shapes would always win.
+        mixtures = shrunk_subclasses(
+            [grown[k][:count][-1] for k in range(len(priors))], self.shrinkage
+        )
+        sizes = (f"{name} {len(own.counts)}" for name, own in zip(self.names_, mixtures))
+        self.notes_.append(f"Subclasses: {listing(sizes)}.")
         counts, means, covariances = map(np.concatenate, zip(*mixtures))
         owner = np.arange(len(priors)).repeat([len(own.counts) for own in mixtures])
         weights = priors[owner] * counts / np.bincount(owner, counts)[owner]

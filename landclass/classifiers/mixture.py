@@ -56,8 +56,7 @@ def _divided(X: np.ndarray, count: int, ridge: np.ndarray, fewest: int) -> Itera
 
 def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> list[Moments]:
     """Toward the subclasses' pooled covariance with its correlations halved; small ones more."""
-    if not mixtures:
-        return []
+
     pooled = Moments(*map(np.concatenate, zip(*mixtures))).pooled
     target, shrunk = (pooled + np.diag(np.diag(pooled))) / 2, []
     for counts, means, covariances in mixtures:

@@ -115,6 +115,10 @@ def _scalar(node: Node) -> Any:
 
 def _hint(error: MarkedYAMLError) -> str:
     problem, near = str(error.problem), (error.problem_mark.get_snippet() or "")
+    if "\xa0" in near:
+        return "Replace its no-break space by an ordinary one."
+    if "'`'" in problem:
+        return "Remove the Markdown fence around the config."
     if "'\\t'" in problem:
         return "Indent with spaces, not tabs."
     if "escape" in problem or "escape" in str(error.context) or "hexdecimal" in problem:

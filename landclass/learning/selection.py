@@ -19,12 +19,12 @@ from landclass.spatial import Spatial
 from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
 
 # Each from the simplest on
-MODELS = (1, None), (1, 0.2), (1, 0.5), (1, 0.9), *itertools.product((2, 4, 8), (None, 0.2, 0.5))
+MODELS = tuple(itertools.product((1, 2, 4, 8), (None, 0.2, 0.5)))  # subclasses and shrinkage
 PRIORS: Any = "equal", "root", "samples"
 SIGMAS = 0.0, 1.0, 2.0, 3.0
 _MOST_WORK = 300_000  # subclasses x classes x features², past two subclasses
 _PIXELS_A_CLASS = 1500
-_RECALL_WEIGHT = 0.3
+_RECALL_WEIGHT = 0.2
 _NOISE = 0.5  # standard errors of a gain
 _LEAST_GAIN = 0.001
 _KEPT_RECALL = 0.5  # of what the textbook rule finds of a class
@@ -152,7 +152,7 @@ def _pick(
     owner = np.unique(label[first], return_inverse=True)[1]
     sizes = np.bincount(unit, weights)
     shares = right @ csr_array((weights / sizes[unit], (np.arange(len(unit)), unit)))  # by unit
-    sizes = np.sqrt(sizes)  # a large polygon says more than a small one, but not in proportion
+
     within_class = sizes / np.bincount(owner, sizes)[owner]
     recall = shares @ csr_array((within_class, (np.arange(len(owner)), owner)))
     worth = (

@@ -36,6 +36,8 @@ class TestSet:
     truth: Truth
     config: TestConfig
     pixels: LabelledPixels
+    #: Before any are left out for being near training pixels, which would bias an area estimate.
+    drawn: LabelledPixels
     classes: tuple[MapClass, ...]
     notes: tuple[str, ...]
 
@@ -79,7 +81,7 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
             f"The map has no class {listing(missed)}, so those test pixels count as errors. "
             "Train it, correct the label, or list it under 'ignore'.",
         )
-    return TestSet(truth, config, pixels, legend.classes + extra, notes)
+    return TestSet(truth, config, pixels, pixels, legend.classes + extra, notes)
 
 
 def without_trained(
@@ -119,21 +121,31 @@ def without_trained(
 
 
 def assess_map(class_map: ClassMap, test: TestSet, compute: Compute) -> Assessment:
-    count = len(class_map.legend)
-    mapped = class_map.positions_at(test.pixels.row, test.pixels.column, compute)
-    on_map = mapped <= count
+    def on_the_map(pixels: LabelledPixels) -> np.ndarray:
+        found, count = (
+            class_map.positions_at(pixels.row, pixels.column, compute),
+            len(class_map.legend),
+        )
+        found[found >= count] += (
+            len(test.classes) - count
+        )  # past the classes that only the test has
+        return found
+
+    mapped = on_the_map(test.pixels)
+    on_map = mapped <= len(test.classes)
     pixels = test.pixels.only(on_map, "nodata")
     if not len(pixels):
         raise NoPixels(
             f"{test.truth.name}: no test pixel remains: all are on nodata, were trained on, or "
             "are claimed by two classes. Add test data where the map is valid."
         )
-    mapped[mapped >= count] += len(test.classes) - count  # past the classes that only the test has
+
     notes = [*test.notes, *loss_notes("test", pixels, [item.name for item in test.classes])]
     figures = _figures(test.truth, pixels, mapped[on_map], test.classes, class_map.scene.placement)
     if design_of(test.truth, test.config):
+        every = mapped if test.drawn is test.pixels else on_the_map(test.drawn)
         figures["estimates"], doubts = area_estimates(
-            class_map, test.truth, test.config, test.pixels, mapped, compute
+            class_map, test.truth, test.config, test.drawn, every, compute
         )
         notes += doubts
     left_out = {cause: counts.sum() for cause, counts in pixels.lost.items()}

@@ -155,6 +155,11 @@ def tidy_shapes(frame: Any) -> np.ndarray:
     shapes = np.array(frame.geometry.values, object)
     shapes[shapely.is_missing(shapes)] = shapely.Polygon()
     shapes = shapely.force_2d(shapes)
+    coordinates, owners = shapely.get_coordinates(shapes, return_index=True)
+    for at in owners[~np.isfinite(coordinates).all(axis=1)]:
+        raise InputError(
+            f"feature {frame.index[at]} has a coordinate that is no number. Correct or remove it."
+        )
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     other = ~np.isin(shapely.get_type_id(shapes), _POINTS + _POLYGONS) & ~shapely.is_empty(shapes)

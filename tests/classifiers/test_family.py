@@ -183,3 +183,14 @@ def test_the_faster_predictions_equal_scikit_learns(method, peer, classes):
         fitted(X, y, method=method, standardise=False).predict(pixels),
         peer.fit(X, y).predict(pixels),
     )
+
+
+def test_a_class_too_small_to_split_does_not_swallow_the_others():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [1500, 1500, 60])
+    mixing = np.eye(60) + 2  # strongly correlated bands
+    X, pixels = (rng.normal(0, 0.4, (3, 60))[y] + rng.normal(size=(2, len(y), 60))) @ mixing
+    plain, split = (
+        np.mean(fitted(X, y, subclasses=count).predict(pixels) == 2) for count in (1, 2)
+    )
+    assert split < plain + 0.05

@@ -124,3 +124,15 @@ def test_a_stratum_left_unlabelled_is_noticed(ground):
     points = landclass.sample(ground[0], size=90)
     points["label"] = np.where(points["stratum"] == 20, "", points["stratum"].astype(str))
     assert landclass.assess(ground[0], points, "label").estimates["overall"] is None
+
+
+def test_points_on_training_pixels_still_count_for_areas(project):
+    names = "crop", "forest", "water"
+    points = [
+        (names[column // 20], point(row, column)) for row in (5, 50, 55) for column in (8, 28, 48)
+    ]
+    project.truth([("water", points[0][1]), *points[1:]], "test")
+    project.run(test={"design": "stratified"})
+    figures = project.file("accuracy")
+    assert (figures["pixels"], figures["estimates"]["points"]) == (6, 9)
+    assert figures["estimates"]["area_ha"] == pytest.approx([72, 108, 144])
