@@ -263,3 +263,17 @@ def test_limits_are_refused(project):
     with refused("1,001 classes"):
         project.run()
     assert not os.path.exists(project.out)
+
+
+def test_a_geojson_feature_is_never_lost_silently(project):
+    path = project.folder / "t.geojson"
+    frame(stripe_boxes(NAMES)).to_file(path)
+    path.write_text(path.read_text().replace('"Feature"', '"feature"', 1))
+    with refused("t.geojson", "1 of its features"):
+        project.run(training={"path": "t.geojson"})
+
+
+def test_a_row_of_totals_is_no_point(project):
+    (project.folder / "p.csv").write_text("label,x,y\na,1,2\nTotal,1,2\n")
+    with refused("line 3", "totals"):
+        project.run(training={"path": "p.csv"})

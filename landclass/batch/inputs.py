@@ -53,7 +53,7 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
         config.classes, [name for entry in config.scenes for name in _ignored(entry)]
     )
     labels = [label for truth in truths for label in truth.labels]
-    renamed = {}
+    codes, renamed = set(labels), {}
     for item in (item for model in models for item in model.legend):
         asked = next(
             (
@@ -69,7 +69,7 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
             wish.colour or item.colour,
             wish.parts or item.parts,
         )
-        labels += item.parts or [as_label(item.name)]
+        labels += item.parts or [item.code if item.code in codes else item.name]
         renamed[item.name] = asked
     with concerning(next(iter(truths)).name if truths else "classes"):
         legend = Legend.from_labels(labels, wishes)

@@ -36,7 +36,7 @@ class Plan:
         }
         self._identities: dict[str, dict[str, Any]] = {}
         self._only: Job | None = None
-        classes = {}
+        classes, misses = {}, {}
         for name in self.inputs:
             try:
                 job = self._open(name)
@@ -46,9 +46,13 @@ class Plan:
                 self.errors[name] = cause(error)
                 continue
             self._identities[name] = job.identity
+            if misses.get(test := truth_key(job.entry.test), True):
+                misses[test] = job.test_missed
             self._only = job if len(self.entries) == 1 else None
             if job.labelled is not None and not job.scope:
                 classes[name] = frozenset(job.labelled.label.tolist())
+        for miss in filter(None, misses.values()):  # test data that lies on none of its scenes
+            raise InputError(miss)
         self._require_scope(classes)
         self.pooled = [name for name in self._identities if _scope(self.entries[name]) == "batch"]
         self._require_one_method()

@@ -32,9 +32,12 @@ from landclass.config.fields import (
 )
 from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
+from landclass.outputs.staging import read_record
 from landclass.paths import is_local, locate
 from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 from landclass.truth.formats import is_raster
+
+_SIDECARS = ".aux.xml", ".ovr", ".msk", ".hdr", ".qml"
 
 
 class TruthConfig(Section):
@@ -218,6 +221,10 @@ class Config(Learning, Masking):
         return self
 
 
+def _is_result(path: Path) -> bool:
+    return path.name in (read_record(path.parent) or {}).get("files", ())
+
+
 def _matches(entry: Any, folder: Path) -> list[Any]:
     """One entry for each file that an entry's pattern matches."""
     pattern = entry.get("path") if isinstance(entry, dict) else None
@@ -227,7 +234,7 @@ def _matches(entry: Any, folder: Path) -> list[Any]:
         return [entry]
     found = sorted(glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True))
     found = [
-        path for path in found if not path.endswith((".aux.xml", ".ovr", ".msk", ".hdr", ".qml"))
+        path for path in found if not path.endswith(_SIDECARS) and not _is_result(folder / path)
     ]
     if not found:
         raise ValueError(f"no file matches '{pattern}' in {folder}. Check the pattern.")

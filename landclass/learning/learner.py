@@ -8,7 +8,7 @@ import numpy as np
 
 from landclass.classifiers import Auto, Classifier
 from landclass.compute import Compute
-from landclass.errors import concerning
+from landclass.errors import InputError, concerning
 from landclass.features import Feature, outputs_of
 from landclass.features.projection import learn_projection, project
 from landclass.learning.predictor import Predictor
@@ -29,6 +29,10 @@ class Learner:
     def fit(self, table: Table, rows: np.ndarray | None = None) -> Predictor:
         """The predictor's classes are legend positions. `rows` are positions in the table."""
         rows = np.arange(len(table.label)) if rows is None else rows
+        if len(np.unique(table.label[rows])) < 2:
+            raise InputError(
+                "fewer than two classes have usable pixels. Add training data of another."
+            )
         if isinstance(self.classifier, Auto):
             from landclass.learning.selection import select
 

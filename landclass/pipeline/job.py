@@ -63,6 +63,7 @@ class Job:
     ) -> None:
         self.entry, self.config, self.inputs, self.compute = entry, config, inputs, compute
         self.clock, self._notes = Stopwatch(), list[str]()
+        self.test_missed: str | None = None
         saved = inputs.model
         self.scope = entry.training.scope if entry.training else None
         self.extras = [name for name in EXTRAS if getattr(config.output, name)]
@@ -105,6 +106,7 @@ class Job:
     def _do_without_test(self, error: NoPixels) -> None:
         if not self.inputs.test_is_shared:
             raise error
+        self.test_missed = str(error)
         self._notes.append("No usable test pixel lies on this scene.")
 
     @property

@@ -1,9 +1,11 @@
 """Truth files of any kind as a GeoDataFrame, indexed by feature id."""
 
 import itertools
+import json
 import os
 import warnings
 import zipfile
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -58,7 +60,7 @@ def _vectors(path: str, layer: str | None) -> Any:
             if layer is not None and layer not in layers:
                 raise InputError(f"has no layer '{layer}'. {choices(layer, layers)}")
             layer = layer or next(iter(layers))
-            return pyogrio.read_dataframe(
+            frame = pyogrio.read_dataframe(
                 layers[layer], layer, fid_as_index=True, force_2d=True, on_invalid="fix"
             )
     except (DataSourceError, DataLayerError, UnicodeError, zipfile.BadZipFile) as error:
@@ -66,6 +68,18 @@ def _vectors(path: str, layer: str | None) -> Any:
             f"cannot be read as polygons or points ({str(error).split(';')[0]}). Save it as a "
             "GeoPackage."
         ) from None
+    if path.lower().endswith((".geojson", ".json")) and is_local(path):
+        _require_every_feature(path, len(frame))
+    return frame
+
+
+def _require_every_feature(path: str, count: int) -> None:
+    """GDAL passes over a GeoJSON feature with a misspelt type, and says nothing."""
+    with suppress(json.JSONDecodeError):  # GDAL reads some that are not quite JSON
+        if lost := max(len(json.loads(read_text(path)).get("features", ())) - count, 0):
+            raise InputError(
+                f'{lost} of its features cannot be read. Check that each has "type": "Feature".'
+            )
 
 
 def _members(path: str) -> list[str]:

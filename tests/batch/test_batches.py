@@ -177,3 +177,30 @@ def test_no_handles_pile_up(years):
         done=lambda _: handles.append(len(os.listdir("/proc/self/fd"))),
     )
     assert max(handles) <= handles[0]
+
+
+def test_a_glob_passes_over_earlier_results(years):
+    assert [redone(years, scenes="**/[yc]*.tif") for _ in "12"] == ["abc", ""]
+
+
+def test_shared_test_data_that_misses_every_scene(years):
+    years.truth([("crop", box(900, 900, 4, 4))], "test")
+    with refused("test.gpkg", "does not overlap"):
+        years.run(scenes=YEARS)
+
+
+def test_a_scene_whose_truth_is_all_on_nodata(years):
+    years.values[:, :56] = 0
+    years.scene(years.values, name="year_b", nodata=0)
+    years.run(scenes=YEARS, training=POOLED, classifier="auto")
+    assert np.array_equal(read(years.out / "year_b/classes.tif")[56:], years.planted[56:] + 1)
+    with pytest.raises(landclass.BatchError, match=r"year_b: .*fewer than two classes"):
+        years.run(scenes=YEARS, training={"scope": "scene"})
+
+
+def test_a_saved_model_beside_truth_with_codes(years):
+    years.truth(stripe_boxes((4, 5, 6)))
+    years.run(test=None, classes={"water": 6})
+    saved = {"path": "scene.tif", "name": "again", "model": "out/scene/model.json"}
+    years.run(scenes=["year_a.tif", saved], test=None, classes={"water": 6})
+    assert np.array_equal(read(years.out / "again/classes.tif"), years.planted + 4)
