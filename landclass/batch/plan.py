@@ -36,7 +36,8 @@ class Plan:
         }
         self._identities: dict[str, dict[str, Any]] = {}
         self._only: Job | None = None
-        classes, misses = {}, {}
+        classes = {}
+        misses: dict[Any, str | None] = {}
         for name in self.inputs:
             try:
                 job = self._open(name)
