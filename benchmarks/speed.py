@@ -87,38 +87,33 @@ def kernel() -> None:
 
 def scaling() -> None:
     """Memory, workers, extra stages, the Python API and start-up."""
-    plain = timing.run(TILE.config(), 5)
+    features = [*TILE.names, "ndvi", "ndwi", "nbr"]
+    whole = f"import landclass; landclass.run({str(TILE.config())!r}, force=True)"
+    plain, tenth, extra, called, stepped = timing.in_turn(
+        timing.running(TILE.config()),
+        timing.running(replace(TILE, side=3472).config()),
+        timing.running(TILE.config("extra", corrections=["dos1"], features=features)),
+        [sys.executable, "-c", whole],
+        [sys.executable, "-c", STEP_BY_STEP, TILE.folder],
+    )
     heading("Measure", "Result", "Ratio")
     row("The tile", plain, "")
-    tenth = timing.run(replace(TILE, side=3472).config())
     row(
         "A tenth of the tile",
         tenth,
         f"the tile takes {plain.megabytes / tenth.megabytes:.2f}x the memory",
     )
-    features = [*TILE.names, "ndvi", "ndwi", "nbr"]
-    extra = timing.run(TILE.config("extra", corrections=["dos1"], features=features))
     row("`dos1` and three indices", extra, f"{extra.seconds / plain.seconds:.2f}x the tile's time")
-    stages = []
-    for workers in 1, 2:
-        config = TILE.config(f"workers{workers}", compute={"workers": workers})
-        stages.append(
-            np.median(
-                [
-                    (timing.run(config, 1), timing.result(config))[1]["seconds"]["classify"]
-                    for _ in range(3)
-                ]
-            )
-        )
-    row(
-        "Classify stage, 1 and 2 workers",
-        "{:.2f} s and {:.2f} s".format(*stages),
-        f"{stages[0] / stages[1]:.2f}x",
-    )
-    whole = f"import landclass; landclass.run({str(TILE.config())!r}, force=True)"
-    for title, script in ("Python, `landclass.run`", whole), ("Python, step by step", STEP_BY_STEP):
-        cost = timing.process(sys.executable, "-c", script, TILE.folder, repeats=5)
+    for title, cost in ("Python, `landclass.run`", called), ("Python, step by step", stepped):
         row(title, cost, f"{cost.seconds / plain.seconds:.2f}x the command line")
+
+    def classifying(workers: int) -> float:
+        config = TILE.config(f"workers{workers}", compute={"workers": workers})
+        timing.process(*timing.running(config))
+        return timing.result(config)["seconds"]["classify"]
+
+    one, two = np.median([(classifying(1), classifying(2)) for _ in range(5)], axis=0)
+    row("Classify stage, 1 and 2 workers", f"{one:.2f} s and {two:.2f} s", f"{one / two:.2f}x")
     row("`landclass --help`", timing.landclass("--help"), "")
     small = Synthetic(1000).config()
     with tempfile.TemporaryDirectory() as cache:

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +43,16 @@ def landclass(*arguments: object, repeats: int = 3, env: dict | None = None) -> 
     command = [COMMAND, *arguments]
     process(*command, env=env)
     return process(*command, repeats=repeats, env=env)
+
+
+def in_turn(*commands: Sequence[object], rounds: int = 5) -> list[Cost]:
+    """Medians after one warm-up round. Taking turns spreads the machine's moods over all."""
+    costs = [[process(*command) for command in commands] for _ in range(rounds + 1)]
+    return [Cost(*cost) for cost in np.median(costs[1:], axis=0)]
+
+
+def running(config: Path) -> list[object]:
+    return [COMMAND, "run", config, "--force"]
 
 
 def run(config: Path, repeats: int = 3) -> Cost:

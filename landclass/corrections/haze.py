@@ -18,6 +18,7 @@ from landclass.scenes.scene import Scene, SceneInfo, Units
 from landclass.scenes.sensors import COMMON_NAMES
 from landclass.settings import Number, Share
 
+_MERGED_AT_ONCE = 32  # windows
 Tally = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs
 
 
@@ -97,16 +98,22 @@ def low_percentile(
     tallies: list[Tally] = [(np.empty(0), np.empty(0, int))] * len(bands)
     valid = np.zeros(len(bands), int)
 
+    pending: list[list[Tally]] = []
+
     def add(_: Window, result: tuple[np.ndarray, list[Tally]]) -> None:
         valid[:] += result[0]
-        for at, found in enumerate(result[1]):
-            if len(found[0]):
-                values, where = np.unique(
-                    np.concatenate([tallies[at][0], found[0]]), return_inverse=True
-                )
-                counts = np.bincount(where, np.concatenate([tallies[at][1], found[1]])).astype(int)
-                end = np.searchsorted(counts.cumsum(), most) + 1
-                tallies[at] = values[:end], counts[:end]
+        pending.append(result[1])
+        if len(pending) == _MERGED_AT_ONCE:
+            merge()
+
+    def merge() -> None:
+        for at, found in enumerate(zip(tallies, *pending)):
+            values, counts = map(np.concatenate, zip(*found))
+            values, where = np.unique(values, return_inverse=True)
+            counts = np.bincount(where, counts).astype(int)
+            end = np.searchsorted(counts.cumsum(), most) + 1
+            tallies[at] = values[:end], counts[:end]
+        pending.clear()
 
     windows = scene.windows(compute, bands)
     # Shuffled, so that the first waves meet dark ground wherever it is.
@@ -116,6 +123,7 @@ def low_percentile(
         bounds = [values[-1] if counts.sum() >= most else np.inf for values, counts in tallies]
         task = partial(_darker_than, scene, bands, np.array(bounds), most)
         compute.each(task, windows[done : done + wave], add, "Measuring haze")
+        merge()
         done, wave = done + wave, wave * 4
 
     dark = {}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from landclass.errors import InputError, choices
+from landclass.jit import compiled
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
@@ -30,10 +31,22 @@ def defined(values: np.ndarray) -> np.ndarray:
     return values if finite.all() else np.where(finite, values, 0)
 
 
+@compiled
+def _divide_differences(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    zero = out.dtype.type(0)
+    for at in range(len(out)):
+        a, b = max(first[at], zero), max(second[at], zero)
+        ratio = (a - b) / (a + b)
+        out[at] = ratio if abs(ratio) <= 1 else zero
+
+
 def _normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Negative reflectance counts as 0, so that dark water stays within -1 to 1."""
-    a, b = np.maximum(a, 0), np.maximum(b, 0)
-    return defined((a - b) / (a + b))
+    out = np.empty(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
+    _divide_differences(
+        *(np.broadcast_to(side, out.shape).ravel() for side in (a, b)), out.reshape(-1)
+    )
+    return out
 
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
