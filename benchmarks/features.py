@@ -276,9 +276,8 @@ def runs() -> None:
         "Small, Python",
         "Large, command",
         "Large, Python",
-        "Large, to plain",
     )
-    variants, plain = {scene: _variants(scene) for scene in (SMALL, LARGE)}, None
+    variants = {scene: _variants(scene) for scene in (SMALL, LARGE)}
     for title in variants[SMALL]:
         seconds = []
         for scene in (SMALL, LARGE)[: 1 if title in SLOW else 2]:
@@ -287,12 +286,7 @@ def runs() -> None:
                 partial(landclass.run, config, force=True), 1 if title in SLOW else 2
             )
             seconds += [timing.process(timing.COMMAND, "run", config, "--force").seconds, python]
-        plain = plain or seconds[2]
-        row(
-            f"`{title}`",
-            *(f"{value:.2f}" for value in seconds),
-            *([f"{seconds[2] / plain:.1f}x"] if seconds[2:] else [""] * 3),
-        )
+        row(f"`{title}`", *(f"{value:.2f}" for value in seconds), *[""] * (4 - len(seconds)))
 
 
 def commands() -> None:

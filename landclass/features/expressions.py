@@ -43,9 +43,8 @@ def _divide_differences(first: np.ndarray, second: np.ndarray, out: np.ndarray) 
 def _normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Negative reflectance counts as 0, so that dark water stays within -1 to 1."""
     out = np.empty(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
-    _divide_differences(
-        *(np.broadcast_to(side, out.shape).ravel() for side in (a, b)), out.reshape(-1)
-    )
+    a, b = (np.broadcast_to(side, out.shape).ravel() for side in (a, b))
+    _divide_differences(a, b, out.reshape(-1))
     return out
 
 
