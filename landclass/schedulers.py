@@ -127,7 +127,7 @@ def _on_processes(task: Task, items: Sequence[Any], finished: Finished, cores: i
 
 
 def connect(address: str) -> Any:
-    """A Client of a scheduler that has workers."""
+    """A Client of our own, which the user's dask arrays do not pick up."""
     try:
         from distributed import Client
     except ImportError:

@@ -1,6 +1,7 @@
 """Doing what a config asks, for every scene."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,16 +40,14 @@ def run(
             summary.add(result)
             done(result)
 
-        for name in names[: len(config.scenes)]:
-            attempt(
-                name,
-                lambda name=name: produce(  # type: ignore[misc]
-                    directory / name,
-                    plan.identity(name),
-                    force,
-                    lambda stage: plan.job(name).run(stage),
-                ),
+        def scene(name: str) -> SceneResult:
+            identity = plan.identity(name)
+            return produce(
+                directory / name, identity, force, lambda stage: plan.job(name).run(stage)
             )
+
+        for name in plan.entries:
+            attempt(name, partial(scene, name))
         if config.output.mosaic:
             attempt(
                 MOSAIC,

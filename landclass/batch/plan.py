@@ -9,7 +9,7 @@ from typing import Any, Self
 from landclass.batch.inputs import load_inputs, truth_key
 from landclass.batch.results import UNKNOWN, cause
 from landclass.compute import Compute
-from landclass.config.schema import Config, SceneConfig
+from landclass.config.schema import Config
 from landclass.errors import InputError, LandclassError, listing
 from landclass.pipeline.job import Inputs, Job
 from landclass.pipeline.record import digest
@@ -36,6 +36,7 @@ class Plan:
         }
         self._identities: dict[str, dict[str, Any]] = {}
         self._only: Job | None = None
+        self.pooled: list[str] = []
         classes = {}
         misses: dict[Any, str | None] = {}
         for name in self.inputs:
@@ -50,12 +51,14 @@ class Plan:
             if misses.get(test := truth_key(job.entry.test), True):
                 misses[test] = job.test_missed
             self._only = job if len(self.entries) == 1 else None
+            if job.scope == "batch":
+                self.pooled.append(name)
             if job.labelled is not None and not job.scope:
                 classes[name] = frozenset(job.labelled.label.tolist())
         for miss in filter(None, misses.values()):  # test data that lies on none of its scenes
             raise InputError(miss)
         self._require_scope(classes)
-        self.pooled = [name for name in self._identities if _scope(self.entries[name]) == "batch"]
+
         self._require_one_method()
 
     def whole(self) -> Self:
@@ -144,10 +147,6 @@ class Plan:
                     f"scenes '{self.pooled[0]}' and '{name}' differ in '{key}', but 'scope: batch' "
                     "trains one model. Give them the same, or give one its own 'training'."
                 )
-
-
-def _scope(entry: SceneConfig) -> str | None:
-    return entry.training.scope if entry.training else None
 
 
 def _require_same_units(origins: list[dict[str, Any]], earlier: Mapping[str, Samples]) -> None:

@@ -86,7 +86,7 @@ FeatureEntry: Any = _made(lambda spec: make_feature(spec), lambda made: made.spe
 ClassifierEntry: Any = _made(
     lambda spec: make_classifier(spec), lambda made: {"method": made.method, **made.options()}
 )
-SpatialEntry: Any = _made(lambda spec: _spatial(spec), lambda made: made.options())
+SpatialEntry: Any = _made(_spatial, lambda made: made.options())
 Corrections = Annotated[list[CorrectionEntry], Listed]
 
 

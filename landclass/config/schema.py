@@ -32,12 +32,12 @@ from landclass.config.fields import (
 )
 from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
-from landclass.outputs.staging import read_record
+from landclass.outputs.staging import SIDECARS, read_record
 from landclass.paths import is_local, locate
 from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 from landclass.truth.formats import is_raster
 
-_SIDECARS = ".aux.xml", ".ovr", ".msk", ".hdr", ".qml"
+_SIDECARS = *SIDECARS, ".hdr", ".qml"
 
 
 class TruthConfig(Section):

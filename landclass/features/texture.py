@@ -87,7 +87,7 @@ class Texture(Feature):
     def _moment(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
         def summed(plane: np.ndarray) -> np.ndarray:
             ones, out = np.ones(self.size, plane.dtype), np.empty_like(plane)
-            window_sum(plane, ones, ones, out)
+            window_sum(plane, ones, out)
             return out
 
         count, known = (

@@ -17,16 +17,14 @@ from landclass.spatial.windows import smooth
 INDEX = "index"
 
 
-def require_able(
-    classifier: Classifier, spatial: Spatial | None, extras: Collection[str] = ()
-) -> None:
+def require_able(classifier: Classifier, spatial: Spatial, extras: Collection[str] = ()) -> None:
     for extra in extras:
         if not (classifier.has_distance if extra == "distance" else classifier.has_probabilities):
             raise InputError(
                 f"{classifier.method} gives no {extra}. Turn that output off, or choose another "
                 "method."
             )
-    if spatial and spatial.smooth and not classifier.has_probabilities:
+    if spatial.smooth and not classifier.has_probabilities:
         raise InputError(
             f"{classifier.method} gives no probabilities to 'smooth'. Use 'majority', or choose "
             "another method."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from landclass.classifiers import METHODS, Classifier, make_classifier
+from landclass.classifiers import METHODS, Auto, Classifier, make_classifier
 from landclass.errors import InputError
 from landclass.learning.learner import Learner
 from landclass.learning.predictor import Predictor
@@ -28,12 +28,10 @@ def compare(job: Job, methods: Sequence[Any] | None = None) -> list[dict[str, An
     classifiers = [
         own if spec == own.method else make_classifier(spec) for spec in methods or METHODS
     ]
-    with_surroundings = replace(
-        job.learner, classifier=own if own.method == "auto" else make_classifier("auto")
-    )
-    samples = take_samples(
-        job.prepared, job.inputs.training, job.labelled, with_surroundings, not job.scope
-    )
+    sampler = job.learner
+    if not isinstance(own, Auto) and any(isinstance(other, Auto) for other in classifiers):
+        sampler = replace(sampler, classifier=Auto())  # so that the surroundings are read
+    samples = take_samples(job.prepared, job.inputs.training, job.labelled, sampler, not job.scope)
     if (assign_folds(samples.table.label, samples.table.unit) == ALWAYS_TRAINED).all():
         raise InputError(
             f"{samples.truth.name}: no class has two polygons to cross-validate on. Draw more."

@@ -55,7 +55,7 @@ def write_report(
         )
         if fit := run["control_points"]:
             images["residuals"] = residual_picture(fit, (overview.placement.image or grid).shape)
-    if (folder / "confidence.tif").exists() and picture:
+    if (folder / "confidence.tif").exists():
         from matplotlib import colormaps
 
         images["confidence"] = encoded(
@@ -72,7 +72,7 @@ def write_report(
         composite=overview and overview.glimpse.bands,
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
-        spectra=samples and len(samples.pixels) and _spectra(samples, legend, run["check"]),
+        spectra=samples and _spectra(samples, legend, run["check"]),
         settings=as_yaml(relative_to(home, run["config"])),
     )
 

@@ -1,4 +1,4 @@
-"""Drawing a stratified random sample of a map, and reading its design back."""
+"""Drawing a stratified random sample of a map."""
 
 import warnings
 from collections.abc import Sequence

@@ -15,9 +15,13 @@ from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
 
 
+def _states_its_design(truth: Truth) -> bool:
+    return set(DESIGN_FIELDS) <= set(truth.table.columns)
+
+
 def design_of(truth: Truth, config: TestConfig) -> str | None:
     """As declared in the config, or by a file from `landclass sample`."""
-    drawn = set(DESIGN_FIELDS) <= set(truth.table.columns)
+    drawn = _states_its_design(truth)
     design = config.design or ("stratified" if drawn or config.strata else None)
     with concerning(truth.name):
         if design and not truth.is_point.all():
@@ -45,7 +49,7 @@ def area_estimates(
             strata, names = _of_raster(
                 ClassMap.open(config.strata, compute), class_map, points, compute
             )
-        elif set(DESIGN_FIELDS) <= set(truth.table.columns):
+        elif _states_its_design(truth):
             strata, names = _of_file(truth, points)
         else:
             on_map = mapped <= points.classes

@@ -12,19 +12,19 @@ def _add(total: np.ndarray, weight: float, values: np.ndarray) -> None:
 
 
 @compiled
-def window_sum(plane: np.ndarray, down: np.ndarray, across: np.ndarray, out: np.ndarray) -> None:
-    """Separable weights, centred on entry ``len // 2``; there is nothing beyond the edges."""
+def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """The same odd run of weights along both axes; there is nothing beyond the edges."""
     height, width = plane.shape
-    above, before = len(down) // 2, len(across) // 2
-    padded = np.zeros(width + len(across), plane.dtype)
-    column_sums = padded[before : before + width]
+    reach = len(weights) // 2
+    padded = np.zeros(width + len(weights), plane.dtype)
+    column_sums = padded[reach : reach + width]
     for y in range(height):
         column_sums[:] = 0
-        for tap in range(max(above - y, 0), min(len(down), height + above - y)):
-            _add(column_sums, down[tap], plane[y + tap - above])
+        for tap in range(max(reach - y, 0), min(len(weights), height + reach - y)):
+            _add(column_sums, weights[tap], plane[y + tap - reach])
         out[y] = 0
-        for tap in range(len(across)):
-            _add(out[y], across[tap], padded[tap : tap + width])
+        for tap in range(len(weights)):
+            _add(out[y], weights[tap], padded[tap : tap + width])
 
 
 @compiled
@@ -43,7 +43,7 @@ def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, k
         for at in range(count):
             share = plane[at]  # the tiniest would become denormal numbers, which are slow
             own_flat[at] = share if (label[at] < classes) & (share > 1e-12) else np.float32(0)
-        window_sum(own, weights, weights, summed)
+        window_sum(own, weights, summed)
         for at in range(count):
             wins = (summed_flat[at] > best[at]) & (label[at] < classes)
             label[at] = np.uint16(k) if wins else label[at]
