@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from landclass.wording import LOSSES, basis, fit_summary, number, percent, worst_points
+from landclass import wording
+from landclass.wording import LOSSES, basis, between, fit_summary, number, percent, worst_points
 
 _WIDEST_MATRIX = 12
 
@@ -34,6 +35,13 @@ def notes(sentences: Iterable[str]) -> None:
         say(f"- {sentence}")
 
 
+def unmapped(record: Mapping[str, Any]) -> None:
+    """Say how much ground has no class and why, if any. `record` has `unmapped` or `mapped`."""
+    gaps = wording.unmapped(record)
+    if gaps["causes"]:
+        say(wording.unmapped_summary(gaps))
+
+
 def accuracy(figures: Mapping[str, Any]) -> None:
     """The content of `accuracy.json`."""
     if figures["overall"] is None:
@@ -50,28 +58,32 @@ def accuracy(figures: Mapping[str, Any]) -> None:
         rows += [[name, *row, share] for name, row, share in zip(names, figures["matrix"], users)]
         rows += [["unclassified", *figures["unclassified"], ""]] * any(figures["unclassified"])
         table([*rows, ["producer's", *producers, ""]])
-    say(
-        f"Overall accuracy {percent(figures['overall'])}{_interval(figures['overall_interval'])}, "
-        f"kappa {number(figures['kappa'], 3)}"
-        + (", from unweighted sample counts." if "estimates" in figures else ".")
-    )
-    if estimates := figures.get("estimates"):
-        areas = [
-            f"{number(area, 1)} ± {number(half, 1)}"
-            for area, half in zip(estimates["area_ha"], estimates["area_ha_ci95"])
-        ]
-        shares = (map(percent, estimates[key]) for key in ("users", "producers"))
-        table(
-            [
-                ["area-weighted", "estimated area, ha", "user's", "producer's"],
-                *zip(names, areas, *shares),
-            ]
-        )
-        say(
-            f"Area-weighted overall accuracy {percent(estimates['overall'])} ± "
-            f"{percent(estimates['overall_ci95'])}."
-        )
+    overall, kappa = percent(figures["overall"]), number(figures["kappa"], 3)
+    estimates = figures.get("estimates")
+    if estimates is None:
+        say(f"Overall accuracy {overall}{_interval(figures['overall_interval'])}, kappa {kappa}.")
+    else:
+        say(f"Overall accuracy {overall}, kappa {kappa}, from unweighted sample counts.")
+        if estimates["overall"] is not None:
+            _estimates(names, estimates)
     say(basis(figures))
+
+
+def _estimates(names: Sequence[str], estimates: Mapping[str, Any]) -> None:
+    def column(key: str, scale: float) -> list[str]:
+        cells = []
+        for value, ends in zip(estimates[key], estimates[f"{key}_interval"]):
+            if value is None:
+                cells.append(number(None))
+            else:
+                cells.append(f"{number(scale * value, 1)} ({between(ends, scale)})")
+        return cells
+
+    heading = ["area-weighted (95% interval)", "estimated area, ha", "user's, %", "producer's, %"]
+    columns = column("area_ha", 1), column("users", 100), column("producers", 100)
+    table([heading, *zip(names, *columns)])
+    overall, ends = estimates["overall"], estimates["overall_interval"]
+    say(f"Area-weighted overall accuracy {percent(overall)}{_interval(ends)}.")
 
 
 def _interval(ends: Sequence[float] | None) -> str:

@@ -1,6 +1,7 @@
 """Sentences and titles that the terminal and the pages share."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from landclass.errors import plural
@@ -14,6 +15,8 @@ LOSSES = {
     "trained": ("Trained on", "that were trained on"),
     "buffer": ("Near training", "next to training pixels ('buffer')"),
 }
+#: A scene with more than this share of its ground unmapped is `partial`, not `ok`.
+MOSTLY = 0.5
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -27,12 +30,21 @@ def number(value: float | None, digits: int = 0) -> str:
 def basis(accuracy: Mapping[str, Any]) -> str:
     """How an accuracy was measured, and what it can stand for."""
     units, unit = accuracy["units"], accuracy["unit"]
-    if design := accuracy.get("estimates", {}).get("design"):
-        return (
-            f"Measured on a {design.replace('_', ' ')} probability sample of "
-            f"{plural(accuracy['estimates']['points'], 'point')}."
+    estimates = accuracy.get("estimates")
+    if estimates:
+        sample = (
+            f"a {estimates['design'].replace('_', ' ')} probability sample of "
+            f"{plural(estimates['points'], 'point')}"
         )
+        if estimates["overall"] is None:
+            return f"Counted on {sample} that could not be weighted by area: see the notes."
+        return f"Measured on {sample}. {estimated_ground(estimates)}"
     how = "Tested" if accuracy["validation"] == "test" else "Cross-validated"
+    if unit == "cluster":
+        return (
+            f"{how} on {plural(accuracy['pixels'], 'point')} in {plural(units, unit)} of close "
+            "neighbours. The interval counts clusters and holds for ground like theirs."
+        )
     if unit == "point":
         return (
             f"{how} on {plural(units, unit)}, which stand for the whole map only if they were "
@@ -42,6 +54,83 @@ def basis(accuracy: Mapping[str, Any]) -> str:
         f"{how} on {plural(accuracy['pixels'], 'pixel')} in {plural(units, unit)}. The interval "
         "counts polygons, not pixels, and holds for ground like theirs."
     )
+
+
+def estimated_ground(estimates: Mapping[str, Any]) -> str:
+    """Say which area the area-weighted figures stand for."""
+    hectares, share = estimates.get("hectares"), estimates.get("map_share", 1)
+    size = "" if hectares is None else f" ({number(hectares, 1)} ha)"
+    if share < 1:
+        return (
+            f"The figures hold only for the {percent(share, 0)} of the map that was sampled{size}."
+        )
+    return f"The figures hold for the area that the map covers{size}."
+
+
+def unmapped_entry(
+    classified: Sequence[float], causes: Mapping[str, Sequence[float]]
+) -> dict[str, Any]:
+    """Build the `unmapped` entry of a record. Every size is a pair of pixels and hectares."""
+    # Shares are of the ground area, unless the map has no coordinate system.
+    measure = 0 if math.isnan(classified[1]) else 1
+    whole = classified[measure] + sum(size[measure] for size in causes.values())
+
+    def figures(size: Sequence[float]) -> dict[str, Any]:
+        return {
+            "pixels": round(size[0]),
+            "hectares": size[1] if measure else None,
+            "share": size[measure] / whole if whole else 0.0,
+        }
+
+    found = [{"cause": cause, **figures(size)} for cause, size in causes.items() if size[0]]
+    total = [sum(column) for column in zip(*causes.values())]
+    return figures(total) | {"causes": sorted(found, key=lambda entry: -entry["share"])}
+
+
+def unmapped(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a record's unmapped ground. Where only the map is known, all its nodata counts."""
+    if "unmapped" in record:
+        return record["unmapped"]
+    *classes, unclassified, nodata = (
+        (entry["pixels"], math.nan if entry["hectares"] is None else entry["hectares"])
+        for entry in record["mapped"]
+    )
+    classified = [sum(column) for column in zip(*classes)]
+    return unmapped_entry(classified, {"unclassified": unclassified, "nodata in the map": nodata})
+
+
+def small_percent(share: float) -> str:
+    """Like `percent`, but a share above zero never reads as zero."""
+    return "<0.1%" if 0 < share < 0.0005 else percent(share)
+
+
+def unmapped_causes(gaps: Mapping[str, Any]) -> str:
+    """List the causes in an `unmapped` entry, each with its share of the ground."""
+    return ", ".join(f"{small_percent(item['share'])} {item['cause']}" for item in gaps["causes"])
+
+
+def unmapped_summary(gaps: Mapping[str, Any]) -> str:
+    """Put an `unmapped` entry into a sentence."""
+    if not gaps["causes"]:
+        return "No ground is unmapped."
+    if gaps["hectares"] is None:
+        size = plural(gaps["pixels"], "pixel")
+    else:
+        size = f"{number(gaps['hectares'], 1)} ha"
+    share = small_percent(gaps["share"])
+    return f"{share} of the ground ({size}) is unmapped: {unmapped_causes(gaps)}."
+
+
+def status(record: Mapping[str, Any]) -> str:
+    """Return the status of a scene that did not fail."""
+    return "partial" if unmapped(record)["share"] > MOSTLY else "ok"
+
+
+def between(ends: Sequence[float] | None, scale: float = 1, digits: int = 1) -> str:
+    """Write the ends of an interval as plain numbers."""
+    if not ends:
+        return ""
+    return f"{number(scale * ends[0], digits)} to {number(scale * ends[1], digits)}"
 
 
 def fit_summary(fit: Mapping[str, Any]) -> str:

@@ -42,18 +42,25 @@ class Assessment(Mapping[str, Any]):
         """The overall accuracy to quote, and its interval: area-weighted if the sample allows."""
         if "estimates" not in self:
             return self.overall, self.overall_interval
-        value, half = self.estimates["overall"], self.estimates["overall_ci95"]
-        return value, None if half is None else (max(value - half, 0), min(value + half, 1))
+        return self.estimates["overall"], self.estimates.get("overall_interval")
 
-    def confusions(self, most: int) -> list[tuple[int, int, int]]:
-        """The commonest errors, as map class, reference class and count."""
-        wrong = self.matrix
+    @property
+    def is_weighted(self) -> bool:
+        """Whether there are area-weighted figures."""
+        return self.get("estimates", {}).get("overall") is not None
+
+    def confusions(self, most: int) -> list[tuple[int, int, float]]:
+        """The largest errors, as map class, reference class and size.
+
+        The size is a share of the area where there are area-weighted figures, else a count.
+        """
+        wrong = np.array(self.estimates["matrix"]) if self.is_weighted else self.matrix
         np.fill_diagonal(wrong, 0)
         cells = (divmod(int(at), len(wrong)) for at in np.argsort(-wrong, None, "stable")[:most])
-        return [(*cell, int(wrong[cell])) for cell in cells if wrong[cell]]
+        return [(*cell, wrong[cell].item()) for cell in cells if wrong[cell]]
 
     def __repr__(self) -> str:
-        return f"<Assessment by {self.validation}: {self.overall} of {self.pixels:,} pixels>"
+        return f"<Assessment by {self.validation}: {self.headline[0]} of {self.pixels:,} pixels>"
 
 
 def measure(

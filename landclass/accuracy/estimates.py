@@ -2,15 +2,31 @@
 
 Every figure is a ratio of two indicators (Stehman 2014). Where the strata are the map's classes
 and no finite-population correction is made, these are the estimators of Olofsson et al. (2014).
+A point where the map has no data stays in the sample, with both indicators 0 (domain estimation).
 """
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from landclass.accuracy.bounds import upper_bound
 from landclass.accuracy.intervals import Z
 from landclass.accuracy.matrix import ErrorMatrix, ratio
+
+#: Strata without a point may make up this share of the map. The intervals then allow for anything
+#: in them. Beyond it, nothing is estimated.
+MOST_UNSAMPLED = 0.02
+
+
+class Share(NamedTuple):
+    """Which points are `hits`, among those `counted`; and which strata can hold either kind."""
+
+    hits: np.ndarray
+    counted: np.ndarray
+    can_hit: np.ndarray
+    can_miss: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -21,65 +37,168 @@ class Strata:
     pixels: np.ndarray
     #: NaN where the ground area is unknown.
     hectares: np.ndarray
-    #: Whether variances get the finite-population correction.
+    #: Whether variances get the finite-population correction: all but the map's own classes do.
     finite: bool = False
 
-    @property
+    @cached_property
     def points(self) -> np.ndarray:
         return np.bincount(self.member, minlength=len(self.pixels))
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         sizes = self.hectares if np.isfinite(self.hectares).all() else self.pixels
         return sizes / sizes.sum()
 
+    @cached_property
+    def sampled(self) -> np.ndarray:
+        return (self.points > 0) & (self.pixels > 0)
+
+    @cached_property
+    def _undrawn(self) -> np.ndarray:
+        """The finite-population correction of each sampled stratum."""
+        if not self.finite:
+            return np.ones(self.sampled.sum())
+        return (1 - self.points[self.sampled] / self.pixels[self.sampled]).clip(0)
+
+    def _counts(self, chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(self.member[chosen], minlength=len(self.pixels))[self.sampled]
+
+    def share(self, chosen: np.ndarray) -> float:
+        """Estimate the share of all the strata's area that the chosen points stand for."""
+        means = self._counts(chosen) / self.points[self.sampled]
+        return float(self.weights[self.sampled] @ means)
+
+    def leave_gaps(self, on_map: np.ndarray) -> bool:
+        """Tell whether too much of the map may lie in strata that have no point."""
+        unsampled = self.weights[~self.sampled].sum()
+        return bool(unsampled > MOST_UNSAMPLED * (unsampled + self.share(on_map)))
+
     def ratio(self, y: np.ndarray, x: np.ndarray) -> tuple[float, float]:
-        """The population's ``sum(y) / sum(x)`` and its standard error; y implies x."""
-        used = self.pixels > 0
-        n, weights = self.points[used], self.weights[used]
-        y_mean, x_mean = (
-            ratio(np.bincount(self.member[v], minlength=len(used))[used], n) for v in (y, x)
-        )
+        """Estimate the population's ``sum(y) / sum(x)`` and its standard error; y implies x."""
+        n, weights = self.points[self.sampled], self.weights[self.sampled]
+        y_mean, x_mean = self._counts(y) / n, self._counts(x) / n
         value = ratio(weights @ y_mean, weights @ x_mean)
         # The variance of y - value x, given that y² = y = x y and x² = x
         spread = y_mean * (1 - 2 * value) + value**2 * x_mean - (y_mean - value * x_mean) ** 2
-        unsampled = (1 - self.finite * n / self.pixels[used]).clip(0)
-        terms = ratio(unsampled * spread.clip(0), n - 1)
-        terms[n == self.pixels[used]] = np.nan_to_num(terms[n == self.pixels[used]])  # a census
+        terms = ratio(self._undrawn * spread.clip(0), n - 1)
+        census = n == self.pixels[self.sampled]
+        terms[census] = np.nan_to_num(terms[census])
         return float(value), float(ratio(np.sqrt(weights**2 @ terms), weights @ x_mean))
+
+    def interval(self, share: Share) -> tuple[float, float] | None:
+        """Return the 95% interval of a share, or None if no point counts towards it."""
+        base = self.share(share.counted)
+        if not base:
+            return None
+        hits, misses = self._counts(share.hits), self._counts(share.counted & ~share.hits)
+        design = self.points[self.sampled], self.weights[self.sampled], self._undrawn
+
+        def upper(these: np.ndarray, others: np.ndarray, possible: np.ndarray) -> float:
+            end = upper_bound(these, others, *design, possible[self.sampled])
+            unknown = self.weights[possible & ~self.sampled].sum()
+            return float((end * base + unknown) / (base + unknown))
+
+        value = self.share(share.hits) / base
+        low, high = 1 - upper(misses, hits, share.can_miss), upper(hits, misses, share.can_hit)
+        return min(low, value), max(high, value)
 
 
 def estimate(
-    mapped: np.ndarray, reference: np.ndarray, classes: int, strata: Strata
+    mapped: np.ndarray,
+    reference: np.ndarray,
+    classes: int,
+    strata: Strata,
+    hectares: float | None = None,
+    usable: bool = True,
 ) -> dict[str, Any]:
-    """From class positions. On the map, `classes` is unclassified and anything higher nodata."""
-    on_map, right = mapped <= classes, mapped == reference
-    weights = ratio(strata.weights, strata.points)[strata.member]
-    if not strata.points[strata.pixels > 0].all():
-        weights = weights * np.nan
-    shares = ErrorMatrix.of(
-        mapped[on_map], reference[on_map], classes, ratio(weights[on_map], weights[on_map].sum())
-    )
+    """Estimate accuracies and class areas for the part of the strata that the map covers.
+
+    Parameters
+    ----------
+    mapped, reference : ndarray of shape (points,)
+        Class positions. On the map, `classes` is unclassified and anything higher is no data.
+    classes : int
+        The number of classes.
+    strata : Strata
+        The design of the whole sample.
+    hectares : float, optional
+        The area of that part, to which the class areas then add up. By default it is estimated.
+    usable : bool
+        If false, the points' weights are unknown, and so is every figure.
+
+    Returns
+    -------
+    dict
+        The `estimates` of `accuracy.json`, with NaN or None where a figure is undefined.
+    """
+    on_map = mapped <= classes
+    points = on_map.sum()
+    if not usable or strata.leave_gaps(on_map):
+        on_map = np.zeros(len(mapped), bool)  # no point counts, so every ratio is undefined
+    right = on_map & (mapped == reference)
+    weights = ratio(strata.weights, strata.points)[strata.member[on_map]]
+    cells = ErrorMatrix.of(mapped[on_map], reference[on_map], classes, weights)
+    shares = ErrorMatrix(ratio(cells.cells, cells.total), ratio(cells.unclassified, cells.total))
+
+    anywhere = np.ones(len(strata.pixels), bool)
     overall, overall_error = strata.ratio(right, on_map)
     figures: dict[str, Any] = {
-        "points": on_map.sum(),
+        "points": points,
         "matrix": shares.cells,
         "unclassified": shares.unclassified,
         "overall": overall,
         "overall_se": overall_error,
         "overall_ci95": Z * overall_error,
+        "overall_interval": strata.interval(Share(right, on_map, anywhere, anywhere)),
         "f1": shares.f1,
         "quantity": shares.quantity,
         "allocation": shares.allocation,
     }
-    by_class = {
-        "users": lambda k: (right & (mapped == k), mapped == k),
-        "producers": lambda k: (right & (mapped == k), on_map & (reference == k)),
-        "area_proportion": lambda k: (on_map & (reference == k), on_map),
-        "area_ha": lambda k: (on_map & (reference == k), np.ones(len(mapped), bool)),
-    }
-    for name, indicators in by_class.items():
-        scale = strata.hectares.sum() if name == "area_ha" else 1
-        values, errors = scale * np.array([strata.ratio(*indicators(k)) for k in range(classes)]).T
-        figures |= {name: values, f"{name}_se": errors, f"{name}_ci95": Z * errors}
+
+    area_base = on_map
+    if hectares is None:
+        hectares = strata.hectares.sum()
+        area_base = np.full(len(mapped), on_map.any())
+    users, producers, proportions, areas = [], [], [], []
+    for at in range(classes):
+        shown, present = on_map & (mapped == at), on_map & (reference == at)
+        with_class, with_others = _strata_showing(strata, shown)
+        users.append(Share(shown & present, shown, with_class, with_class))
+        producers.append(Share(shown & present, present, with_class, with_others))
+        proportions.append(Share(present, on_map, anywhere, anywhere))
+        areas.append(Share(present, area_base, anywhere, anywhere))
+    figures |= _by_class("users", users, strata)
+    figures |= _by_class("producers", producers, strata)
+    figures |= _by_class("area_proportion", proportions, strata)
+    figures |= _by_class("area_ha", areas, strata, hectares)
+    figures["hectares"] = figures["area_ha"].sum()
     return figures
+
+
+def _strata_showing(strata: Strata, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The strata in which the map can show a class, and those in which it can show another."""
+    if strata.finite:
+        anywhere = np.ones(len(strata.pixels), bool)
+        return anywhere, anywhere
+    own = np.bincount(strata.member[shown], minlength=len(strata.pixels)) > 0
+    if not own.any():
+        return ~strata.sampled, ~own
+    return own, ~own
+
+
+def _by_class(name: str, shares: list[Share], strata: Strata, scale: float = 1) -> dict[str, Any]:
+    ratios = [strata.ratio(share.hits, share.counted) for share in shares]
+    values, errors = scale * np.array(ratios).T
+    intervals: list[tuple[float, float] | None] = []
+    for share in shares:
+        ends = strata.interval(share)
+        if ends is None or np.isnan(scale):
+            intervals.append(None)
+        else:
+            intervals.append((scale * ends[0], scale * ends[1]))
+    return {
+        name: values,
+        f"{name}_se": errors,
+        f"{name}_ci95": Z * errors,
+        f"{name}_interval": intervals,
+    }

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from landclass import wording
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
@@ -69,6 +70,7 @@ class Summary:
 
     def _rows(self) -> Iterator[list[Any]]:
         areas = [f"{name} mapped ha" for name in (*self.legend.names, "unclassified")]
+        gap_titles = ["unmapped ha", "unmapped share", "unmapped cause"]
         yield [
             "scene",
             "status",
@@ -79,6 +81,7 @@ class Summary:
             "kappa",
             "error",
             *areas,
+            *gap_titles,
         ]
         for name, result in self.results.items():
             figures: list[Any] = [None] * 5
@@ -88,17 +91,21 @@ class Summary:
                     "failed" if result else "waiting",
                     *figures,
                     result and result.error,
-                    *[None] * len(areas),
+                    *[None] * (len(areas) + len(gap_titles)),
                 ]
                 continue
             if accuracy := result.accuracy:
                 overall, interval = accuracy.headline
                 how = "area_weighted" if "estimates" in accuracy else accuracy.validation
                 figures = [how, overall, *(interval or (None, None)), accuracy.kappa]
+            gaps = wording.unmapped(result.record)
             yield [
                 name,
-                "ok",
+                wording.status(result.record),
                 *figures,
                 None,
                 *(entry["hectares"] for entry in result.record["mapped"][:-1]),
+                gaps["hectares"],
+                gaps["share"],
+                wording.unmapped_causes(gaps),
             ]

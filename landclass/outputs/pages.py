@@ -29,7 +29,14 @@ def _templates() -> Any:
     shared = (
         wording.percent,
         wording.number,
+        wording.small_percent,
+        wording.between,
         wording.basis,
+        wording.estimated_ground,
+        wording.status,
+        wording.unmapped,
+        wording.unmapped_causes,
+        wording.unmapped_summary,
         wording.fit_summary,
         wording.worst_points,
     )

@@ -15,6 +15,8 @@ from landclass.scenes.scene import Reader, Scene, Stage
 Rule = Callable[[np.ndarray], np.ndarray]
 
 QUALITY_REASONS = "shadow", "cloud", "fill"
+#: These mark the mask of an area of interest, which drops no ground that was to be mapped.
+AOI_REASONS = ("outside it",)
 
 
 def _high(flags: np.ndarray, bit: int) -> np.ndarray:

@@ -134,5 +134,5 @@ def test_points_on_training_pixels_still_count_for_areas(project):
     project.truth([("water", points[0][1]), *points[1:]], "test")
     project.run(test={"design": "stratified"})
     figures = project.file("accuracy")
-    assert (figures["pixels"], figures["estimates"]["points"]) == (6, 9)
+    assert (figures["pixels"], figures["estimates"]["points"]) == (9, 9)
     assert figures["estimates"]["area_ha"] == pytest.approx([72, 108, 144])
