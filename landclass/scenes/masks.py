@@ -150,7 +150,7 @@ def share_notes(shares: Mapping[str, Mapping[str, float]]) -> list[str]:
     return [
         f"Left out by {name}: "
         + ", ".join(f"{share:.1%} {reason}" for reason, share in reversed([*found.items()]))
-        + "."
+        + " (shares of the whole raster)."
         for name, found in shares.items()
     ]
 
