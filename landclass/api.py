@@ -26,21 +26,25 @@ from landclass.config.sources import GcpsConfig
 from landclass.errors import InputError, choices
 from landclass.geometry.warp import Resampling
 from landclass.imports import import_quickly
+from landclass.outputs.overwriting import CONFIG
 from landclass.outputs.staging import staged
 from landclass.paths import locate
 from landclass.pipeline import rectifying, tasks
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
+from landclass.pipeline.destinations import accuracy_files, map_files, require_free
 from landclass.pipeline.mapping import warp_to
 from landclass.pipeline.model import Model
-from landclass.pipeline.sampling import draw_sample
-from landclass.pipeline.sources import Recipe, complete, corrected, open_source
+from landclass.pipeline.sampling import draw_sample, require_sample_free
+from landclass.pipeline.sources import Recipe, open_source
 from landclass.scenes.scene import Scene
+from landclass.truth.reading import source_files
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PathLike = str | os.PathLike[str]
+_SCENE_KEYS = "mask", "bands", "sensor", "nodata"
 
 
 def run(config: PathLike | Mapping[str, Any], force: bool = False) -> list[batch.SceneResult]:
@@ -61,9 +65,9 @@ def init(
     from landclass.pipeline.starter import propose
 
     path = Path(output or "landclass.yaml").absolute()
-    if output and path.exists() and not force:
-        raise InputError(f"{output}: exists already. Choose another name with -o, or add --force.")
     inputs = [locate(file, Path()) for file in (scene, truth)]
+    if output:
+        require_free({Path(output): CONFIG}, inputs, force)
     text = propose(inputs[0], inputs[1], field, layer, path.parent, Compute())
     if output:
         with staged(path.parent, inputs) as stage:
@@ -88,15 +92,11 @@ def open_scene(
 ) -> xr.DataArray:
     """A lazy (band, y, x) array. Options are a scene's keys, such as `bands` and `nodata`."""
     import_quickly("landclass.scenes.arrays", "dask.array")
-    from landclass.scenes.arrays import to_array
+    from landclass.pipeline.scene_arrays import open_array
 
     compute = _compute(options)
-    recipe = Recipe(
-        corrections=validate(Learning, {"corrections": options.pop("corrections", [])}).corrections
-        or ()
-    )
-    scene = _open(path, options, compute)
-    return to_array(corrected(scene, complete(recipe, scene), scene.bands, compute), compute)
+    method = validate(Learning, {"corrections": options.pop("corrections", [])})
+    return open_array(_source(path, options), method.corrections or (), compute)
 
 
 def train(
@@ -133,25 +133,41 @@ def classify(
     """A lazy (y, x) array of class codes in map coordinates, with the legend in its attrs.
 
     `crs`, `resolution` and `like` choose its grid, and `spatial` replaces the model's own.
+    `mask`, `bands`, `sensor` and `nodata` describe the scene, in place of what the model remembers.
     """
     from landclass.pipeline.map_arrays import lazy_map
 
     compute = _compute(options)
-    grid = validate(GridConfig, options)
+    stated = {key: options.pop(key) for key in _SCENE_KEYS if options.get(key) is not None}
+    grid = validate(GridConfig, {key: value for key, value in options.items() if value is not None})
     model = model if isinstance(model, Model) else Model.load(model)
     model = model.with_spatial(validate(Learning, {"spatial": spatial}).spatial)
-    source = _scene(scene, compute, model.recipe)
+    source = _scene(scene, compute, model.recipe, **stated)
     warp = warp_to(source.placement, output_grid(source.placement, grid))
     return lazy_map(tasks.classify(source, model, (), allow_mismatch, compute), warp, compute)
 
 
-def write(classes: xr.DataArray, path: PathLike, **options: Any) -> xr.DataArray:
-    """Write a map as a COG with its sidecars, and return it backed by that file."""
-    from landclass.pipeline.map_arrays import plan_of, stored_map
+def write(
+    classes: xr.DataArray,
+    path: PathLike,
+    legend: Any = None,
+    *,
+    force: bool = False,
+    **options: Any,
+) -> xr.DataArray:
+    """Write a map as a COG with its sidecars, and return it backed by that file.
 
-    plan = plan_of(classes)
-    compute = _compute(options) if options else plan.compute
+    `legend` gives names, or (name, colour) pairs, by code; or it is a model's legend or a map's
+    attrs. `force` replaces a file that is no landclass map.
+    """
+    from landclass.pipeline.map_arrays import plan_of, sources_of, stored_map
+
+    chosen = bool(options)
+    compute = _compute(options)
     _no_more(options)
+    require_free(map_files(Path(path)), sources_of(classes), force)
+    plan = plan_of(classes, legend, compute)
+    compute = compute if chosen else plan.compute
     coverage = tasks.save_map(
         plan.planes, plan.legend, plan.warp, Path(path), plan.sources, compute
     )
@@ -165,24 +181,42 @@ def assess(
     *,
     output: PathLike | None = None,
     report: bool = True,
+    legend: Any = None,
+    force: bool = False,
     **options: Any,
 ) -> Assessment:
-    """Compare a map with test truth. Options are the keys of `test`; `output` is a folder."""
+    """Compare a map with test truth. Options are the keys of `test`; `output` is a folder.
+
+    `legend` and `force` are those of `write`.
+    """
     compute = _compute(options)
     test = validate(TestConfig, {"path": truth, "field": field, **options})
     folder = None if output is None else Path(output)
-    return tasks.assess(_class_map(classes, compute), test, folder, report, compute)
+    if folder is not None:
+        inputs = [*_map_sources(classes), *source_files(test.path), *filter(None, [test.strata])]
+        require_free(accuracy_files(folder, report), inputs, force)
+    return tasks.assess(_class_map(classes, compute, legend), test, folder, report, compute)
 
 
-def sample(classes: xr.DataArray | PathLike, output: PathLike | None = None, **options: Any) -> Any:
+def sample(
+    classes: xr.DataArray | PathLike,
+    output: PathLike | None = None,
+    *,
+    legend: Any = None,
+    force: bool = False,
+    **options: Any,
+) -> Any:
     """A stratified random sample of a map, as a GeoDataFrame and, with `output`, a GeoPackage.
 
     Options: `size`, `target_se`, `expected`, `allocation`, `minimum` and `seed`.
+    `legend` and `force` are those of `write`.
     """
     compute = _compute(options)
     design = validate(SampleConfig, options)
     path = None if output is None else Path(output)
-    return draw_sample(_class_map(classes, compute), design, path, compute)
+    if path is not None:
+        require_sample_free(path, _map_sources(classes), force)
+    return draw_sample(_class_map(classes, compute, legend), design, path, compute)
 
 
 def rectify(
@@ -192,6 +226,7 @@ def rectify(
     *,
     resampling: Resampling = "nearest",
     report: bool = True,
+    force: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Write any raster north-up by control points, and return the fit's residuals.
@@ -206,7 +241,7 @@ def rectify(
     points = validate(GcpsConfig, dict(gcps) if isinstance(gcps, Mapping) else {"path": gcps})
     grid = validate(GridConfig, options)
     return rectifying.rectify(
-        os.fspath(raster), points, Path(output), grid, resampling, report, compute
+        os.fspath(raster), points, Path(output), grid, resampling, report, compute, force
     )
 
 
@@ -216,12 +251,22 @@ def _compute(options: dict[str, Any]) -> Compute:
     return Compute.of(validate(ComputeConfig, chosen))
 
 
-def _class_map(classes: xr.DataArray | PathLike, compute: Compute) -> ClassMap:
+def _map_sources(classes: xr.DataArray | PathLike) -> list[str]:
     if isinstance(classes, str | os.PathLike):
+        return [os.fspath(classes)]
+    from landclass.pipeline.map_arrays import sources_of
+
+    return sources_of(classes)
+
+
+def _class_map(classes: xr.DataArray | PathLike, compute: Compute, legend: Any) -> ClassMap:
+    if isinstance(classes, str | os.PathLike):
+        if legend is not None:
+            raise InputError("'legend' is for an array; a file has its own. Remove 'legend'.")
         return ClassMap.open(classes, compute)
     from landclass.pipeline.map_arrays import to_class_map
 
-    return to_class_map(classes, compute)
+    return to_class_map(classes, compute, legend)
 
 
 def _no_more(options: Mapping[str, Any]) -> None:
@@ -229,22 +274,19 @@ def _no_more(options: Mapping[str, Any]) -> None:
         raise InputError(f"'{key}' is not an option here. Remove it.")
 
 
-def _open(
-    path: Any, options: Mapping[str, Any], compute: Compute, recipe: Recipe | None = None
-) -> Scene:
-    source = validate(
-        SourceConfig, {"files" if isinstance(path, Mapping) else "path": path, **options}
-    )
-    return open_source(source, source.default_name, compute, recipe)
+def _source(path: Any, options: Mapping[str, Any]) -> SourceConfig:
+    key = "files" if isinstance(path, Mapping) else "path"
+    return validate(SourceConfig, {key: path, **options})
 
 
-def _scene(scene: Any, compute: Compute, recipe: Recipe) -> Scene:
+def _scene(scene: Any, compute: Compute, recipe: Recipe, **stated: Any) -> Scene:
     if isinstance(scene, str | os.PathLike):
-        return _open(scene, {}, compute, recipe)
+        source = _source(scene, stated)
+        return open_source(source, source.default_name, compute, recipe)
     if isinstance(scene, np.ndarray) or not hasattr(scene, "dims"):
         raise InputError(
             f"a {type(scene).__name__} is not a scene. Give a path, or a georeferenced DataArray."
         )
-    from landclass.scenes.arrays import to_scene
+    from landclass.pipeline.scene_arrays import scene_of
 
-    return to_scene(scene)
+    return scene_of(scene, stated, recipe, compute)

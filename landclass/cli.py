@@ -24,6 +24,9 @@ app = typer.Typer(
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML config.")]
 MapFile = Annotated[str, typer.Argument(metavar="MAP", help="A class map, ours or not.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace files that landclass did not write, but no input.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 
 
@@ -132,12 +135,13 @@ def train(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: in the scene's folder.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write model.json only."""
     from landclass import batch
     from landclass.config import load_config
 
-    for path, model in batch.train(load_config(config), output):
+    for path, model in batch.train(load_config(config), output, force):
         terminal.notes(model.notes)
         terminal.say(f"Wrote {path}")
 
@@ -151,6 +155,10 @@ def classify(
         str | None, typer.Option(help="The raster's band names, in order: blue,green,...")
     ] = None,
     nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
+    mask: Annotated[
+        list[str] | None,
+        typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
+    ] = None,
     gcps: Annotated[Path | None, typer.Option(help="A file of control points.")] = None,
     confidence: Annotated[
         bool, typer.Option("--confidence", help="Also write the winner's posterior.")
@@ -170,23 +178,29 @@ def classify(
     hooks: Annotated[
         Path | None, typer.Option(help="Let the model's hooks run, from this folder.")
     ] = None,
+    force: Force = False,
     workers: Workers = None,
 ) -> None:
     """Apply a saved model to a scene."""
     from landclass.compute import Compute
-    from landclass.config import validate
+    from landclass.config import mask_from_text, validate
     from landclass.config.schema import SourceConfig
     from landclass.pipeline import tasks
 
-    source = validate(
-        SourceConfig,
-        {"path": scene, "bands": _words(bands), "nodata": nodata, "gcps": gcps, "sensor": sensor},
-    )
-    extras = (
-        ["confidence"] * confidence + ["probabilities"] * probabilities + ["distance"] * distance
-    )
+    entry = {
+        "path": scene,
+        "bands": _words(bands),
+        "nodata": nodata,
+        "gcps": gcps,
+        "sensor": sensor,
+    }
+    source = validate(SourceConfig, entry | {"mask": [mask_from_text(text) for text in mask or ()]})
+    wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
+    extras = [name for name in wanted if wanted[name]]
     terminal.notes(
-        tasks.classify_file(model, hooks, source, output, extras, allow_mismatch, Compute(workers))
+        tasks.classify_file(
+            model, hooks, source, output, extras, allow_mismatch, Compute(workers), force
+        )
     )
     terminal.say(f"Wrote {output}")
 
@@ -213,6 +227,7 @@ def assess(
         str | None, typer.Option(help="The raster of strata, if it is not the map.")
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html too.")] = True,
+    force: Force = False,
     workers: Workers = None,
 ) -> None:
     """Measure the accuracy of any class map."""
@@ -229,6 +244,7 @@ def assess(
         design=design,
         strata=strata,
         report=report,
+        force=force,
         workers=workers,
     )
     terminal.notes(accuracy.notes)
@@ -253,6 +269,7 @@ def sample(
         int | None, typer.Option(help="Points a class. Default: 50, if --size allows.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed draws the same points.")] = 0,
+    force: Force = False,
     workers: Workers = None,
 ) -> None:
     """Draw a stratified random validation sample, ready to label."""
@@ -268,6 +285,7 @@ def sample(
         allocation=allocation,
         minimum=minimum,
         seed=seed,
+        force=force,
         workers=workers,
     )
     strata = points.groupby("stratum")["stratum_px"].agg(["first", "size"])
@@ -295,6 +313,7 @@ def rectify(
     resolution: Annotated[float | None, typer.Option(help="The output's pixel size.")] = None,
     like: Annotated[Path | None, typer.Option(help="Write on this raster's grid.")] = None,
     report: Annotated[bool, typer.Option(help="Write the residuals and their plot.")] = True,
+    force: Force = False,
     workers: Workers = None,
 ) -> None:
     """Put a raster into map coordinates by control points."""
@@ -307,7 +326,9 @@ def rectify(
         "like": like,
         "resampling": resampling,
     }
-    fit = api.rectify(raster, points, output, report=report, workers=workers, **options)
+    fit = api.rectify(
+        raster, points, output, report=report, force=force, workers=workers, **options
+    )
     terminal.control_points(fit, each=True)
     terminal.notes(fit["notes"])
     terminal.say(f"Wrote {output}")

@@ -5,14 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from landclass.accuracy.assessment import Assessment
 from landclass.batch.mosaic import MOSAIC, make_mosaic
 from landclass.batch.plan import Plan
 from landclass.batch.results import BatchError, SceneResult, produce
 from landclass.batch.summary import Summary
 from landclass.config.schema import Config
 from landclass.errors import InputError
-from landclass.outputs.folders import exclusive
+from landclass.outputs.folders import exclusive, require_replaceable
+from landclass.outputs.overwriting import MODEL, place_of
 from landclass.pipeline import comparison
+from landclass.pipeline.destinations import require_free
+from landclass.pipeline.mapping import EXTRAS
 from landclass.pipeline.model import Model
 
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
@@ -24,6 +28,8 @@ def run(
     """In a batch, a bad scene fails alone, and `BatchError` is raised at the end."""
     plan, directory, results = Plan(config), Path(config.output.directory), []
     names = [entry.name for entry in config.scenes] + [MOSAIC] * config.output.mosaic
+    home = place_of(directory)
+    at_risk = [path for path in _inputs(plan) if place_of(path).is_relative_to(home)]
     with (
         exclusive(directory),
         Summary(directory, names, plan.legend, config.output.report) as summary,
@@ -40,11 +46,12 @@ def run(
             summary.add(result)
             done(result)
 
+        def write(name: str, stage: Path) -> tuple[dict[str, Any], Assessment | None]:
+            require_replaceable(directory / name, _result_names(config), at_risk)
+            return plan.job(name).run(stage)
+
         def scene(name: str) -> SceneResult:
-            identity = plan.identity(name)
-            return produce(
-                directory / name, identity, force, lambda stage: plan.job(name).run(stage)
-            )
+            return produce(directory / name, plan.identity(name), force, partial(write, name))
 
         for name in plan.entries:
             attempt(name, partial(scene, name))
@@ -60,7 +67,26 @@ def run(
     return results
 
 
-def train(config: Config, path: Path | None = None) -> Iterator[tuple[Path, Model]]:
+def _inputs(plan: Plan) -> list[str]:
+    """The config, and every file that any of its scenes reads."""
+    sound = [name for name in plan.entries if name not in plan.errors]
+    files = {path for name in sound for path in plan.identity(name)["inputs"]}
+    return [*plan.config.files, *sorted(files)]
+
+
+def _result_names(config: Config) -> list[str]:
+    """The files that a scene's run is known to write before it starts."""
+    names = ["classes.tif", "classes.tif.aux.xml", "classes.qml", "model.json"]
+    names += ["accuracy.json", "error_matrix.csv"]
+    names += [f"{extra}.tif" for extra in EXTRAS if getattr(config.output, extra)]
+    if config.output.report:
+        names += ["report.html", "map.png"]
+    return names
+
+
+def train(
+    config: Config, path: Path | None = None, force: bool = False
+) -> Iterator[tuple[Path, Model]]:
     """`path` takes the one model of a config, in place of each scene's folder."""
     plan = Plan(config).whole()
     if path and len(config.scenes) > 1 and len(plan.pooled) < len(config.scenes):
@@ -68,11 +94,15 @@ def train(config: Config, path: Path | None = None) -> Iterator[tuple[Path, Mode
             "each scene gets its own model, so there is no one file. Remove -o, or set 'scope: "
             "batch'."
         )
-    for entry in config.scenes[: 1 if path else None]:
-        job = plan.job(entry.name)
-        target = path or Path(config.output.directory) / entry.name / "model.json"
-        job.model.save(target, job.sources)
-        yield target, job.model
+    directory = Path(config.output.directory)
+    targets = {entry.name: directory / entry.name / "model.json" for entry in config.scenes}
+    if path:
+        targets = {config.scenes[0].name: path}
+    require_free(dict.fromkeys(targets.values(), MODEL), _inputs(plan), force)
+    for name, target in targets.items():
+        model = plan.job(name).model
+        model.save(target, force=force)
+        yield target, model
 
 
 def check(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from landclass.config.document import Document, Key
 from landclass.config.schema import Config
 from landclass.errors import InputError, concerning
+from landclass.paths import is_local
 from landclass.settings import complaint
+from landclass.truth.formats import is_raster
 
 Model = TypeVar("Model", bound=BaseModel)
 _MOST_PROBLEMS = 10
@@ -25,7 +29,25 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any] | Config) -> 
         return validate(Config, dict(source))
     with concerning(source):
         document = Document(Path(source))
-        return validate(Config, document.content, Path(source).absolute().parent, document.line_of)
+        config = validate(
+            Config, document.content, Path(source).absolute().parent, document.line_of
+        )
+    config._files = (os.path.abspath(source),)
+    return config
+
+
+def mask_from_text(text: str) -> Any:
+    """A mask as typed on the command line: none, a file, a band, or a config's ``{...}`` entry."""
+    if text.lstrip().startswith("{"):
+        try:
+            return YAML(typ="safe").load(text)
+        except YAMLError:
+            raise InputError(
+                f'--mask {text}: cannot be read. Write it as in "{{band: qa, keep: [0]}}".'
+            ) from None
+    if os.path.exists(text) or not is_local(text) or Path(text).suffix:
+        return {"path": text} if is_raster(text) else {"polygons": text}
+    return {"band": text}
 
 
 def validate(

@@ -17,6 +17,7 @@ _TEXT = {"type": "string"}
 _ALSO = {
     "as_text": ["number", "boolean"],
     "_alone": ["string"],
+    "_mask_entry": ["string"],
     "_class_entry": ["string", "integer", "null"],
 }
 

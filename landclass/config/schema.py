@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -32,7 +33,8 @@ from landclass.config.fields import (
 )
 from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
-from landclass.outputs.staging import SIDECARS, read_record
+from landclass.outputs.overwriting import SIDECARS
+from landclass.outputs.staging import read_record
 from landclass.paths import is_local, locate
 from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 from landclass.truth.formats import is_raster
@@ -177,6 +179,12 @@ class Config(Learning, Masking):
     scenes: list[SceneConfig] = Field(min_length=1)
     output: Annotated[OutputConfig, short("directory")] = Field({}, validate_default=True)
     compute: ComputeConfig = Field({}, validate_default=True)
+    _files: tuple[str, ...] = PrivateAttr(())
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The file that the config was read from, if any. It is an input too."""
+        return self._files
 
     @field_validator("scenes", mode="before")
     @classmethod

@@ -22,6 +22,9 @@ from landclass.paths import stem
 from landclass.scenes.sensors import sensor_named
 from landclass.settings import Number, Positive, Text, Texts, Whole
 
+#: As a mask, this sets aside the band masks that a saved model remembers.
+NO_MASK = "none"
+
 Values = Annotated[list[Number], Listed, Field(min_length=1)]
 
 
@@ -69,6 +72,20 @@ class MaskConfig(Section):
             )
         return self
 
+    @property
+    def by_own_band(self) -> bool:
+        """Whether it reads a band of the scene itself, and so applies to other scenes too."""
+        return bool(self.band and not self.path)
+
+
+def _mask_entry(value: Any) -> Any:
+    """Text is the path of a raster, but for ``none``."""
+    if isinstance(value, dict | MaskConfig):
+        return value
+    if value is False or str(value).lower() == NO_MASK:
+        return {"band": NO_MASK}
+    return {"path": value}
+
 
 class AoiConfig(Section):
     """The area of interest, as polygons."""
@@ -86,7 +103,7 @@ class SunConfig(Section):
 
 
 class Masking(Section):
-    mask: Annotated[list[Annotated[MaskConfig, short("path")]], Listed] = Field(
+    mask: Annotated[list[Annotated[MaskConfig, BeforeValidator(_mask_entry)]], Listed] = Field(
         default_factory=list
     )
     aoi: Annotated[AoiConfig, short("path")] | None = None
@@ -100,7 +117,7 @@ class RasterConfig(Masking):
     nodata: float | Literal["none"] | None = None
     offset: Number | None = None
     sun: SunConfig | None = None
-    quality: bool = True
+    quality: bool | None = None
     crs: Crs | None = None
     resolution: Positive | None = None
     resampling: Resampling | None = None

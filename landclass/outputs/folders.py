@@ -9,26 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from landclass.errors import InputError, LandclassError
-from landclass.outputs.staging import RECORD, SIDECARS, read_record, require_not_inputs, writing
+from landclass.outputs import overwriting as kinds
+from landclass.outputs.overwriting import SIDECARS, require_not_inputs
+from landclass.outputs.staging import RECORD, read_record, writing
 from landclass.scratch import Workroom, clear_leftovers
 
 _COMPLETE = ".landclass-complete"
 _OBSOLETE = ".obsolete"
-_RESULTS = [
-    "classes.tif",
-    "classes.tif.aux.xml",
-    "classes.qml",
-    "confidence.tif",
-    "probabilities.tif",
-    "distance.tif",
-    "map.png",
-    "report.html",
-    "accuracy.json",
-    "error_matrix.csv",
-    "area_matrix.csv",
-    "model.json",
-    "run.json",
-]
+_RESULTS = {
+    "classes.tif": kinds.MAP,
+    "classes.tif.aux.xml": kinds.CLASS_TABLE,
+    "classes.qml": kinds.STYLE,
+    **{f"{name}.tif": kind for name, kind in kinds.EXTRAS.items()},
+    "map.png": kinds.PICTURE,
+    "report.html": kinds.REPORT,
+    **kinds.ACCURACY_FILES,
+    "model.json": kinds.MODEL,
+}
 
 
 @contextmanager
@@ -89,13 +86,16 @@ def require_replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str
     """Refuse if any of `names` is there and not ours. Returns all that is ours."""
     if not folder.is_dir():
         return set()
+    names = list(names)
     present, ours = set(os.listdir(folder)), set(_written_by_us(folder))
     ours = present & (
         ours | {name + end for name in ours if name.endswith(".tif") for end in SIDECARS}
     )
     require_not_inputs([folder / name for name in {*names, *ours}], inputs)
-    for name in sorted(present.intersection(names) - ours):
-        raise not_ours(folder / name)
+    for name in sorted(names):
+        # The file system says whether a name in other letter case is the same file.
+        if name not in ours and (folder / name).exists():
+            raise not_ours(folder / name)
     return ours
 
 
@@ -106,14 +106,26 @@ def not_ours(path: Path) -> InputError:
     )
 
 
-def _written_by_us(folder: Path) -> Iterable[str]:
+def _written_by_us(folder: Path) -> list[str]:
     if record := read_record(folder):
-        return list(record["files"])
-    # With the record gone, a model of ours still shows whose folder this is.
-    with suppress(OSError, ValueError, TypeError):
-        if "landclass" in json.loads((folder / "model.json").read_bytes()):
-            return _RESULTS if (folder / "classes.qml").exists() else ["model.json"]
-    return []
+        return [name for name, size in record["files"].items() if _still_ours(folder / name, size)]
+    # With the record gone, each file speaks for itself. Two kinds cannot, without their map.
+    names = [name for name, kind in _RESULTS.items() if kind.describes(folder / name)]
+    unmarked = () if "classes.tif" in names else ("map.png", "probabilities.tif")
+    ours = [name for name in names if name not in unmarked]
+    if {"classes.tif", "model.json"} <= set(ours):
+        ours.append(RECORD)  # damaged, if it is there
+    return ours
+
+
+def _still_ours(path: Path, size: int | None) -> bool:
+    """Whether a file that a run wrote has not been replaced by the user's own since."""
+    kind = _RESULTS.get(path.name)
+    if kind is None or not path.is_file() or path.stat().st_size == 0:
+        return True
+    if kind is kinds.PICTURE:
+        return path.stat().st_size == size
+    return kind.describes(path)
 
 
 def intact_record(folder: Path) -> dict[str, Any] | None:

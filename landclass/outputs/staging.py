@@ -10,11 +10,10 @@ from typing import Any
 
 from landclass.accuracy.assessment import plain
 from landclass.errors import InputError, LandclassError
+from landclass.outputs.overwriting import SIDECARS, require_not_inputs
 from landclass.scratch import Workroom
 
 RECORD = "run.json"
-# GDAL would read these with a new raster of the same name.
-SIDECARS = ".aux.xml", ".ovr", ".msk"
 
 
 @contextmanager
@@ -49,10 +48,7 @@ def staged(
         for file in files:
             old = folder / file.name
             if file.name in finished and old.exists() and not filecmp.cmp(file, old, shallow=False):
-                raise InputError(
-                    f"{old}: belongs to a finished run, whose other files would no longer fit it. "
-                    "Choose another output, with -o."
-                )
+                raise part_of_run(old)
         for name in set(outdates) - {file.name for file in files}:
             (folder / name).unlink(missing_ok=True)
         for file in files:
@@ -71,13 +67,12 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     return None
 
 
-def require_not_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
-    sources = [source for source in inputs if os.path.exists(source)]
-    for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
-            raise InputError(
-                f"{output}: is an input, and would be overwritten. Choose another output."
-            )
+def part_of_run(path: Path) -> InputError:
+    """The refusal to replace one file of a run's results on its own."""
+    return InputError(
+        f"{path}: belongs to a finished run, whose other files would no longer fit it. "
+        "Choose another output, with -o."
+    )
 
 
 def write_json(path: Path, content: Any) -> None:

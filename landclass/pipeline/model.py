@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,18 @@ from landclass.errors import InputError, concerning
 from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of
 from landclass.learning.predictor import Predictor
 from landclass.legend import Legend
+from landclass.outputs.overwriting import MODEL
 from landclass.outputs.staging import staged, write_json
+from landclass.pipeline.destinations import require_free
 from landclass.pipeline.likeness import Likeness
+from landclass.pipeline.reading import from_dicts, to_dicts
 from landclass.pipeline.record import without_secrets
 from landclass.pipeline.sources import Recipe
 from landclass.spatial import Spatial
+from landclass.truth.footprint import Footprint
 
-FORMAT = 1
+#: Format 2 adds `reading`, which the first release would ignore. A model without it is format 1.
+FORMAT = 2
 
 
 @dataclass(repr=False)
@@ -39,6 +43,10 @@ class Model:
     #: Pixels and polygons by class, and what was lost.
     training: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    #: Recognises the ground that was trained on. Models of the first release have none.
+    footprint: Footprint | None = None
+    #: The files that it was trained from, which `save` never replaces. They are not stored.
+    sources: tuple[str, ...] = ()
 
     @property
     def classifier(self) -> Classifier:
@@ -62,12 +70,14 @@ class Model:
 
     def to_dict(self) -> dict[str, Any]:
         recipe = self.recipe
+        reading = to_dicts(recipe.readings)
         return {
-            "format": FORMAT,
+            "format": FORMAT if reading else 1,
             "landclass": __version__,
             "legend": self.legend.to_dict(),
             "trained": [self.legend.classes[at].code for at in self.trained],
             "bands": bands_used(recipe.features),
+            "reading": reading,
             "corrections": [step.spec() for step in recipe.corrections],
             "member_corrections": {
                 name: [step.spec() for step in own] for name, own in recipe.members.items()
@@ -80,10 +90,13 @@ class Model:
             "spatial": self.predictor.spatial.options(),
             "selection": plain(self.predictor.selection),
             "likeness": self.likeness.to_dict(),
+            "footprint": self.footprint.to_dict() if self.footprint else None,
         }
 
-    def save(self, path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
-        with staged(Path(path).parent, inputs) as stage:
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model as JSON. `force` replaces a file that is no landclass model."""
+        require_free({Path(path): MODEL}, self.sources, force)
+        with staged(Path(path).parent) as stage:
             write_json(stage / Path(path).name, without_secrets(self.to_dict()))
 
     @classmethod
@@ -94,10 +107,10 @@ class Model:
         with concerning(path):
             try:
                 data = json.loads(Path(path).read_bytes())
-                if data["format"] != FORMAT:
+                if data["format"] not in (1, FORMAT):
                     raise InputError(
                         f"is a model of format {data['format']!r}, and this version reads "
-                        f"{FORMAT}. Upgrade landclass."
+                        f"1 and {FORMAT}. Upgrade landclass."
                     )
                 with np.errstate(all="ignore"):
                     return cls._from_dict(data, None if hooks is None else Path(hooks))
@@ -143,7 +156,10 @@ class Model:
             return [make_correction(spec, hooks if Hook.name in spec else None) for spec in specs]
 
         members = {name: steps(specs) for name, specs in data["member_corrections"].items()}
-        recipe = Recipe(features, steps(data["corrections"]), members)
+        readings = from_dicts(data.get("reading", {}))
+        recipe = Recipe(features, steps(data["corrections"]), members, readings)
         likeness = Likeness.from_dict(data["likeness"], names, planes)
         notes = list(map(str, data["notes"]))
-        return cls(legend, trained, recipe, predictor, likeness, dict(data["training"]), notes)
+        footprint = Footprint.from_dict(data["footprint"]) if data.get("footprint") else None
+        training = dict(data["training"])
+        return cls(legend, trained, recipe, predictor, likeness, training, notes, footprint)

@@ -13,7 +13,7 @@ from landclass.errors import InputError, concerning, listing
 from landclass.geometry.control import ControlFit
 from landclass.geometry.placement import Placement
 from landclass.geometry.points import embedded_points, read_points
-from landclass.grid import parse_crs
+from landclass.grid import Grid, parse_crs
 from landclass.pipeline.registration import register
 from landclass.scenes import open_product
 from landclass.scenes.files import RasterFile
@@ -74,12 +74,12 @@ def assemble(
 ) -> Scene:
     """`used` is the bands that the features read; none means the spectral ones."""
     with concerning(f"scene '{product.info.name}'"):
-        flags = [product.band(mask.band) for mask in source.mask if mask.band]
+        flags = [product.band(mask.band) for mask in source.mask if mask.by_own_band]
         product.info = product.info.but(
             spectral=tuple(b for b in product.info.spectral if b not in flags)
         )
         scene = product.scene(
-            used, source.resolution, source.resampling or "nearest", source.quality
+            used, source.resolution, source.resampling or "nearest", source.quality is not False
         )
         first = product.layers[(used or scene.info.spectral)[0]]()
         if product.plain:
@@ -93,7 +93,7 @@ def assemble(
             sources = (*scene.info.sources, *filter(None, [gcps.path]))
             scene.info = scene.info.but(*control.notes, control=control, sources=sources)
         if masks := [
-            _raster_mask(mask, product, scene, first.file)
+            raster_mask(mask, product, scene, first.file.grid)
             for mask in source.mask
             if not mask.polygons
         ]:
@@ -102,7 +102,7 @@ def assemble(
             with concerning("register"):
                 reference = reference or open_product(source.register_to.to).scene()
                 scene = register(scene, reference, source.register_to.model, compute)
-        return _within_polygons(scene, source)
+        return within_polygons(scene, source)
 
 
 def _tidied(scene: Scene, first: Layer, source: RasterConfig, used: Sequence[str]) -> Scene:
@@ -146,21 +146,24 @@ def _require_single_offset(scene: Scene, compute: Compute) -> None:
         )
 
 
-def _raster_mask(mask: MaskConfig, product: Product, scene: Scene, image: RasterFile) -> Mask:
+def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: Grid) -> Mask:
+    """A mask by another raster or by a band of `product`. `image` is the scene's stored grid."""
     rule = partial(by_values, mask.drop, mask.keep, mask.bits)
     own = open_product(mask.path) if mask.path else product
+    assert own is not None
     name = os.path.basename(mask.path) if mask.path else f"band '{mask.band}'"
     with concerning(f"mask {name}"):
         if not mask.band and len(own.layers) > 1:
             raise InputError(f"has {len(own.layers)} bands. Name one with 'band'.")
         layer = own.layers[own.band(mask.band or next(iter(own.layers)))]()
         place = scene.placement
-        if not mask.path or layer.file.grid == image.grid:  # it shares the image's distortion
+        if not mask.path or layer.file.grid == image:  # it shares the image's distortion
             place = Placement(scene.grid)
         return Mask(name, coded(layer, rule, place), beyond=bool(mask.keep))
 
 
-def _within_polygons(scene: Scene, source: RasterConfig) -> Scene:
+def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
+    """The scene without its polygon masks, and cropped to its area of interest."""
     masks = [
         Mask(
             os.path.basename(mask.polygons),

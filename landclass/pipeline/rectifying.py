@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from landclass import __version__
 from landclass.compute import Compute
 from landclass.config.schema import GridConfig
 from landclass.config.sources import GcpsConfig
@@ -13,8 +14,10 @@ from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Resampling, Warp
 from landclass.grid import Shape, Window
 from landclass.outputs.geotiff import Layout
-from landclass.outputs.staging import require_not_inputs, staged, write_json
+from landclass.outputs.overwriting import RECTIFIED_TAG
+from landclass.outputs.staging import staged, write_json
 from landclass.pipeline.delivery import output_grid
+from landclass.pipeline.destinations import rectified_files, require_free
 from landclass.pipeline.opening import fit_control
 from landclass.pipeline.planes import Piece, Planes, write_planes
 from landclass.scenes.files import RasterFile
@@ -41,8 +44,9 @@ class _Rectified(Planes):
         kept = {"scales": file.scales, "offsets": file.offsets} | (
             {} if palette else {"colorinterp": file.roles}
         )
+        tags = file.tags | {RECTIFIED_TAG: __version__}
         self.layout = Layout(
-            [text or "" for text in file.descriptions], dtype, nodata, palette, file.tags, kept
+            [text or "" for text in file.descriptions], dtype, nodata, palette, tags, kept
         )
         super().__init__(warp.target, {_NAME: self.layout})
 
@@ -85,6 +89,7 @@ def rectify(
     resampling: Resampling,
     report: bool,
     compute: Compute,
+    force: bool = False,
 ) -> dict[str, Any]:
     """Write the raster north-up and, with `report`, its residuals beside it. Returns those."""
     file = RasterFile(raster)
@@ -92,14 +97,16 @@ def rectify(
     placement = Placement(file.grid, control)
     planes = _Rectified(file, Warp(placement, Placement(output_grid(placement, grid)), resampling))
     inputs = [*file.files, *filter(None, [gcps.path, grid.like])]
-    require_not_inputs([path], inputs)
+    require_free(rectified_files(path, report), inputs, force)
     residuals = control.report() | {"notes": control.notes}
     with staged(path.parent, inputs) as stage:
         write_planes(planes, {_NAME: stage / path.name}, compute)
         if report:
             from landclass.outputs.residuals import residual_picture
 
-            write_json(stage / f"{path.stem}_residuals.json", residuals)
+            write_json(
+                stage / f"{path.stem}_residuals.json", residuals | {"landclass": __version__}
+            )
             (stage / f"{path.stem}_residuals.png").write_bytes(
                 residual_picture(residuals, file.grid.shape)
             )

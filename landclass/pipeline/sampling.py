@@ -11,12 +11,13 @@ import numpy as np
 from landclass.accuracy.design import allocate, sample_size
 from landclass.compute import Compute
 from landclass.config.schema import SampleConfig
-from landclass.errors import InputError, choices, concerning, plural
+from landclass.errors import InputError, choices, plural
 from landclass.grid import Window
 from landclass.legend import as_label
+from landclass.outputs.overwriting import SAMPLE
 from landclass.outputs.staging import staged
 from landclass.pipeline.class_map import ClassMap
-from landclass.truth.formats import read_frame
+from landclass.pipeline.destinations import require_free
 
 #: What a sample file holds besides `label`. The names fit a shapefile too.
 DESIGN_FIELDS = "design", "stratum", "stratum_px", "stratum_ha", "total_px"
@@ -31,8 +32,6 @@ def draw_sample(
     """A GeoDataFrame of pixel centres in random order, with an empty `label`."""
     import geopandas
 
-    if path is not None:
-        _require_replaceable(path)
     legend, grid, coverage = class_map.legend, class_map.scene.grid, class_map.coverage(compute)
     pixels = coverage.pixels[:-1]  # unclassified pixels are a stratum too
     points = _allocation(pixels, class_map, options)
@@ -97,18 +96,34 @@ def _allocation(pixels: np.ndarray, class_map: ClassMap, options: SampleConfig) 
     return points
 
 
-def _require_replaceable(path: Path) -> None:
-    """Only a sample that nobody has worked on may be overwritten."""
-    if path.suffix.lower() != ".gpkg":
-        raise InputError(f"{path}: a sample is a GeoPackage. End its name with .gpkg.")
-    if path.exists():
-        with concerning(path):
-            old = read_frame(path)
-            if (
-                set(old.columns) != {"label", *DESIGN_FIELDS, "geometry"}
-                or old["label"].fillna("").any()
-            ):
-                raise InputError("exists, and is no unlabelled sample. Choose another name.")
+def require_sample_free(path: Path, inputs: Sequence[str], force: bool) -> None:
+    """A sample that nobody has worked on may be replaced; one that someone has, never."""
+    layers = _tables(path)
+    samples = [table for table in layers if {"stratum", "stratum_px"} <= set(table.columns)]
+    for table in samples:
+        # Labels may have been entered in a column of the user's own.
+        entered = table.drop(columns=list(DESIGN_FIELDS), errors="ignore")
+        if (entered.notna() & (entered != "")).any(axis=None):
+            raise InputError(
+                f"{path}: is no unlabelled sample, and labels are never overwritten. "
+                "Choose another name."
+            )
+    untouched = len(samples) == len(layers) == 1
+    require_free({path: SAMPLE}, inputs, force or untouched)
+
+
+def _tables(path: Path) -> list[Any]:
+    """The attribute table of each layer, if the file is a GeoPackage."""
+    import pyogrio
+    from pyogrio.errors import DataSourceError
+
+    if not path.is_file() or path.suffix.lower() not in SAMPLE.extensions:
+        return []
+    try:
+        names = [name for name, _ in pyogrio.list_layers(path)]
+    except DataSourceError:
+        return []
+    return [pyogrio.read_dataframe(path, layer=name, read_geometry=False) for name in names]
 
 
 def _positions(class_map: ClassMap, cell: Window) -> np.ndarray:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from landclass.compute import Compute
 from landclass.config.sources import MemberConfig, SourceConfig
-from landclass.corrections import check_corrections, correct
+from landclass.corrections import check_corrections, correct, make_correction
 from landclass.corrections.base import Correction
+from landclass.corrections.calibration import Scale
 from landclass.errors import concerning
 from landclass.features import FeatureScene, bands_used, bind, make_feature
 from landclass.features.base import Feature
-from landclass.pipeline.opening import assemble, describe
+from landclass.pipeline.opening import assemble
+from landclass.pipeline.reading import WHOLE, Reading, reading_of_whole
+from landclass.pipeline.remembering import describe_as_trained
 from landclass.scenes.scene import Scene, Selected, find_band
 from landclass.scenes.stages import Joined, onto
 
@@ -23,6 +26,8 @@ class Recipe:
     features: Sequence[Feature] = ()
     corrections: Sequence[Correction] = ()
     members: Mapping[str, Sequence[Correction]] = field(default_factory=dict)
+    #: Band names, band masks, nodata and scaling: under `WHOLE`, or by member of a stack.
+    readings: Mapping[str, Reading] = field(default_factory=dict)
 
     @property
     def files(self) -> list[str]:
@@ -68,6 +73,7 @@ class Stack(Joined):
             masks=tuple(masks),
             fitted=tuple(fitted),
             registration=registered or None,
+            readings={member: scene.info.readings[WHOLE] for member, scene in members.items()},
             calibration={},
             scaling={},
         )
@@ -86,14 +92,17 @@ def _stacked_names(member: str, bands: Sequence[str]) -> dict[str, str]:
 def open_source(
     source: SourceConfig, name: str, compute: Compute, recipe: Recipe | None = None
 ) -> Scene:
-    """The scene as stored, with the bands that `recipe` needs."""
+    """The scene as stored, with the bands that `recipe` needs, and read as it remembers."""
     recipe = recipe or Recipe()
     if not source.stack:
-        product = describe(source, name)
+        product, source = describe_as_trained(source, name, reading_of_whole(recipe.readings))
         used = _used(recipe.features, list(product.layers), product.info.spectral)
         return assemble(product, source, used, compute)
-    entries = source.members()
-    products = {member: describe(entry, member) for member, entry in entries.items()}
+    entries: dict[str, MemberConfig] = {}
+    products = {}
+    for member, entry in source.members().items():
+        trained = recipe.readings.get(member, Reading())
+        products[member], entries[member] = describe_as_trained(entry, member, trained)
     names = {
         member: _stacked_names(member, list(product.layers)) for member, product in products.items()
     }
@@ -119,15 +128,16 @@ def _used(features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[
 
 
 def complete(recipe: Recipe, scene: Scene) -> Recipe:
-    """With its defaults filled in, and checked against the scene."""
+    """With its defaults filled in and the scene's reading recorded, and checked against it."""
     features = bind(
         recipe.features or [make_feature(band) for band in scene.info.spectral],
         scene.bands,
         scene.info.spectral,
     )
     if not isinstance(scene, Stack):
-        check_corrections(scene, recipe.corrections)
-        return Recipe(features, recipe.corrections)
+        corrections = [*_missing_scale(recipe, scene), *recipe.corrections]
+        check_corrections(scene, corrections)
+        return Recipe(features, corrections, readings=scene.info.readings)
     members = {}
     for name, member in scene.members.items():
         own = scene.entries[name].corrections
@@ -135,7 +145,15 @@ def complete(recipe: Recipe, scene: Scene) -> Recipe:
         members[name] = recipe.members.get(name, shared) if own is None else own
         with concerning(f"stack member '{name}'"):
             check_corrections(member, members[name])
-    return Recipe(features, (), members)
+    return Recipe(features, (), members, scene.info.readings)
+
+
+def _missing_scale(recipe: Recipe, scene: Scene) -> list[Correction]:
+    """The scaling that the training array had been given, unless this scene gets its own."""
+    has_own = scene.info.fitted or reading_of_whole(scene.info.readings).scale
+    if has_own or any(isinstance(step, Scale) for step in recipe.corrections):
+        return []
+    return [make_correction(spec, None) for spec in reading_of_whole(recipe.readings).scale]
 
 
 def corrected(scene: Scene, recipe: Recipe, bands: Sequence[str], compute: Compute) -> Scene:

@@ -14,9 +14,10 @@ from landclass.geometry.warp import Warp
 from landclass.learning.learner import Learner
 from landclass.learning.predictor import require_able
 from landclass.legend import Legend
-from landclass.outputs.staging import require_not_inputs, staged
+from landclass.outputs.staging import staged
 from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.destinations import map_files, require_free
 from landclass.pipeline.mapping import Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
 from landclass.pipeline.planes import Planes
@@ -49,7 +50,9 @@ def train(
     prepared = prepare(scene, recipe, compute)
     learner = Learner(legend, prepared.asked, classifier, spatial, compute)
     samples = {scene.info.name: take_samples(prepared, truth, pixels, learner)}
-    return Training(samples, learner, replace(recipe, features=prepared.asked)).model
+    model = Training(samples, learner, replace(recipe, features=prepared.asked)).model
+    sources = *scene.info.sources, *source_files(method.training.path), *recipe.files
+    return replace(model, sources=sources)
 
 
 def classify(
@@ -68,7 +71,7 @@ def save_map(
     inputs: Iterable[str],
     compute: Compute,
 ) -> Coverage:
-    require_not_inputs([path], inputs)
+    """Write a map to a place that `require_free` has passed."""
     with staged(path.parent, inputs) as stage:
         return write_map(planes, legend, warp, stage / path.name, compute)
 
@@ -81,14 +84,17 @@ def classify_file(
     extras: Sequence[str],
     allow_mismatch: bool,
     compute: Compute,
+    force: bool = False,
 ) -> Sequence[str]:
     """Apply a saved model and write the map. Returns notes about the scene."""
     model = Model.load(model_path, hooks)
     scene = open_source(source, source.default_name, compute, model.recipe)
+    inputs = [str(model_path), str(source.path), *scene.info.sources, *model.recipe.files]
+    require_free(map_files(path, extras, model.legend.names), inputs, force)
     warp = warp_to(scene.placement, delivery_grid(scene.placement))
     planes = classify(scene, model, extras, allow_mismatch, compute)
     info = planes.scene.info
-    save_map(planes, model.legend, warp, path, [str(model_path), *info.sources], compute)
+    save_map(planes, model.legend, warp, path, [*inputs, *info.sources], compute)
     return info.notes
 
 
@@ -105,7 +111,7 @@ def assess(
     )
     accuracy = assess_map(class_map, test, compute)
     if folder is not None:
-        earlier = ["area_matrix.csv"] * (folder / "accuracy.json").exists()
+        earlier = ["area_matrix.csv"]
         with staged(
             folder, [*class_map.scene.info.sources, *source_files(config.path)], earlier
         ) as stage:

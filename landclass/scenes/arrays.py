@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
@@ -24,8 +25,10 @@ from landclass.scenes.scene import Reader, Scene, SceneInfo
 class _Blocks:
     """The function behind a lazy array. It remembers what the array was made from."""
 
-    def __init__(self, origin: Any, read: Callable[[Window], np.ndarray]) -> None:
-        self.origin, self.read = origin, read
+    def __init__(
+        self, origin: Any, read: Callable[[Window], np.ndarray], sources: Sequence[str]
+    ) -> None:
+        self.origin, self.read, self.sources = origin, read, sources
         self.signature: Any = None
 
     def __call__(self, block_info: Any = None) -> np.ndarray:
@@ -53,14 +56,15 @@ def lazy_array(
     chunk: Shape,
     dtype: Any,
     bands: Sequence[str] | None = None,
+    sources: Sequence[str] = (),
     **attrs: Any,
 ) -> xr.DataArray:
-    """A (band, y, x) or (y, x) array that calls `read` for each chunk."""
+    """A (band, y, x) or (y, x) array that calls `read`, which reads `sources`, for each chunk."""
     import dask.array
 
     lead = () if bands is None else (len(bands),)
     chunks = dask.array.core.normalize_chunks((*lead, *chunk), (*lead, *grid.shape))
-    blocks = _Blocks(origin, read)
+    blocks = _Blocks(origin, read, sources)
     meta = np.empty((0,) * len(chunks), dtype)
     data = dask.array.map_blocks(blocks, chunks=chunks, meta=meta, name=f"landclass-{uuid.uuid4()}")
     coords = ({} if bands is None else {"band": list(bands)}) | coordinates(grid, grid.window)
@@ -79,12 +83,21 @@ def origin_of(array: xr.DataArray) -> Any:
     return blocks.origin if blocks and blocks.signature == _signature(array) else None
 
 
+def files_behind(array: xr.DataArray) -> tuple[str, ...]:
+    """The files that an array is known to be read from."""
+    files = [array.encoding["source"]] if "source" in array.encoding else []
+    for name in array.data.dask.layers if array.chunks else ():
+        if blocks := _ORIGINS.get(name):
+            files += blocks.sources
+    return tuple(map(str, files))
+
+
 def _signature(array: xr.DataArray) -> Any:
     labels = [array[dim].values.tolist() for dim in array.dims]
     return labels, array.rio.crs, array.rio.transform(), repr(array.attrs)
 
 
-def to_array(scene: Scene, compute: Compute, floats: bool = False) -> xr.DataArray:
+def to_array(scene: Scene, compute: Compute, floats: bool = False, **attrs: Any) -> xr.DataArray:
     """In the stored type if one nodata value can say all about validity, else floats with NaN."""
     dtype, fill = np.dtype(scene.info.dtype), scene.info.fill
     read: Callable[[Window], np.ndarray]
@@ -94,9 +107,17 @@ def to_array(scene: Scene, compute: Compute, floats: bool = False) -> xr.DataArr
         read = partial(_filled, scene, dtype, fill)
     else:
         read, dtype, fill = scene.read_float32, np.dtype(np.float32), np.nan
-    attrs = {} if fill is None else {"_FillValue": dtype.type(fill)}
+    if fill is not None:
+        attrs["_FillValue"] = dtype.type(fill)
     array = lazy_array(
-        scene, read, scene.grid, scene.window_shape(compute), dtype, scene.bands, **attrs
+        scene,
+        read,
+        scene.grid,
+        scene.window_shape(compute),
+        dtype,
+        scene.bands,
+        scene.info.sources,
+        **attrs,
     )
     return array.rename(scene.info.name)
 
@@ -117,7 +138,7 @@ class ArrayScene(Scene):
     """Any georeferenced array, computed window by window."""
 
     def __init__(self, array: xr.DataArray) -> None:
-        axes = _axes(array)
+        axes, sources = _axes(array), files_behind(array)
         others = [dim for dim in array.dims if dim not in axes]
         array = array.squeeze([dim for dim in others if dim != "band" and array.sizes[dim] == 1])
         others = [dim for dim in array.dims if dim not in axes]
@@ -131,16 +152,34 @@ class ArrayScene(Scene):
             if others
             else array.transpose(*axes).expand_dims("band")
         )
-        self._nodata = array.rio.nodata
+        #: The value that is read as a gap. True and False are both data, whatever the attrs say.
+        self.nodata = None if array.dtype == bool else array.rio.nodata
+        #: The stored value that the array's reader has already turned into NaN.
+        self._masked_value = None if array.dtype == bool else array.rio.encoded_nodata
         bands = _band_names(self._array)
         chunks = self._array.chunks
         super().__init__(
             _grid_of(array, axes),
             bands,
-            SceneInfo(str(array.name or "scene"), bands, array.dtype.name),
+            SceneInfo(str(array.name or "scene"), bands, array.dtype.name, sources=sources),
             block=(chunks[1][0], chunks[2][0]) if chunks else (256, 256),
             value_bytes=array.dtype.itemsize,
         )
+
+    @property
+    def declared_nodata(self) -> float | None:
+        """The nodata value of the file that the array came from."""
+        return self.nodata if self._masked_value is None else self._masked_value
+
+    def stored_band(self, name: str) -> Scene:
+        """One band with its values as stored, even its nodata value, as a mask needs them."""
+        name = self.band(name)
+        single = copy.copy(self)
+        single.bands, single.nodata = (name,), None
+        single._array = self._array[[self.bands.index(name)]]
+        if self._masked_value is not None:
+            single._array = single._array.fillna(self._masked_value)
+        return single
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         piece = self._array.variable[(slice(None), *window.within(self.grid.window))]
@@ -151,8 +190,8 @@ class ArrayScene(Scene):
         def read(part: Window) -> np.ndarray:
             chosen = stored[(slice(None), *part.within(window))]
             values = chosen.astype(np.result_type(stored.dtype, np.float32), order="C")
-            if self._nodata is not None:
-                values[chosen == self._nodata] = np.nan
+            if self.nodata is not None:
+                values[chosen == self.nodata] = np.nan
             if stored.dtype.kind == "f":
                 values[np.isinf(values)] = np.nan
             return values

@@ -64,7 +64,7 @@ class Product:
         groups: dict[Grid, dict[str, Layer]] = {}
         for name, layer in layers.items():
             groups.setdefault(layer.file.grid, {})[name] = layer
-        place = _placement(
+        place = placement_at(
             [layers[name].file.grid for name in layers if name in used], list(groups), resolution
         )
         origins: dict[str, tuple[Scene, str]] = {}
@@ -94,7 +94,10 @@ def coded(layer: Layer, rule: Rule, place: Placement) -> Scene:
     return onto(Coded(bare, rule), place, combine=np.max)
 
 
-def _placement(used: Sequence[Grid], every: Sequence[Grid], resolution: float | None) -> Placement:
+def placement_at(
+    used: Sequence[Grid], every: Sequence[Grid], resolution: float | None
+) -> Placement:
+    """The finest of the `used` grids, or one of `resolution`: among `every`, if it is there."""
     comparable = [grid for grid in used if grid.crs == used[0].crs]
     # Rounded, so that of grids that are nearly alike the first is taken.
     finest = min(comparable, key=lambda grid: float(f"{abs(grid.transform.determinant):.2g}"))

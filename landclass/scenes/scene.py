@@ -54,6 +54,8 @@ class SceneInfo:
     scaling: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     masks: tuple[Any, ...] = ()
+    #: What a model remembers of how the scene was read; for a stack, by member.
+    readings: Mapping[str, Any] = field(default_factory=dict)
     #: The files that were read.
     sources: tuple[str, ...] = ()
     #: Control points, which overrule the grid's own transform.

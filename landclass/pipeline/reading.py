@@ -1,0 +1,140 @@
+"""How a training scene was read, which its model remembers and applies to other scenes.
+
+What the user states for the new scene comes first, then what the new file states about itself,
+and the model's memory last. An override of something that the training file stated holds again
+for a file that states the same.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+from rasterio.crs import CRS
+
+from landclass.config.fields import Section
+from landclass.config.sources import NO_MASK, MaskConfig
+from landclass.errors import InputError, listing
+from landclass.geometry.warp import Resampling
+
+#: The key of a scene that is no member of a stack.
+WHOLE = ""
+
+
+class Reading(Section):
+    """The keys of a scene's entry that travel with a model, and what they overrode."""
+
+    mask: list[MaskConfig] = Field(default_factory=list)
+    #: Names for a plain raster's bands, and the file's own, if it had any.
+    bands: list[str] | None = None
+    file_bands: list[str] | None = None
+    #: The bands that were chosen of a product.
+    product_bands: list[str] | None = None
+    sensor: str | None = None
+    #: Both are text, since JSON has no NaN.
+    nodata: str | None = Field(None, pattern=r"^(none|nan|-?inf|-?\d+(\.\d+)?(e[-+]\d+)?)$")
+    file_nodata: str | None = None
+    offset: float | None = None
+    file_offset: str | None = None
+    #: The `scale` corrections that were given to `open_scene`.
+    scale: list[dict[str, Any]] = Field(default_factory=list)
+    quality: bool | None = None
+    resolution: float | None = Field(None, gt=0)
+    resolution_unit: str | None = None
+    resampling: Resampling | None = None
+
+    def names_for(self, own: Sequence[str] | None, count: int) -> list[str] | None:
+        """Names for `count` bands that a file calls `own`, or None to leave them as they are."""
+        if self.bands is None:
+            return None
+        if own is None:
+            mask_bands = [mask.band for mask in self.mask]
+            without_masks = [band for band in self.bands if band not in mask_bands]
+            for names in self.bands, without_masks:
+                if len(names) == count:
+                    return names
+            return None
+        if list(own) == self.file_bands:
+            return self.bands
+        if self.file_bands is None:
+            return None
+        # The same bands in another order, or with some added or missing
+        renamed = {old: new for old, new in zip(self.file_bands, self.bands) if old != new}
+        if {name.lower() for name in renamed.values()} & {name.lower() for name in own}:
+            return None
+        return [renamed.get(name, name) for name in own]
+
+    def nodata_for(self, declared: float | None) -> float | str | None:
+        """The override for a file that declares this nodata value, or None."""
+        if self.nodata is None or as_text(declared) not in (None, self.file_nodata):
+            return None
+        return "none" if self.nodata == "none" else float(self.nodata)
+
+    def resolution_for(self, crs: CRS | None) -> float | None:
+        """The pixel size, unless the scene's coordinates are in another unit."""
+        return self.resolution if unit_of(crs) == self.resolution_unit else None
+
+    def masks_for(
+        self, stated: Sequence[MaskConfig], has_band: Callable[[str], bool]
+    ) -> list[MaskConfig]:
+        """The stated masks and, unless one of those is by a band too, the remembered ones."""
+        own = [mask for mask in stated if mask.band != NO_MASK]
+        if any(mask.by_own_band for mask in stated):
+            return own
+        missing = [mask.band for mask in self.mask if not has_band(str(mask.band))]
+        if missing and not own:
+            raise InputError(
+                f"the model leaves out pixels by the band {listing(map(repr, missing))}, which "
+                "this scene lacks. Give the scene a mask of its own, as in 'mask: clouds.tif' "
+                "(--mask clouds.tif), or map every pixel with 'mask: none' (--mask none; in "
+                'Python, mask="none").'
+            )
+        return [*(mask for mask in self.mask if mask.band not in missing), *own]
+
+
+def reading_of_whole(readings: Mapping[str, Reading]) -> Reading:
+    """For one raster or array. It holds a stack's mask bands under names such as ``may.qa``."""
+    if WHOLE in readings:
+        return readings[WHOLE]
+    masks = [
+        mask.model_copy(update={"band": f"{member}.{mask.band}"})
+        for member, reading in readings.items()
+        for mask in reading.mask
+    ]
+    return Reading(mask=masks)
+
+
+def to_dicts(readings: Mapping[str, Reading]) -> dict[str, dict[str, object]]:
+    """As plain data, without the readings that state nothing."""
+    stated = {name: reading.model_dump(exclude_defaults=True) for name, reading in readings.items()}
+    return {name: keys for name, keys in stated.items() if keys}
+
+
+def from_dicts(data: Mapping[str, object]) -> dict[str, Reading]:
+    """The reverse of `to_dicts`."""
+    return {name: Reading.model_validate(keys) for name, keys in data.items()}
+
+
+def stated_names(descriptions: Sequence[str | None]) -> list[str] | None:
+    """A file's own band names, or None if they only count its bands or are not distinct."""
+    names = [(text or "").strip() or f"b{n}" for n, text in enumerate(descriptions, 1)]
+    counting = all(
+        re.fullmatch(rf"b{n}|(?i:band[ _]?0?{n})", name) for n, name in enumerate(names, 1)
+    )
+    if counting or len({name.lower() for name in names}) < len(names):
+        return None
+    return names
+
+
+def as_text(nodata: float | str | None) -> str | None:
+    """A nodata value in the form that a `Reading` holds."""
+    if nodata is None or isinstance(nodata, str):
+        return nodata
+    return repr(float(nodata))
+
+
+def unit_of(crs: CRS | None) -> str | None:
+    """The unit of a coordinate system's axes."""
+    if crs is None:
+        return None
+    return "degree" if crs.is_geographic else str(crs.linear_units)
