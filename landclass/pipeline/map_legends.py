@@ -60,7 +60,7 @@ def with_legend(array: xr.DataArray, given: Any, compute: Compute) -> ClassMap:
         return ClassMap.survey(scene, {}, compute)
 
     classes = array.attrs.get("legend")
-    original = classes.planes if isinstance(classes, Classes) else None
+    original = _original(classes, scene)
     if given is not None:
         with concerning("legend"):
             legend = _from_names(given, array.attrs.get("unclassified"))
@@ -87,6 +87,19 @@ def with_legend(array: xr.DataArray, given: Any, compute: Compute) -> ClassMap:
             f"nodata. {_NAME_THEM}; or, if 0 is nodata, name only the 1."
         )
     return found
+
+
+def _original(classes: Any, scene: ArrayScene) -> Planes | None:
+    """The map that a `legend` attribute was made for, if it can still be compared."""
+    if not isinstance(classes, Classes):
+        return None
+    if (classes.planes.grid.crs is None) != (scene.grid.crs is None):
+        return None
+    try:
+        classes.planes.compute(Window(0, 0, 1, 1))
+    except InputError:  # its file has gone since the array was loaded
+        return None
+    return classes.planes
 
 
 def _whole_legend(given: Any) -> Legend | None:
@@ -146,8 +159,6 @@ def _entries(given: Mapping[Any, Any] | Iterable[Any]) -> list[Mapping[str, Any]
 
 def _changes(scene: ArrayScene, original: Planes | None, compute: Compute) -> Changes:
     """Without an original, every pixel counts as having been a gap."""
-    if original and (original.grid.crs is None) != (scene.grid.crs is None):
-        original = None
     if original and (warp := warp_to(Placement(original.grid), scene.grid)):
         original = WarpedPlanes(original, warp)
     count = partial(_window_changes, scene, original)

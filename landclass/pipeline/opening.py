@@ -74,7 +74,7 @@ def assemble(
 ) -> Scene:
     """`used` is the bands that the features read; none means the spectral ones."""
     with concerning(f"scene '{product.info.name}'"):
-        flags = [product.band(mask.band) for mask in source.mask if mask.by_own_band]
+        flags = [product.band(str(mask.band)) for mask in source.mask if mask.by_own_band]
         product.info = product.info.but(
             spectral=tuple(b for b in product.info.spectral if b not in flags)
         )

@@ -7,7 +7,7 @@ for a file that states the same.
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 from rasterio.crs import CRS
@@ -32,14 +32,14 @@ class Reading(Section):
     product_bands: list[str] | None = None
     sensor: str | None = None
     #: Both are text, since JSON has no NaN.
-    nodata: str | None = Field(None, pattern=r"^(none|nan|-?inf|-?\d+(\.\d+)?(e[-+]\d+)?)$")
+    nodata: str | None = Field(default=None, pattern=r"^(none|nan|-?inf|-?\d+(\.\d+)?(e[-+]\d+)?)$")
     file_nodata: str | None = None
     offset: float | None = None
     file_offset: str | None = None
     #: The `scale` corrections that were given to `open_scene`.
     scale: list[dict[str, Any]] = Field(default_factory=list)
     quality: bool | None = None
-    resolution: float | None = Field(None, gt=0)
+    resolution: float | None = Field(default=None, gt=0)
     resolution_unit: str | None = None
     resampling: Resampling | None = None
 
@@ -64,7 +64,7 @@ class Reading(Section):
             return None
         return [renamed.get(name, name) for name in own]
 
-    def nodata_for(self, declared: float | None) -> float | str | None:
+    def nodata_for(self, declared: float | None) -> float | Literal["none"] | None:
         """The override for a file that declares this nodata value, or None."""
         if self.nodata is None or as_text(declared) not in (None, self.file_nodata):
             return None

@@ -35,6 +35,8 @@ from landclass.scenes.stages import onto
 
 #: The attribute that tells how an array was read. Slices and copies inherit it.
 _READ_AS = "landclass_reading"
+#: The attribute of an array that was opened with ``mask="none"``.
+_UNMASKED = "landclass_unmasked"
 # The arguments of `open_array`, by the scene that came of them
 _OPENED: weakref.WeakKeyDictionary[Scene, tuple[SourceConfig, Sequence[Correction]]] = (
     weakref.WeakKeyDictionary()
@@ -51,9 +53,11 @@ def open_array(
         reading = scene.info.readings[WHOLE].model_copy(update={"scale": scale})
         scene.info = scene.info.but(readings={WHOLE: reading})
     _OPENED[scene] = source, corrections
-    attrs = {}
+    attrs: dict[str, Any] = {}
     if readings := to_dicts(scene.info.readings):
         attrs[_READ_AS] = json.dumps(readings)
+    if any(mask.band == NO_MASK for mask in source.mask):
+        attrs[_UNMASKED] = 1
     return to_array(scene, compute, **attrs)
 
 
@@ -78,6 +82,8 @@ def scene_of(
         return _open(source.model_copy(update=changes), again, compute)
     if not isinstance(scene, ArrayScene):
         scene = ArrayScene(array)
+    if array.attrs.get(_UNMASKED):
+        entry.mask.append(MaskConfig(band=NO_MASK))
     with concerning(f"scene '{scene.info.name}'"):
         return _read_as(scene, entry, reading_of_whole(recipe.readings))
 

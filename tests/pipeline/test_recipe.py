@@ -5,6 +5,7 @@ import pytest
 import rioxarray
 
 import landclass
+from tests import products
 from tests.support import BANDS, box, frame, load, read, refused, write_raster
 
 MASK = {"band": "fmask", "keep": [0]}
@@ -64,6 +65,8 @@ def test_a_missing_mask_band_is_refused_and_each_remedy_works(cloudy, command):
     array = rioxarray.open_rasterio(bare)
     assert np.array_equal(landclass.classify(array, cloudy.model, mask=clouds), cloudy.expected)
     assert landclass.classify(array, cloudy.model, mask="none").values.all()
+    unmasked = landclass.open_scene(bare, mask="none").compute()
+    assert landclass.classify(unmasked, cloudy.model).values.all()
     saved = {"training": None, "test": None, "model": str(cloudy.model)}
     assert cloudy.run(scenes="bare.tif", mask="none", **saved).all()
 
@@ -126,3 +129,15 @@ def test_scaling_travels_from_open_scene_and_applies_once(project):
     for scene in path, scaled, scaled.compute(), landclass.open_scene(path):
         classes = landclass.classify(scene, project.folder / "m.json")
         assert np.array_equal(classes, project.planted + 1)
+
+
+def test_an_offset_travels_only_to_products_that_declare_the_same(project):
+    values = np.vstack([project.values, project.values[:2] + 50]) // 4
+    (project.folder / "a").mkdir()
+    item = products.stac_item(project.folder / "a", values)
+    scene = landclass.open_scene(item, offset=0)
+    model = landclass.train(scene, project.folder / "train.gpkg", "label", features=BANDS)
+    assert np.array_equal(landclass.classify(item, model), project.planted + 1)
+    (project.folder / "b").mkdir()
+    other = products.stac_item(project.folder / "b", values + 2000, offset=-0.2)
+    assert np.array_equal(landclass.classify(other, model), project.planted + 1)
