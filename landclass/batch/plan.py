@@ -11,9 +11,11 @@ from landclass.batch.results import UNKNOWN, cause
 from landclass.compute import Compute
 from landclass.config.schema import Config
 from landclass.errors import InputError, LandclassError, listing
+from landclass.pipeline.identity import FileCache, scene_identity
 from landclass.pipeline.job import Inputs, Job
 from landclass.pipeline.record import digest
 from landclass.pipeline.training import Samples, Training
+from landclass.truth.reading import source_files
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 
@@ -24,6 +26,8 @@ class Plan:
     def __init__(self, config: Config) -> None:
         self.config, self.compute = config, Compute.of(config.compute)
         self.entries = {entry.name: entry for entry in config.scenes}
+        known = FileCache()
+        _fingerprint_before_reading(config, known)
         self.legend, loaded = load_inputs(config)
         tests = Counter(truth_key(entry.test) for entry in config.scenes)
         self.inputs = {
@@ -42,12 +46,14 @@ class Plan:
         for name in self.inputs:
             try:
                 job = self._open(name)
+                self._identities[name] = scene_identity(
+                    job.entry, config, self.legend, job.inputs.model, known
+                )
             except Exception as error:
                 if len(self.entries) == 1:
                     raise
                 self.errors[name] = cause(error)
                 continue
-            self._identities[name] = job.identity
             if misses.get(test := truth_key(job.entry.test), True):
                 misses[test] = job.test_missed
             self._only = job if len(self.entries) == 1 else None
@@ -147,6 +153,21 @@ class Plan:
                     f"scenes '{self.pooled[0]}' and '{name}' differ in '{key}', but 'scope: batch' "
                     "trains one model. Give them the same, or give one its own 'training'."
                 )
+
+
+def _fingerprint_before_reading(config: Config, known: FileCache) -> None:
+    """Labels that are saved just after we read them must not pass for the ones that we read."""
+    paths = set()
+    for entry in config.scenes:
+        for truth in (entry.training, entry.test):
+            if truth and isinstance(truth.path, str):
+                paths.add(truth.path)
+        if entry.model:
+            known.fingerprint(entry.model)
+    for path in paths:
+        # The list is not kept, since reading a GML file gives it a new companion.
+        for file in source_files(path):
+            known.fingerprint(file)
 
 
 def _require_same_units(origins: list[dict[str, Any]], earlier: Mapping[str, Samples]) -> None:

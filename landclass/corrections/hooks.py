@@ -37,8 +37,10 @@ class Hook(Correction):
         options = dict(spec)
         step, measure, halo = options.pop("hook"), options.pop("fit", None), options.pop("halo", 0)
         return cls(
-            step=UserFunction(step, folder),
-            measure=None if measure is None else UserFunction(measure, folder),
+            step=UserFunction(step, folder, list(options.values())),
+            measure=None
+            if measure is None
+            else UserFunction(measure, folder, list(options.values())),
             halo=halo,
             arguments=options,
         )
@@ -52,13 +54,21 @@ class Hook(Correction):
             | _as_json(self.arguments, self.step.name)
         )
 
+    @property
+    def functions(self) -> list[UserFunction]:
+        """The local step and, if there is one, the fit."""
+        return [function for function in (self.step, self.measure) if function]
+
     def files(self) -> list[str]:
-        return [function.origin for function in (self.step, self.measure) if function]
+        """List the hook's code, the user's modules that it imports, and the files that it names."""
+        return [
+            path
+            for function in self.functions
+            for path in (*function.code_files(), *function.data_files())
+        ]
 
     def check(self, scene: Scene) -> None:
-        accepted = [
-            function.accepted(self.arguments) for function in (self.step, self.measure) if function
-        ]
+        accepted = [function.accepted(self.arguments) for function in self.functions]
         for key in self.arguments:
             if not any(key in options for options in accepted):
                 raise InputError(
@@ -168,13 +178,17 @@ def _require_local(scene: Hooked) -> None:
             )
 
 
+def _json_value(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    return np.asarray(value.tolist() if hasattr(value, "tolist") else value.values).tolist()
+
+
 def _as_json(values: Mapping[str, Any], owner: str) -> dict[str, Any]:
     try:
         text = json.dumps(
             values,
-            default=lambda value: np.asarray(
-                value.tolist() if hasattr(value, "tolist") else value.values
-            ).tolist(),
+            default=_json_value,
         )
     except (AttributeError, TypeError):
         raise InputError(

@@ -7,13 +7,13 @@ import platform
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from landclass import __version__
 from landclass.errors import redact
 
 _HASHED_BYTES = 4 << 20
+_SAMPLES, _SAMPLE_BYTES = 16, 16 << 10
 
 
 class Stopwatch:
@@ -43,22 +43,38 @@ def versions() -> dict[str, str]:
 
 
 def fingerprints(paths: Iterable[str]) -> dict[str, Any]:
-    """A small file by its content, a large one by its size and time; None for what is no file."""
+    """Return each file's `fingerprint`, under its path without passwords or signatures."""
+    return {redact(path): fingerprint(path) for path in sorted(set(paths))}
+
+
+def fingerprint(path: str) -> dict[str, Any] | None:
+    """Describe a file so that a change shows, or return None for what is no readable file.
+
+    A small file goes by its content. Reading a large one through would take as long as mapping it,
+    so it goes by samples of its content and by what the file system knows of it.
+    """
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_size <= _HASHED_BYTES:
+                content = hashlib.file_digest(file, "sha256")
+                return {"bytes": status.st_size, "sha256": content.hexdigest()}
+            samples = hashlib.sha256()
+            for number in range(_SAMPLES):
+                file.seek((status.st_size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
+                samples.update(file.read(_SAMPLE_BYTES))
+    except OSError:
+        return None
     return {
-        redact(path): _fingerprint(path) if os.path.exists(path) else None
-        for path in sorted(set(paths))
+        "bytes": status.st_size,
+        "modified_ns": status.st_mtime_ns,
+        # Copying and unpacking restore the time of modification, but not these two.
+        "changed_ns": status.st_ctime_ns,
+        "inode": status.st_ino,
+        "samples_sha256": samples.hexdigest(),
     }
-
-
-def _fingerprint(path: str) -> dict[str, Any]:
-    if os.path.isdir(path):
-        files = (file for file in sorted(Path(path).rglob("*")) if file.is_file())
-        return {"files": digest([(str(file), _fingerprint(str(file))) for file in files])}
-    status = os.stat(path)
-    if status.st_size > _HASHED_BYTES:
-        return {"bytes": status.st_size, "modified_ns": status.st_mtime_ns}
-    with open(path, "rb") as file:
-        return {"bytes": status.st_size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
 def without_secrets(value: Any) -> Any:

@@ -12,6 +12,8 @@ from rasterio.crs import CRS
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
+from landclass.scenes.dependencies import raster_files
+from landclass.truth.companions import is_vector_vrt, vector_files
 from landclass.truth.formats import is_raster, read_frame
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
@@ -104,17 +106,13 @@ def source_name(source: Any) -> str:
 
 
 def source_files(source: Any) -> tuple[str, ...]:
-    """With a shapefile's companions, which hold its labels and its coordinate system."""
-    if not isinstance(source, str):
+    """List every file that is read for a vector file or a label raster."""
+    if not isinstance(source, str | os.PathLike):
         return (source_name(source),)
-    stem, extension = os.path.splitext(source)
-    others = [
-        stem + case(end)
-        for end in (".dbf", ".shx", ".prj", ".cpg")
-        for case in (str.lower, str.upper)
-    ]
-    others = others if extension.lower() == ".shp" else [source + "-wal"]
-    return source, *(path for path in others if os.path.isfile(path) and os.path.getsize(path))
+    path = os.fspath(source)
+    if is_raster(path) and not is_vector_vrt(path):
+        return tuple(raster_files(path))
+    return tuple(vector_files(path))
 
 
 def frame_crs(frame: Any, override: str | None) -> CRS | Literal["pixel"] | None:

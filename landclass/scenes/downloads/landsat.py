@@ -33,7 +33,8 @@ def open_landsat(package: Package, mtl: str) -> Product:
             files, lines, level, fill = surface, dict.fromkeys(surface, (1e-4, 0)), 2, -9999
             flags, quality = f"{stem}_pixel_qa.tif", ("qa_pixel", "collection 1 level 2")
     files |= {quality[0]: flags} if flags else {}
-    info = SceneInfo(stem, (), sources=(package.source(mtl),), sensor=sensor.name, sun=metadata.sun)
+    sources = package.sources(mtl, files.values())
+    info = SceneInfo(stem, (), sources=sources, sensor=sensor.name, sun=metadata.sun)
     info = (
         info.but(units=Units.SURFACE) if level == 2 else info.but(units=Units.DN, calibration=lines)
     )

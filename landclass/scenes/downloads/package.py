@@ -8,7 +8,7 @@ import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -44,6 +44,11 @@ class Package:
         wanted = posixpath.normpath(posixpath.join(posixpath.dirname(beside), relative))
         names = self.names(posixpath.dirname(wanted))
         return next((name for name in names if name.lower() == wanted.lower()), None)
+
+    def sources(self, metadata: str, parts: Iterable[str]) -> tuple[str, ...]:
+        """List the files on disk that hold the metadata, first, and the parts that are there."""
+        found = filter(None, (self.find(metadata, part) for part in parts))
+        return tuple(dict.fromkeys(map(self.source, [metadata, *found])))
 
     def read(self, name: str) -> bytes:
         with _unpacking():

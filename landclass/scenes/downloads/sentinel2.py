@@ -92,8 +92,7 @@ def open_sentinel2(package: Package, name: str) -> Product:
     granule = next(iter(files.values()), "").partition("IMG_DATA")[0]
     tile = package.find(name, granule + "MTD_TL.xml")
     sun = read_sun(package.read(tile)) if tile else None
-    info = SceneInfo(
-        name, (), sources=(package.source(name),), sensor=MSI.name, sun=sun, units=metadata.units
-    )
+    sources = package.sources(name, [*files.values(), granule + "MTD_TL.xml"])
+    info = SceneInfo(name, (), sources=sources, sensor=MSI.name, sun=sun, units=metadata.units)
     layers = present(package, name, files, 0, _SATURATED)
     return described(layers, files, MSI, info, metadata.lines, ("scl", "scl"))

@@ -63,13 +63,14 @@ def _product(item: Any, path: str) -> Product:
     sensor = next(filter(None, (find_sensor(hint) for hint in hints if hint)), _UNKNOWN)
     opened = cache(RasterFile)
     layers: dict[str, Callable[[], Layer]] = {}
-    lines = {}
+    lines, addresses = {}, []
     for key, asset, number, fields in _bands(item):
         name = _name(key, fields, sensor)
         if name is None or name in layers:
             continue
         nodata = fields.get("nodata", 0 if sensor.name else None)
-        layers[name] = partial(_layer, opened, _address(asset, path), number, nodata, sensor is MSI)
+        addresses.append(_address(asset, path))
+        layers[name] = partial(_layer, opened, addresses[-1], number, nodata, sensor is MSI)
         if name not in _QUALITY and (line := _line(fields, facts, sensor)):
             lines[name] = line
     if "nir" not in layers and "nir08" in layers:  # Landsat's, by the other convention
@@ -97,7 +98,7 @@ def _product(item: Any, path: str) -> Product:
     info = SceneInfo(
         item.id,
         (),
-        sources=(path,),
+        sources=(path, *addresses),
         sensor=sensor.name or None,
         sun=sun,
         units=units if lines else None,
