@@ -77,6 +77,7 @@ def run(
             terminal.findings(result.record["check"])
         if fit := result.record.get("control_points"):
             terminal.control_points(fit)
+        terminal.unmapped(result.record)
         if result.accuracy:
             terminal.accuracy(result.accuracy.to_dict())
 
@@ -248,6 +249,7 @@ def assess(
         workers=workers,
     )
     terminal.notes(accuracy.notes)
+    terminal.unmapped(accuracy)
     terminal.accuracy(accuracy.to_dict())
 
 

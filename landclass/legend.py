@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -106,6 +106,8 @@ class Legend:
     classes: tuple[MapClass, ...]
     nodata: int
     unclassified: int
+    #: The codes that landclass chose itself, and that no file of the user's can therefore mean.
+    invented: frozenset[int] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, classes: Iterable[MapClass]) -> Legend:
@@ -130,7 +132,7 @@ class Legend:
         taken = {wish.code for _, wish in entries} | {wish.code for wish in wishes.values()}
         free = (code for code in itertools.count(1) if code not in taken)
         used = {wish.colour for _, wish in entries if wish.colour}
-        return cls.of(
+        legend = cls.of(
             MapClass(
                 next(free) if wish.code is None else wish.code,
                 name,
@@ -139,6 +141,7 @@ class Legend:
             )
             for name, wish in entries
         )
+        return replace(legend, invented=frozenset({item.code for item in legend} - taken))
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -191,7 +194,12 @@ class Legend:
             | ({"from": list(item.parts)} if item.parts else {})
             for item in self
         ]
-        return {"classes": classes, "nodata": self.nodata, "unclassified": self.unclassified}
+        return {
+            "classes": classes,
+            "nodata": self.nodata,
+            "unclassified": self.unclassified,
+            "invented_codes": sorted(self.invented),
+        }
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Legend:
@@ -209,7 +217,15 @@ class Legend:
         values = {*others, *(item.code for item in classes)}
         if len(values) != len(classes) + 2 or min(values) < 0 or max(values) > MAX_CODE:
             raise InputError("nodata, unclassified and the class codes are not all different.")
-        return cls(classes, *others)
+        invented = data.get("invented_codes", _alphabetical_codes(classes))
+        return cls(classes, *others, frozenset(map(int, invented)))
+
+
+def _alphabetical_codes(classes: tuple[MapClass, ...]) -> list[int]:
+    """Tell the invented codes of a legend that does not list them: 1, 2, 3 by name."""
+    codes, names = [item.code for item in classes], [label_key(item.name) for item in classes]
+    by_name = names == sorted(names) and not any(name.isdigit() for name in names)
+    return codes if by_name and codes == list(range(1, len(codes) + 1)) else []
 
 
 def check_class_count(count: int) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from landclass.errors import plural
+from landclass.errors import listing, plural
 
 #: Why labelled pixels are left out: a column's title, and the words for a sentence.
 LOSSES = {
@@ -40,6 +40,8 @@ def basis(accuracy: Mapping[str, Any]) -> str:
             return f"Counted on {sample} that could not be weighted by area: see the notes."
         return f"Measured on {sample}. {estimated_ground(estimates)}"
     how = "Tested" if accuracy["validation"] == "test" else "Cross-validated"
+    if untested := accuracy.get("untested"):
+        how += f" without {listing(untested, 5)},"
     if unit == "cluster":
         return (
             f"{how} on {plural(accuracy['pixels'], 'point')} in {plural(units, unit)} of close "

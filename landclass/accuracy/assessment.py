@@ -69,17 +69,23 @@ def measure(
     reference: np.ndarray,
     unit: np.ndarray,
     untested: Sequence[int] = (),
+    *,
+    weight: np.ndarray | None = None,
+    inflation: float = 1,
 ) -> dict[str, Any]:
     """The figures that follow from each pixel's class positions and its polygon or point.
 
-    `untested` classes could not be held out, so figures for them would mislead.
+    `untested` classes could not be held out, so figures for them would mislead. `weight` says
+    how many pixels each one stands for, and `inflation` multiplies the intervals' variances.
     """
-    errors = ErrorMatrix.of(mapped, reference, len(classes))
+    weight = np.ones(len(mapped), int) if weight is None else weight
+    errors = ErrorMatrix.of(mapped, reference, len(classes), weight)
     right = mapped == reference
     unit = np.unique(unit, return_inverse=True)[1]
 
     def interval(chosen: np.ndarray) -> tuple[float, float] | None:
-        return unit_interval(np.bincount(unit[chosen], right[chosen]), np.bincount(unit[chosen]))
+        hits, sizes = (np.bincount(unit[chosen], w[chosen]) for w in (right * weight, weight))
+        return unit_interval(hits, sizes, inflation)
 
     by_class: dict[str, Any] = {
         "users": errors.users,
@@ -91,12 +97,12 @@ def measure(
     return {
         "classes": [{"code": item.code, "name": item.name} for item in classes],
         "axes": {"rows": "map", "columns": "reference"},
-        "matrix": errors.cells,
-        "unclassified": errors.unclassified,
+        "matrix": errors.cells.astype(int),
+        "unclassified": errors.unclassified.astype(int),
         "overall": errors.overall,
         "overall_interval": interval(np.ones(len(unit), bool)),
         "kappa": errors.kappa,
-        "kappa_variance": errors.kappa_variance if 0 < len(unit) == unit.max() + 1 else None,
+        "kappa_variance": errors.kappa_variance(mapped, reference, unit) if len(unit) else None,
         "quantity": errors.quantity,
         "allocation": errors.allocation,
         "exchange": errors.exchange,
@@ -105,7 +111,7 @@ def measure(
             name: [None if at in untested else value for at, value in enumerate(values)]
             for name, values in by_class.items()
         },
-        "pixels": len(mapped),
+        "pixels": weight.sum(),
         "units": int(unit.max(initial=-1)) + 1,
     }
 

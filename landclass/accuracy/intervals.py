@@ -11,7 +11,9 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
-def unit_interval(hits: np.ndarray, sizes: np.ndarray) -> tuple[float, float] | None:
+def unit_interval(
+    hits: np.ndarray, sizes: np.ndarray, inflation: float = 1
+) -> tuple[float, float] | None:
     """For ``sum(hits) / sum(sizes)``, one entry a unit: Wilson's, on an effective sample size."""
     hits, sizes = hits[sizes > 0].astype(float), sizes[sizes > 0].astype(float)
     if not len(sizes):
@@ -20,14 +22,14 @@ def unit_interval(hits: np.ndarray, sizes: np.ndarray) -> tuple[float, float] | 
     share = hits.sum() / total
     least = total**2 / (sizes @ sizes)  # what is left if each unit is wholly right or wrong
     if units in (1, total) or share in (0, 1):
-        return wilson(share, least)
+        return wilson(share, least / inflation)
     from scipy.special import stdtrit
 
     correlation = _correlation(hits / sizes, sizes)
     modelled = correlation / least + (1 - correlation) / total
     jackknife = (units - 1) * np.var((hits.sum() - hits) / (total - sizes)) / (share * (1 - share))
     effective = (Z / stdtrit(units - 1, 0.975)) ** 2 / max(modelled, jackknife)
-    return wilson(share, np.clip(effective, least, total))
+    return wilson(share, np.clip(effective, least, total) / inflation)
 
 
 def _correlation(shares: np.ndarray, sizes: np.ndarray) -> float:

@@ -85,12 +85,15 @@ class ErrorMatrix:
         traded = np.minimum(self.cells, self.cells.T).sum() - self.cells.trace()
         return float(ratio(traded, self.total))
 
-    @property
-    def kappa_variance(self) -> float:
-        """For counts from a simple random sample."""
+    def kappa_variance(self, mapped: np.ndarray, reference: np.ndarray, unit: np.ndarray) -> float:
+        """Estimate kappa's variance from the samples behind the counts, and their units.
+
+        With one sample a unit, this is the textbook variance for a simple random sample.
+        """
         p = np.pad(np.vstack([self.cells, self.unclassified]), ((0, 0), (0, 1))) / self.total
         rows, columns = p.sum(axis=1), p.sum(axis=0)
         miss, rest = 1 - p.trace(), 1 - rows @ columns
         # The delta method: kappa's slope with respect to each cell
         slopes = ratio(np.eye(len(p)) * rest - miss * (columns[:, None] + rows), rest**2)
-        return float(np.sum(p * (slopes - np.sum(p * slopes)) ** 2) / self.total)
+        influence = np.bincount(unit, slopes[mapped, reference] - np.sum(p * slopes))
+        return float(influence @ influence / len(unit) ** 2)

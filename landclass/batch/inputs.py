@@ -73,6 +73,9 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
         renamed[item.name] = asked
     with concerning(next(iter(truths)).name if truths else "classes"):
         legend = Legend.from_labels(labels, wishes)
+    stated = {entry.code for entry in config.classes.values()} | codes
+    inherited = {code for model in models for code in model.legend.invented} - stated
+    legend = replace(legend, invented=legend.invented | inherited)
 
     def under_legend(model: Model | None) -> Model | None:
         if model is None:

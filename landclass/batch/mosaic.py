@@ -17,11 +17,13 @@ from landclass.grid import Grid, Window
 from landclass.legend import Legend
 from landclass.outputs.sidecars import map_layout
 from landclass.outputs.tables import write_accuracy
-from landclass.pipeline.class_map import ClassMap
-from landclass.pipeline.mapping import CLASSES, write_map
+from landclass.pipeline.class_map import ClassMap, footprint_texts
+from landclass.pipeline.independence import Trained
+from landclass.pipeline.mapping import CLASSES, with_footprints, write_map
 from landclass.pipeline.planes import Piece, Planes
 from landclass.pipeline.record import fingerprints, versions, without_secrets
-from landclass.pipeline.validation import assess_map, locate_test, without_trained
+from landclass.pipeline.unmapped import unmapped_ground
+from landclass.pipeline.validation import assess_map, locate_test
 from landclass.scenes.files import RasterFile
 from landclass.truth.pixels import label_pixels
 from landclass.truth.reading import Truth
@@ -41,7 +43,8 @@ class Mosaic(Planes):
                 "'crs'."
             )
         grid, extents = _common_grid(places)
-        super().__init__(grid, {CLASSES: map_layout(legend)})
+        footprints = {text: None for path in paths for text in footprint_texts(RasterFile(path))}
+        super().__init__(grid, {CLASSES: with_footprints(map_layout(legend), footprints)})
         self.legend = legend
         self.maps = [
             (path, extent, Warp(place, Placement(grid)))
@@ -113,8 +116,14 @@ def make_mosaic(plan: Plan, scenes: Sequence[SceneResult], force: bool) -> Scene
         ]
         if lacking := sorted(plan.entries.keys() - {scene.name for scene in scenes}):
             notes.append(f"It lacks the scenes that failed: {listing(lacking)}.")
+        written = ClassMap.open(path, plan.compute, coverage)
+        with_gaps = (
+            plan.job(scene.name, alone=True).scene
+            for scene in scenes
+            if any(item["cause"] != "unclassified" for item in scene.record["unmapped"]["causes"])
+        )
         try:
-            accuracy = _assess(plan, scenes, ClassMap.open(path, plan.compute, coverage))
+            accuracy = _assess(plan, scenes, written)
             write_accuracy(stage, accuracy)
             notes += accuracy.notes
         except NoPixels as error:
@@ -131,6 +140,7 @@ def make_mosaic(plan: Plan, scenes: Sequence[SceneResult], force: bool) -> Scene
             "config": config,
             "versions": versions(),
             "mapped": coverage.entries(plan.legend),
+            "unmapped": unmapped_ground(written, with_gaps, plan.compute),
             "notes": notes,
         }
         if plan.config.output.report:
@@ -158,11 +168,10 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
     if len(every("test")) > 1:  # several samples are no one probability sample
         configs = [config.model_copy(update={"design": None, "strata": None}) for config in configs]
     test = locate_test(combined(every("test"), place.crs), configs[0], legend, place)
+    trained = None
     if every("training"):
         training = combined(every("training"), place.crs)
         # As one class, so that no pixel is lost to an overlap
-        trained = label_pixels(training, np.zeros(len(training.labels), int), 1, place)
-        test = without_trained(
-            test, place, trained, place, max(scene.record["reach"] for scene in scenes)
-        )
-    return assess_map(class_map, test, plan.compute)
+        pixels = label_pixels(training, np.zeros(len(training.labels), int), 1, place)
+        trained = Trained([(pixels, place)], max(scene.record["reach"] for scene in scenes))
+    return assess_map(class_map, test, plan.compute, trained)

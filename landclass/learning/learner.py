@@ -12,10 +12,10 @@ from landclass.errors import InputError, concerning
 from landclass.features import Feature, outputs_of
 from landclass.features.projection import learn_projection, project
 from landclass.learning.predictor import Predictor
-from landclass.learning.table import Table
+from landclass.learning.table import RADIUS, Table
 from landclass.legend import Legend, as_label
 from landclass.spatial import Spatial
-from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
+from landclass.truth.folds import make_folds
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,15 @@ class Learner:
             shares |= {parts[at][0]: share / len(own) for at in own}
         return shares
 
-    def fit_folds(self, table: Table) -> tuple[np.ndarray, dict[int, Predictor]]:
-        """Each row's fold, and for each fold the predictor that never saw it."""
-        fold = assign_folds(table.label, table.unit)
+    @property
+    def reach(self) -> int:
+        """How far the spatial steps may reach, whatever smoothing is chosen."""
+        if isinstance(self.classifier, Auto) and self.spatial.smooth is None:
+            return self.spatial.window_reach + RADIUS
+        return self.spatial.window_reach
+
+    def fit_folds(self, table: Table, reach: int) -> list[tuple[np.ndarray, Predictor]]:
+        """Fit each fold. Returns the rows that it tests, with the predictor that never saw them."""
+        folds = make_folds(table.label, table.unit, table.place, reach)
         with concerning("in a cross-validation fold"):
-            return fold, {
-                number: self.fit(table, np.flatnonzero(fold != number))
-                for number in np.unique(fold[fold != ALWAYS_TRAINED]).tolist()
-            }
+            return [(fold.tested, self.fit(table, fold.trained)) for fold in folds]

@@ -63,10 +63,12 @@ class Table:
     label: np.ndarray
     part: np.ndarray
     unit: np.ndarray
+    #: (rows, 2): each pixel's row and column, on one grid for all scenes of a pool.
+    place: np.ndarray
     surroundings: Surroundings | None = None
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"], unit: np.ndarray) -> "Table":
+    def joined(cls, tables: Sequence["Table"], unit: np.ndarray, place: np.ndarray) -> "Table":
         near = [table.surroundings for table in tables if table.surroundings]
         rows = np.cumsum([0, *(len(table.label) for table in tables)])
         starts = np.cumsum([0, *(len(own.values) for own in near)])
@@ -85,4 +87,4 @@ class Table:
             np.concatenate([getattr(table, name) for table in tables])
             for name in ("values", "label", "part")
         )
-        return cls(tables[0].planes, values, label, part, unit, surroundings or None)
+        return cls(tables[0].planes, values, label, part, unit, place, surroundings or None)

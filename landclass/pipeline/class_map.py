@@ -15,11 +15,12 @@ from landclass.grid import Window
 from landclass.legend import MAX_CODE, Legend, Wish
 from landclass.outputs.sidecars import LEGEND_TAG, category_names
 from landclass.paths import stem
-from landclass.pipeline.mapping import Coverage, tally
+from landclass.pipeline.mapping import FOOTPRINT_TAG, Coverage, tally
 from landclass.scenes.files import RasterFile
 from landclass.scenes.probe import values_at
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Scene, SceneInfo
+from landclass.truth.footprint import Footprint
 
 _MISSING = MAX_CODE + 1
 
@@ -31,6 +32,8 @@ class ClassMap:
     scene: Scene
     legend: Legend
     known_coverage: Coverage | None = None
+    #: What its models were trained on, if it says.
+    footprints: tuple[Footprint, ...] = ()
 
     @classmethod
     def open(
@@ -47,10 +50,12 @@ class ClassMap:
             if LEGEND_TAG not in file.tags:
                 return cls.survey(scene, category_names(file.path), compute)
             try:
-                return cls(scene, Legend.from_dict(json.loads(file.tags[LEGEND_TAG])), coverage)
+                legend = Legend.from_dict(json.loads(file.tags[LEGEND_TAG]))
+                stored = map(json.loads, footprint_texts(file))
+                return cls(scene, legend, coverage, tuple(map(Footprint.from_dict, stored)))
             except (ValueError, LookupError, TypeError) as error:
                 raise InputError(
-                    f"its {LEGEND_TAG} tag is damaged ({error}). Remove the tag."
+                    f"its {LEGEND_TAG} or {FOOTPRINT_TAG} tag is damaged ({error}). Remove both."
                 ) from None
 
     @classmethod
@@ -99,6 +104,11 @@ class ClassMap:
 
     def positions_at(self, rows: np.ndarray, columns: np.ndarray, compute: Compute) -> np.ndarray:
         return self.positions(values_at(self.scene, rows, columns, compute)[:, 0])
+
+
+def footprint_texts(file: RasterFile) -> list[str]:
+    """List the footprints in a map's tags, each as JSON."""
+    return [json.dumps(item) for item in json.loads(file.tags.get(FOOTPRINT_TAG, "[]"))]
 
 
 def _unknown(value: float) -> InputError:

@@ -15,7 +15,7 @@ from landclass.pipeline.job import Job
 from landclass.pipeline.training import take_samples
 from landclass.pipeline.validation import cross_validate
 from landclass.schedulers import one_blas_thread
-from landclass.truth.folds import ALWAYS_TRAINED, assign_folds
+from landclass.truth.folds import make_folds
 
 _TIMED_PIXELS = 1 << 15
 
@@ -32,9 +32,11 @@ def compare(job: Job, methods: Sequence[Any] | None = None) -> list[dict[str, An
     if not isinstance(own, Auto) and any(isinstance(other, Auto) for other in classifiers):
         sampler = replace(sampler, classifier=Auto())  # so that the surroundings are read
     samples = take_samples(job.prepared, job.inputs.training, job.labelled, sampler, not job.scope)
-    if (assign_folds(samples.table.label, samples.table.unit) == ALWAYS_TRAINED).all():
+    table = samples.table
+    if not make_folds(table.label, table.unit, table.place, 0):
         raise InputError(
-            f"{samples.truth.name}: no class has two polygons to cross-validate on. Draw more."
+            f"{samples.truth.name}: no class has two separate polygons to cross-validate on. "
+            "Draw more."
         )
     rows = []
     for classifier in classifiers:
@@ -54,10 +56,10 @@ def compare(job: Job, methods: Sequence[Any] | None = None) -> list[dict[str, An
         row["method"] = classifier.method
         try:
             start = time.perf_counter()
-            fold, predictors = learner.fit_folds(samples.table)
-            row["train_seconds"] = (time.perf_counter() - start) / len(predictors)
+            folds = learner.fit_folds(table, samples.halo + learner.reach)
+            row["train_seconds"] = (time.perf_counter() - start) / len(folds)
             accuracy = cross_validate(
-                job.prepared, samples, learner.legend, fold, predictors, None, job.compute
+                job.prepared, samples, learner.legend, folds, None, job.compute
             )
         except InputError as error:
             row["note"] = str(error)
@@ -65,7 +67,7 @@ def compare(job: Job, methods: Sequence[Any] | None = None) -> list[dict[str, An
             row["overall"], (row["low"], row["high"]) = accuracy.overall, accuracy.overall_interval
             row["mean_recall"] = float(np.nanmean(accuracy.producers))
             pixels = samples.seen if len(samples.seen) else samples.table.values
-            row["megapixels_a_second"] = _speed(next(iter(predictors.values())), pixels)
+            row["megapixels_a_second"] = _speed(folds[0][1], pixels)
             if learner.spatial is not job.learner.spatial:
                 row["note"] = "not smoothed, since it gives no probabilities"
         rows.append(row)

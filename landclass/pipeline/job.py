@@ -21,18 +21,19 @@ from landclass.outputs.tables import write_accuracy
 from landclass.pipeline.checking import check
 from landclass.pipeline.class_map import ClassMap
 from landclass.pipeline.delivery import output_grid
+from landclass.pipeline.independence import Trained
 from landclass.pipeline.mapping import EXTRAS, Classified, Coverage, warp_to, write_map
 from landclass.pipeline.model import Model
 from landclass.pipeline.overview import Overview
 from landclass.pipeline.record import Stopwatch, fingerprints, versions, without_secrets
 from landclass.pipeline.sources import Recipe, complete, open_source, prepare
 from landclass.pipeline.training import Samples, Training, locate_training, take_samples
+from landclass.pipeline.unmapped import unmapped_ground
 from landclass.pipeline.validation import (
     TestSet,
     assess_map,
     cross_validate,
     locate_test,
-    without_trained,
 )
 from landclass.scenes.masks import masked_shares, share_notes
 from landclass.spatial import Spatial
@@ -73,7 +74,7 @@ class Job:
         with self.clock("open"):
             recipe = saved.recipe if saved else Recipe(inputs.features or entry.features or ())
             if entry.corrections is not None:
-                recipe = Recipe(recipe.features, entry.corrections)
+                recipe = replace(recipe, corrections=entry.corrections, members={})
             self.scene = open_source(entry, entry.name, compute, recipe)
             self.recipe = complete(recipe, self.scene)
             self.grid = output_grid(self.scene.placement, config.output)
@@ -201,21 +202,14 @@ class Job:
         if overview is None:
             overview = Overview(self.prepared, self.model.likeness)
             overview.survey(self.compute)
-        return check(self.samples, self.model.legend, self.prepared.source, overview, self.compute)
+        return check(self.training, self.prepared.source, overview, self.compute)
 
     def run(self, folder: Path) -> tuple[dict[str, Any], Assessment | None]:
         """Write the results into an empty folder. Returns the run's record and its accuracy."""
         model, scene, test = self.model, self.prepared, self.test
         with self.clock("assess"):
-            if test and self.samples:
-                try:
-                    test = without_trained(
-                        test, Placement(self.grid), self.samples.pixels, scene.placement, self.reach
-                    )
-                except NoPixels as error:
-                    self._do_without_test(error)
-                    test = None
             accuracy = None if test else self._cross_validate()
+        trained = Trained(self.training.grounds, self.reach) if self.training else None
         path = folder / "classes.tif"
         overview = Overview(scene, model.likeness) if self.config.output.report else None
         planes = Classified(scene, model, self.extras, overview.glimpse if overview else None)
@@ -232,7 +226,7 @@ class Job:
             if test:
                 try:
                     accuracy = assess_map(
-                        ClassMap.open(path, self.compute, coverage), test, self.compute
+                        ClassMap.open(path, self.compute, coverage), test, self.compute, trained
                     )
                 except NoPixels as error:
                     self._do_without_test(error)
@@ -241,6 +235,10 @@ class Job:
                 write_accuracy(folder, accuracy)
         write_json(folder / "model.json", without_secrets(model.to_dict()))
         record = self._record(coverage, accuracy)
+        written = ClassMap.open(path, self.compute, coverage)
+        record["unmapped"] = unmapped_ground(
+            written, [self.scene], self.compute, scene, record["masked"]
+        )
         if overview:
             from landclass.pipeline.reporting import write_report
 
@@ -265,7 +263,7 @@ class Job:
             return None
         folds = self.training.folds(self.entry.name)
         return cross_validate(
-            self.prepared, self.samples, self.inputs.legend, *folds, self.grid.crs, self.compute
+            self.prepared, self.samples, self.inputs.legend, folds, self.grid.crs, self.compute
         )
 
     def _record(self, coverage: Coverage, accuracy: Assessment | None) -> dict[str, Any]:

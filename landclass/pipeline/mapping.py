@@ -1,7 +1,8 @@
 """Classifying a scene window by window, and writing the map."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from landclass.pipeline.record import Stopwatch
 from landclass.scenes.scene import Scene
 
 CLASSES = "classes"
+FOOTPRINT_TAG = "LANDCLASS_FOOTPRINTS"
 EXTRAS = "confidence", "probabilities", "distance"
 
 
@@ -41,6 +43,13 @@ def _count(values: np.ndarray, counts: np.ndarray) -> None:
     """Into four rows in turn, since neighbours are mostly equal and would wait on each other."""
     for at in range(len(values)):
         counts[at & 3, values[at]] += 1
+
+
+def with_footprints(layout: Layout, footprints: Iterable[str]) -> Layout:
+    """Add to a map's tags what its models were trained on, each as JSON."""
+    if not (text := ", ".join(footprints)):
+        return layout
+    return replace(layout, tags={**layout.tags, FOOTPRINT_TAG: f"[{text}]"})
 
 
 class Classified(Planes):
@@ -59,7 +68,9 @@ class Classified(Planes):
             )
             for extra in extras
         }
-        super().__init__(scene.grid, {CLASSES: map_layout(model.legend), **layouts})
+        footprints = [json.dumps(model.footprint.to_dict())] if model.footprint else []
+        classes = with_footprints(map_layout(model.legend), footprints)
+        super().__init__(scene.grid, {CLASSES: classes, **layouts})
         self._values = model.legend.values[model.positions]
 
     def window_shape(self, compute: Compute) -> Shape:

@@ -17,7 +17,7 @@ from landclass.grid import Grid, parse_crs
 from landclass.pipeline.registration import register
 from landclass.scenes import open_product
 from landclass.scenes.files import RasterFile
-from landclass.scenes.masks import Mask, Masked, ZeroBorder, by_values
+from landclass.scenes.masks import AOI_REASONS, Mask, Masked, ZeroBorder, by_values
 from landclass.scenes.plain import band_layers, plain_product, quality_bands
 from landclass.scenes.probe import probe
 from landclass.scenes.product import Product, coded
@@ -176,7 +176,7 @@ def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
         return Masked(scene, masks) if masks else scene
     area = Region(source.aoi.path, source.aoi.layer, source.aoi.crs, scene.placement, outside=True)
     crop = partial(Cropped, window=area.extent)
-    cropped = crop(Masked(scene, [*masks, Mask("the area of interest", area, ("outside it",))]))
+    cropped = crop(Masked(scene, [*masks, Mask("the area of interest", area, AOI_REASONS)]))
     cropped.info = cropped.info.but(masks=tuple(mask.moved(crop) for mask in cropped.info.masks))
     return cropped
 

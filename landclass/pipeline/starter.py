@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +98,9 @@ def propose(
         codes = _codes(truth, legend)
         for item, code, count in zip(legend, codes, usable.counts()):
             if count:
-                entry = f'{{code: {code}, colour: "{item.colour}"}}'
+                # A code that is written down counts as the user's own, so only the data's are.
+                stated = "" if code is None else f"code: {code}, "
+                entry = f'{{{stated}colour: "{item.colour}"}}'
                 yield f"  {_scalar(item.name)}: {entry}   # {plural(count, 'pixel')}"
         yield "classifier: auto   # or maximum_likelihood; `landclass compare` ranks them all"
         yield "output: {directory: out}\n"
@@ -145,7 +147,7 @@ def _class_fields(frame: Any) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def _codes(truth: Truth, legend: Legend) -> list[int]:
+def _codes(truth: Truth, legend: Legend) -> Sequence[int | None]:
     """Those of a field that numbers the named classes, if there is one."""
     positions = legend.positions(truth.labels).tolist()
     for name in (
@@ -157,7 +159,7 @@ def _codes(truth: Truth, legend: Legend) -> list[int]:
         codes = [code for _, code in pairs if isinstance(code, int) and 0 <= code <= MAX_CODE]
         if len(pairs) == len(set(codes)) == len(legend):
             return codes
-    return [item.code for item in legend]
+    return [None if item.code in legend.invented else item.code for item in legend]
 
 
 def _band_lines(scene: Scene, path: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from landclass import wording
 from landclass.accuracy.assessment import Assessment
 from landclass.classifiers import MaximumLikelihood
 from landclass.compute import Compute
@@ -110,6 +111,8 @@ def assess(
         load_truth(config, classes=named), config, class_map.legend, class_map.scene.placement
     )
     accuracy = assess_map(class_map, test, compute)
+    mapped = class_map.coverage(compute).entries(class_map.legend)
+    accuracy = Assessment({**accuracy, "unmapped": wording.unmapped({"mapped": mapped})})
     if folder is not None:
         earlier = ["area_matrix.csv"]
         with staged(

@@ -14,6 +14,7 @@ from landclass.compute import Compute
 from landclass.config.schema import ClassConfig, TruthConfig
 from landclass.errors import InputError, choices, concerning, listing, plural
 from landclass.features import FeatureScene, bands_used
+from landclass.geometry.placement import Placement
 from landclass.learning.learner import Learner
 from landclass.learning.predictor import Predictor
 from landclass.learning.table import Surroundings, Table
@@ -23,8 +24,10 @@ from landclass.pipeline.model import Model
 from landclass.pipeline.sources import Recipe
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
-from landclass.truth.pixels import LabelledPixels, label_pixels, linked
+from landclass.truth.footprint import Footprint, Ground
+from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth, read_truth
+from landclass.truth.units import linked, neighbouring_patches
 from landclass.wording import LOSSES
 
 
@@ -38,6 +41,11 @@ class Samples:
     #: A probe of the whole scene, and its units and sensors.
     seen: np.ndarray
     origins: list[dict[str, Any]]
+    placement: Placement
+    #: How far the features reach, in pixels.
+    halo: int
+    #: All labelled pixels, also those on nodata.
+    drawn: LabelledPixels
 
 
 def load_truth(
@@ -110,9 +118,10 @@ def loss_notes(role: str, pixels: LabelledPixels, names: Sequence[str]) -> list[
                 f"Left out {plural(int(counts.sum()), role + ' pixel')} {LOSSES[cause][1]} "
                 f"({by_class})."
             )
-    if pixels.step > 1:
+    if (step := pixels.step.max(initial=1)) > 1:
         notes.append(
-            f"The {role} polygons are very large, so one row and column in {pixels.step} was used."
+            f"The largest {role} polygons were thinned, to as little as one row and column in "
+            f"{step}."
         )
     return notes
 
@@ -144,9 +153,12 @@ def take_samples(
     if isinstance(learner.classifier, Auto):
         near = Surroundings.read(scene, usable, learner.classifier.seed, share, compute)
     part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
-    table = Table(scene.bands, values[valid], usable.label, part, usable.unit, near)
+    place = np.column_stack([usable.row, usable.column])
+    table = Table(scene.bands, values[valid], usable.label, part, usable.unit, place, near)
     seen = probe(scene, scene.bands, compute)
-    return Samples(truth, usable, table, seen[:: round(1 / share)].copy(), origins_of(scene))
+    seen = seen[:: round(1 / share)].copy()
+    origins = origins_of(scene)
+    return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels)
 
 
 def _ignore_advice(legend: Legend, positions: np.ndarray) -> str:
@@ -163,11 +175,32 @@ class Training:
     def __init__(self, samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> None:
         self.samples, self.learner, self.recipe = samples, learner, recipe
         every = list(samples.values())
-        self.table = (
-            every[0].table
-            if len(every) == 1
-            else Table.joined([own.table for own in every], _shared_units(every))
-        )
+        if len(every) == 1:
+            self.table, self.patch = every[0].table, every[0].pixels.patch
+        else:
+            place, self.patch = _shared_places(every), _shared_patches(every)
+            unit = _shared_units(every, place, self.patch)
+            self.table = Table.joined([own.table for own in every], unit, place)
+
+    @property
+    def units_by_class(self) -> np.ndarray:
+        first = np.unique(self.table.unit, return_index=True)[1]
+        return np.bincount(self.table.label[first], minlength=len(self.learner.legend))
+
+    @property
+    def lost(self) -> dict[str, np.ndarray]:
+        """How many labelled pixels of each class were left out, by cause."""
+        lost: dict[str, np.ndarray] = {}
+        for own in self.samples.values():
+            for cause, counts in own.pixels.lost.items():
+                lost[cause] = lost.get(cause, 0) + counts
+        if len(self.samples) > 1:
+            del lost["outside"]  # what lies beyond one scene of a pool is another's
+        return lost
+
+    @cached_property
+    def grounds(self) -> list[Ground]:
+        return [(own.pixels, own.placement) for own in self.samples.values()]
 
     def require_classes(self) -> None:
         """Refuse a class that has no usable pixel in any of the scenes."""
@@ -184,17 +217,10 @@ class Training:
         every, legend, table = list(self.samples.values()), self.learner.legend, self.table
         with concerning(every[0].truth.name):
             predictor = self.learner.fit(table)
-        lost = [own.pixels.lost for own in every]
-        dropped = {
-            cause: sum(counts.get(cause, 0) for counts in lost)
-            for cause in LOSSES
-            if any(cause in counts for counts in lost)
-        }
-        first = np.unique(table.unit, return_index=True)[1]
         training: dict[str, Any] = {
             "pixels": np.bincount(table.label, minlength=len(legend)).tolist(),
-            "polygons": np.bincount(table.label[first], minlength=len(legend)).tolist(),
-            "dropped": plain(dropped),
+            "polygons": self.units_by_class.tolist(),
+            "dropped": plain(self.lost),
         }
         notes = [*dict.fromkeys(note for own in every for note in own.truth.notes)]
         if len(every) == 1:
@@ -203,6 +229,7 @@ class Training:
             notes.append(
                 f"Trained on {plural(len(table.label), 'pixel')} from {len(every)} scenes."
             )
+            notes += _unused_notes(every)
         if unseen := [name for name, count in zip(legend.names, training["pixels"]) if not count]:
             notes.append(
                 f"There are no training pixels of {listing(unseen)} here, so the map cannot show "
@@ -221,31 +248,69 @@ class Training:
             likeness,
             training,
             notes,
+            Footprint.of([(own.drawn, own.placement) for own in every]),
         )
 
     @cached_property
-    def _folds(self) -> tuple[np.ndarray, dict[int, Predictor]]:
-        return self.learner.fit_folds(self.table)
+    def _folds(self) -> list[tuple[np.ndarray, Predictor]]:
+        halo = max(own.halo for own in self.samples.values())
+        return self.learner.fit_folds(self.table, halo + self.learner.reach)
 
-    def folds(self, name: str) -> tuple[np.ndarray, dict[int, Predictor]]:
-        """The fold of each of a scene's samples, and each fold's predictor."""
-        ends = np.cumsum([len(own.pixels) for own in self.samples.values()])
-        return dict(zip(self.samples, np.split(self._folds[0], ends)))[name], self._folds[1]
+    def folds(self, name: str) -> list[tuple[np.ndarray, Predictor]]:
+        """For each fold, the samples of one scene that it tests, and its predictor."""
+        ends = dict(zip(self.samples, np.cumsum([len(s.pixels) for s in self.samples.values()])))
+        start, end = ends[name] - len(self.samples[name].pixels), ends[name]
+        return [(rows[(rows >= start) & (rows < end)] - start, fit) for rows, fit in self._folds]
 
 
-def _shared_units(every: Sequence[Samples]) -> np.ndarray:
-    """Each pooled pixel's unit. A polygon is one unit, in however many scenes or files it is."""
-    shapes: dict[tuple[bytes, int], int] = {}
-    first, second, units, start = [], [], [], sum(len(own.truth.labels) for own in every)
+def _shared_places(every: Sequence[Samples]) -> np.ndarray:
+    """Give each pooled pixel's row and column on the first scene's grid, extended over all."""
+    grid, places = every[0].placement, []
+    for number, own in enumerate(every):
+        if own.placement.crs is None or grid.crs is None:  # taken to lie apart from all others
+            places.append(own.table.place + (number << 21))
+        else:
+            columns, rows = grid.pixels_under(own.placement, own.pixels.column, own.pixels.row)
+            places.append(np.column_stack([rows, columns]))
+    return np.vstack(places)
+
+
+def _shared_patches(every: Sequence[Samples]) -> np.ndarray:
+    """Give each pooled pixel's patch. A polygon is one, in however many scenes or files it is."""
+    numbers: dict[tuple[bytes, int], int] = {}
+    parts: dict[int, np.ndarray] = {}
+    patches = []
     for own in every:
-        pixels = own.pixels
-        present, at = np.unique(pixels.feature, return_index=True)
-        keys = zip(shapely.to_wkb(shapely.normalize(own.truth.shapes[present])), pixels.label[at])
-        first += [shapes.setdefault(key, len(shapes)) for key in keys]
-        second += (start + pixels.unit[at]).tolist()
-        units.append(start + pixels.unit)
-        start += int(pixels.unit.max(initial=-1)) + 1
-    return linked(np.array(first, int), np.array(second, int), start)[np.concatenate(units)]
+        if id(own.truth) not in parts:
+            parts[id(own.truth)] = shapely.get_parts(own.truth.shapes)
+        present, first, patch = np.unique(own.pixels.patch, return_index=True, return_inverse=True)
+        outlines = shapely.to_wkb(shapely.normalize(parts[id(own.truth)][present]))
+        keys = zip(outlines, own.pixels.label[first])
+        patches.append(np.array([numbers.setdefault(key, len(numbers)) for key in keys])[patch])
+    return np.concatenate(patches)
+
+
+def _shared_units(every: Sequence[Samples], place: np.ndarray, patch: np.ndarray) -> np.ndarray:
+    """Give each pooled pixel's unit: patches are joined within each scene, and across scenes."""
+    label = np.concatenate([own.pixels.label for own in every])
+    first, second = neighbouring_patches(place[:, 0], place[:, 1], label, patch)
+    ends = np.cumsum([len(own.pixels) for own in every])
+    leaders = []  # for each pixel, the first patch of its unit in its own scene
+    for own, patches in zip(every, np.split(patch, ends)):
+        _, start, unit = np.unique(own.pixels.unit, return_index=True, return_inverse=True)
+        leaders.append(patches[start][unit])
+    return linked(np.r_[first, patch], np.r_[second, *leaders], patch.max() + 1)[patch]
+
+
+def _unused_notes(every: Sequence[Samples]) -> list[str]:
+    """Count the features of which no scene of a pool has a usable pixel."""
+    unused = {id(own.truth): np.ones(len(own.truth.labels), bool) for own in every}
+    for own in every:
+        unused[id(own.truth)][own.pixels.feature] = False
+    count = sum(int(features.sum()) for features in unused.values())
+    if not count:
+        return []
+    return [f"Left out {plural(count, 'training feature')} with no usable pixel in any scene."]
 
 
 def _choice_notes(predictor: Predictor) -> list[str]:

@@ -1,6 +1,6 @@
 """Measuring accuracy: on the written map against test truth, or by cross-validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,21 +11,25 @@ from rasterio.crs import CRS
 from landclass.accuracy.assessment import FORMAT, Assessment, measure
 from landclass.compute import Compute
 from landclass.config.schema import TestConfig
-from landclass.errors import InputError, NoPixels, concerning, listing
+from landclass.errors import InputError, NoPixels, concerning, listing, plural
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.learning.predictor import INDEX, Predictor
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, check_class_count, label_key
 from landclass.pipeline.class_map import ClassMap
+from landclass.pipeline.independence import Trained, independent
+from landclass.pipeline.sampling import DESIGN_FIELDS
 from landclass.pipeline.strata import area_estimates, design_of
 from landclass.pipeline.training import Samples, loss_notes
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import Scene
-from landclass.truth.folds import ALWAYS_TRAINED
+from landclass.truth.folds import FOLDS
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
 
 _MOST_ERRORS = 300
+# Each unit also trains the other folds, so their errors go together and vary more.
+_SHARED_TRAINING = FOLDS / (FOLDS - 1)
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,12 @@ class TestSet:
     truth: Truth
     config: TestConfig
     pixels: LabelledPixels
-    #: Before any are left out for being near training pixels, which would bias an area estimate.
-    drawn: LabelledPixels
     classes: tuple[MapClass, ...]
     notes: tuple[str, ...]
 
 
 def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Placement) -> TestSet:
-    design_of(truth, config)
+    design = design_of(truth, config)
     found = [legend.position(label) for label in truth.labels]
     strangers = {label_key(label): label for label, at in zip(truth.labels, found) if at is None}
     with concerning(truth.name):
@@ -54,6 +56,7 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
                 f"({listing((f'{item.code} {item.name}' for item in legend), 8)}). "
                 "Choose the field that holds those names or codes."
             )
+        _require_meant_codes(truth, legend)
         check_class_count(len(legend) + len(strangers))
     keys = sorted(strangers)
     taken = [
@@ -75,77 +78,68 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
     pixels = label_pixels(
         truth, np.array(labels), len(legend) + len(extra), placement, every_point=True
     )
+    if design:  # its points were drawn one by one, however close they fell
+        pixels = replace(pixels, unit=np.arange(len(pixels)))
     notes = truth.notes
     if missed := [item.name for item, count in zip(extra, pixels.counts()[len(legend) :]) if count]:
         notes += (
             f"The map has no class {listing(missed)}, so those test pixels count as errors. "
             "Train it, correct the label, or list it under 'ignore'.",
         )
-    return TestSet(truth, config, pixels, pixels, legend.classes + extra, notes)
+    return TestSet(truth, config, pixels, legend.classes + extra, notes)
 
 
-def without_trained(
-    test: TestSet, placement: Placement, trained: LabelledPixels, scene: Placement, reach: int
-) -> TestSet:
-    """Drop the test pixels whose place on the scene was trained on, or lies within the buffer.
+def _require_meant_codes(truth: Truth, legend: Legend) -> None:
+    """Refuse integer labels that would be matched to codes that the user never chose."""
+    merged = {part for item in legend for part in item.parts}
+    doubtful = legend.invented.intersection(truth.labels) - merged
+    if not doubtful or _labelled_by_map_codes(truth):
+        return
+    numbered = listing((f"{item.code} {item.name}" for item in legend), 8)
+    raise InputError(
+        f"'{truth.field}' holds numbers, but the training labels were names, which landclass "
+        f"numbered itself ({numbered}). Choose a field of class names, or map again with your own "
+        f"numbers under 'classes', as in '{legend.names[-1]}: {{code: 1}}' for each class."
+    )
 
-    `placement` is the test pixels' grid. The buffer is `reach` unless the config sets one.
-    """
-    pixels = test.pixels
-    if not len(trained) or not len(pixels):
-        return test
-    columns, rows = scene.pixels_under(placement, pixels.column, pixels.row)
-    # Where only a lattice of pixels was trained on, those between them are no more independent.
-    step = trained.step
-    known = np.sort((trained.row // step << 32) + trained.column // step)
-    places = (rows // step << 32) + columns // step
-    seen = known[np.searchsorted(known, places).clip(max=len(known) - 1)] == places
-    if seen.all():
-        raise InputError(
-            f"{test.truth.name}: every test pixel was also trained on. Give separate polygons "
-            "as 'test', or remove 'test' to cross-validate."
+
+def _labelled_by_map_codes(truth: Truth) -> bool:
+    """Tell whether a sample of the map has labels that follow its strata, as its codes would."""
+    if not set(DESIGN_FIELDS) <= set(truth.table.columns):
+        return False
+    from scipy.optimize import linear_sum_assignment
+
+    pairs = [pair for pair in zip(truth.labels, truth.table["stratum"]) if isinstance(pair[0], int)]
+    codes, at = np.unique(pairs, return_inverse=True)
+    counts = np.zeros((len(codes), len(codes)))
+    np.add.at(counts, tuple(at.reshape(-1, 2).T), 1)
+    return bool(counts.trace() >= counts[linear_sum_assignment(counts, maximize=True)].sum())
+
+
+def assess_map(
+    class_map: ClassMap, test: TestSet, compute: Compute, trained: Trained | None = None
+) -> Assessment:
+    """Compare a map with test pixels. Without `trained`, the map's own record of that is used."""
+    design = design_of(test.truth, test.config)
+    with concerning(test.truth.name):
+        located = independent(
+            test.truth, test.pixels, class_map, trained, test.config.buffer, bool(design), compute
         )
-    pixels = pixels.only(~seen, "trained")
-    if buffer := reach if test.config.buffer is None else test.config.buffer:
-        from scipy.spatial import KDTree
-
-        tree = KDTree(np.c_[trained.row, trained.column], balanced_tree=False)
-        gaps = tree.query(np.c_[rows, columns][~seen], p=np.inf, distance_upper_bound=buffer + 1)[0]
-        if (gaps <= buffer).all():
-            raise NoPixels(
-                f"{test.truth.name}: every test pixel lies within {buffer:g} pixels of a training "
-                "pixel. Draw test data farther away, or lower 'buffer' under 'test'."
-            )
-        pixels = pixels.only(gaps > buffer, "buffer")
-    return replace(test, pixels=pixels)
-
-
-def assess_map(class_map: ClassMap, test: TestSet, compute: Compute) -> Assessment:
-    def on_the_map(pixels: LabelledPixels) -> np.ndarray:
-        found, count = (
-            class_map.positions_at(pixels.row, pixels.column, compute),
-            len(class_map.legend),
-        )
-        found[found >= count] += (
-            len(test.classes) - count
-        )  # past the classes that only the test has
-        return found
-
-    mapped = on_the_map(test.pixels)
+    mapped = class_map.positions_at(located.row, located.column, compute)
+    # Unclassified and nodata come after the classes that only the test has.
+    mapped[mapped >= len(class_map.legend)] += len(test.classes) - len(class_map.legend)
     on_map = mapped <= len(test.classes)
-    pixels = test.pixels.only(on_map, "nodata")
+    pixels = located.only(on_map, "nodata")
     if not len(pixels):
         raise NoPixels(
             f"{test.truth.name}: no test pixel remains: all are on nodata, were trained on, or "
             "are claimed by two classes. Add test data where the map is valid."
         )
-
     notes = [*test.notes, *loss_notes("test", pixels, [item.name for item in test.classes])]
     figures = _figures(test.truth, pixels, mapped[on_map], test.classes, class_map.scene.placement)
-    if design_of(test.truth, test.config):
-        every = mapped if test.drawn is test.pixels else on_the_map(test.drawn)
+    if design:
         figures["estimates"], doubts = area_estimates(
-            class_map, test.truth, test.config, test.drawn, every, compute
+            class_map, test.truth, test.config, located, mapped, compute
         )
         notes += doubts
     left_out = {cause: counts.sum() for cause, counts in pixels.lost.items()}
@@ -162,6 +156,7 @@ def _figures(
     placement: Placement,
     crs: CRS | None = None,
     untested: Sequence[int] = (),
+    inflation: float = 1,
 ) -> dict[str, Any]:
     """With the features that hold the most errors, and where those lie."""
     wrong, names = mapped != pixels.label, [*(item.name for item in classes), "unclassified"]
@@ -184,16 +179,27 @@ def _figures(
                 "y": y.item(),
             }
         )
-    figures = measure(classes, mapped, pixels.label, pixels.unit, untested)
-    return figures | {"unit": "point" if truth.is_point.all() else "polygon", "errors": errors}
+    figures = measure(
+        classes,
+        mapped,
+        pixels.label,
+        pixels.unit,
+        untested,
+        weight=pixels.weight,
+        inflation=inflation,
+    )
+    if not truth.is_point.all():
+        return figures | {"unit": "polygon", "errors": errors, "kappa_variance": None}
+    unit = "point" if figures["units"] == len(pixels) else "cluster"
+    return figures | {"unit": unit, "errors": errors}
 
 
 def _held_out(
-    scene: Scene, predictors: Mapping[int, Predictor], item: tuple[np.ndarray, ...]
+    scene: Scene, predictors: Sequence[Predictor], item: tuple[np.ndarray, ...]
 ) -> np.ndarray:
     """For some pixels, the index that their folds' predictors would put on the map."""
     rows, columns, fold = item
-    widest = max(predictors.values(), key=lambda predictor: predictor.spatial.reach)
+    widest = max(predictors, key=lambda predictor: predictor.spatial.reach)
     read, index = widest.load(scene, Window.around(rows, columns)), np.empty(len(rows), int)
     side = max(8 * widest.spatial.reach, 64)
     for number in np.unique(fold):
@@ -211,16 +217,19 @@ def cross_validate(
     scene: Scene,
     samples: Samples,
     legend: Legend,
-    fold: np.ndarray,
-    predictors: Mapping[int, Predictor],
+    folds: Sequence[tuple[np.ndarray, Predictor]],
     crs: CRS | None,
     compute: Compute,
 ) -> Assessment:
-    """`fold` and `predictors` are from `Learner.fit_folds`. Errors are located in `crs`."""
-    pixels, mapped = samples.pixels, np.zeros(len(fold), int)
-    in_context = any(predictor.spatial.reach for predictor in predictors.values())
+    """`folds` is from `Learner.fit_folds`. Errors are located in `crs`."""
+    pixels, predictors = samples.pixels, [predictor for _, predictor in folds]
+    fold, mapped = np.full(len(pixels), -1), np.zeros(len(pixels), int)
+    for number, (rows, _) in enumerate(folds):
+        fold[rows] = number
+    tested = fold >= 0
+    in_context = any(predictor.spatial.reach for predictor in predictors)
     if in_context:
-        at = np.flatnonzero(fold != ALWAYS_TRAINED)
+        at = np.flatnonzero(tested)
         groups = [
             at[cell]
             for cell in by_cell(pixels.row[at], pixels.column[at], scene.window_shape(compute))
@@ -230,18 +239,24 @@ def cross_validate(
             groups, compute.map(partial(_held_out, scene, predictors), items, "Cross-validating")
         ):
             mapped[group] = index
-    for number, predictor in predictors.items():
-        held = fold == number
+    for held, predictor in folds:
         index = mapped[held] if in_context else predictor.score(samples.table.values[held].T).winner
         mapped[held] = np.append(predictor.classifier.classes_, len(legend))[index]
-    tested = fold != ALWAYS_TRAINED
-    untested = tuple(np.unique(pixels.label[~tested]).tolist())
+
+    untested = tuple(np.setdiff1d(pixels.label, pixels.label[tested]).tolist())
     notes = ["There is no 'test' data, so accuracy comes from cross-validation by whole polygon."]
     if untested:
         notes.append(
-            "A class with one polygon cannot be cross-validated: "
+            "A class with one polygon, or one group of close ones, cannot be cross-validated: "
             f"{listing(legend.names[at] for at in untested)}. "
-            "It is mapped but has no accuracy figures. Draw a second polygon."
+            "It is mapped but has no accuracy figures. Draw another, well apart."
+        )
+    left_out = {}
+    if too_near := int(np.count_nonzero(~tested & ~np.isin(pixels.label, untested))):
+        left_out["buffer"] = too_near
+        notes.append(
+            f"Left {plural(too_near, 'pixel')} untested, since the model would reach from them to "
+            "pixels that a fold has to train on."
         )
     figures = _figures(
         samples.truth,
@@ -251,13 +266,15 @@ def cross_validate(
         scene.placement,
         crs,
         untested,
+        _SHARED_TRAINING,
     )
     return Assessment(
         {
             "format": FORMAT,
             "validation": "cross_validation",
             **figures,
-            "left_out": {},
+            "left_out": left_out,
+            "untested": [legend.names[at] for at in untested],
             "notes": notes,
         }
     )

@@ -1,6 +1,5 @@
 """Which pixels the truth labels: those whose centre lies in a polygon, or that hold a point."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,50 +11,77 @@ from landclass.grid import Window
 from landclass.truth.burning import centres_inside
 from landclass.truth.reading import Truth
 from landclass.truth.shapes import no_overlap, to_pixels
+from landclass.truth.units import linked, neighbouring_patches
 
-#: Beyond this, polygons are read on a coarser lattice of pixels.
+#: Beyond this many pixels in all, the largest polygons are read on a coarser lattice.
 MAX_PIXELS = 4_000_000
+
+_PER_PIXEL = "row", "column", "label", "feature", "patch", "unit", "step"
 
 
 @dataclass(frozen=True)
 class LabelledPixels:
-    """One entry a pixel, in row order. `lost` counts, by cause and class, what was left out.
+    """The pixels that some truth labels, in row order. Every array has one entry a pixel.
 
-    `feature` is the position in the truth. Overlapping features of one class share a `unit`,
-    which is the smallest thing that a fold or a confidence interval may treat as independent.
+    Attributes
+    ----------
+    row, column
+        The pixel's place on the grid.
+    label
+        Its class, as a position in the legend.
+    feature
+        The position of its row in the truth.
+    patch
+        The position of its polygon or point among the parts of all features.
+    unit
+        Its group of neighbouring patches: the least that may be treated as independent.
+    step
+        1, or more if only one row and column in so many of its large patch was read.
+    classes
+        The number of classes.
+    lost
+        How many pixels of each class were left out, by cause.
     """
 
     row: np.ndarray
     column: np.ndarray
     label: np.ndarray
     feature: np.ndarray
+    patch: np.ndarray
     unit: np.ndarray
+    step: np.ndarray
     classes: int
     lost: dict[str, np.ndarray] = field(default_factory=dict)
-    step: int = 1
 
     def __len__(self) -> int:
         return len(self.row)
 
+    @property
+    def weight(self) -> np.ndarray:
+        """How many pixels of the grid each one stands for."""
+        return self.step.astype(int) ** 2
+
     def counts(self) -> np.ndarray:
+        """Count the pixels of each class."""
         return np.bincount(self.label, minlength=self.classes)
 
-    def units(self) -> np.ndarray:
-        """How many units each class has."""
-        _, first = np.unique(self.unit, return_index=True)
-        return np.bincount(self.label[first], minlength=self.classes)
-
     def only(self, keep: np.ndarray, cause: str | None = None) -> "LabelledPixels":
-        arrays = {
-            name: getattr(self, name)[keep]
-            for name in ("row", "column", "label", "feature", "unit")
-        }
-        kept = replace(self, **arrays)
-        return (
-            replace(kept, lost=self.lost | {cause: self.counts() - kept.counts()})
-            if cause
-            else kept
-        )
+        """Keep some pixels. With a `cause`, the others are counted as lost to it."""
+        kept = replace(self, **{name: getattr(self, name)[keep] for name in _PER_PIXEL})
+        if cause is None:
+            return kept
+        lost = self.lost.get(cause, 0) + self.counts() - kept.counts()
+        return replace(kept, lost=self.lost | {cause: lost})
+
+
+@dataclass(frozen=True)
+class _Patches:
+    """The separate polygons and points of a truth, in pixel coordinates."""
+
+    shapes: np.ndarray
+    is_point: np.ndarray
+    feature: np.ndarray
+    label: np.ndarray
 
 
 def label_pixels(
@@ -67,78 +93,102 @@ def label_pixels(
     every_point: bool = False,
     erode: float = 0,
 ) -> LabelledPixels:
-    """`labels` gives each feature's class position.
+    """Find the pixels of a grid that the truth labels.
 
-    A pixel claimed by two classes is dropped, and one claimed twice by a class counts once,
-    except that with `every_point` each point is an observation of its own.
+    A pixel claimed by two classes is dropped, and one claimed twice by a class counts once.
+
+    Parameters
+    ----------
+    labels
+        The class of each feature, as a position among `classes`.
+    every_point
+        Whether each point is an observation of its own, even if it shares its pixel.
+    erode
+        How many pixels to strip from the edges of polygons.
     """
+    whole = placement.grid.window
+    frame = shapely.box(0, 0, whole.right, whole.bottom)
+    parts, feature = shapely.get_parts(truth.shapes, return_index=True)
     with concerning(truth.name):
-        shapes = to_pixels(truth.shapes, truth.crs, placement)
-        whole = placement.grid.window
-        frame = shapely.box(0, 0, whole.right, whole.bottom)
+        shapes = to_pixels(parts, truth.crs, placement)
         if not shapely.intersects(frame, shapes).any():
             raise no_overlap(truth.shapes, truth.crs, placement)
-    is_point = truth.is_point
-    inside = shapely.area(shapely.clip_by_rect(shapes, *frame.bounds))
-    step = max(math.ceil(math.sqrt(inside.sum() / MAX_PIXELS)), 1)
-    pixels = _claims(shapes, is_point, labels, classes, whole, step)
-    beyond = np.where(
-        is_point, ~np.isin(np.arange(len(shapes)), pixels.feature), shapely.area(shapes) - inside
-    )
-    lost = {"outside": np.bincount(labels, beyond, classes).round().astype(int)}
+    patches = _Patches(shapes, truth.is_point[feature], feature, labels[feature])
+    areas = shapely.area(shapely.clip_by_rect(shapes, *frame.bounds))
+    steps = _lattice_steps(areas)
+    pixels = _claims(patches, steps, classes, whole)
+
+    unseen = np.bincount(pixels.patch, minlength=len(shapes)) == 0
+    beyond = np.where(patches.is_point, unseen, shapely.area(shapes) - areas)
+    lost = {"outside": np.bincount(patches.label, beyond, classes).round().astype(int)}
     if erode:
         before = pixels.counts()
-        shapes = np.where(is_point, shapes, shapely.buffer(shapes, -erode, join_style="mitre"))
-        pixels = _claims(shapes, is_point, labels, classes, whole, step)
+        inner = shapely.buffer(shapes, -erode, join_style="mitre")
+        eroded = replace(patches, shapes=np.where(patches.is_point, shapes, inner))
+        pixels = _claims(eroded, steps, classes, whole)
         lost["eroded"] = before - pixels.counts()
-    key = pixels.row * whole.right + pixels.column
+
+    pixels = _in_units(replace(pixels, lost=lost), len(shapes))
+    place = pixels.row * whole.right + pixels.column
     if every_point:
-        key = np.where(is_point[pixels.feature], -1 - np.arange(len(key)), key)
-    return _resolve_overlaps(replace(pixels, lost=lost, step=step), key)
+        place = np.where(patches.is_point[pixels.patch], -1 - np.arange(len(place)), place)
+    return _without_overlaps(pixels, place)
 
 
-def _claims(
-    shapes: np.ndarray,
-    is_point: np.ndarray,
-    labels: np.ndarray,
-    classes: int,
-    whole: Window,
-    step: int,
-) -> LabelledPixels:
-    points, owners = shapely.get_coordinates(shapes[is_point], return_index=True)
-    on = (points >= 0).all(axis=1) & (points[:, 0] < whole.right) & (points[:, 1] < whole.bottom)
-    found = [
-        (points[on, 1].astype(int), points[on, 0].astype(int), np.flatnonzero(is_point)[owners[on]])
-    ]
-    polygons = np.flatnonzero(~is_point & (shapely.area(shapes) > 0))
-    found += [
-        (rows, columns, polygons[owner])
-        for rows, columns, owner in centres_inside(shapes[polygons], whole, step)
-    ]
-    row, column, feature = map(np.concatenate, zip(*found))
-    order = np.argsort((row * whole.right + column) * classes + labels[feature], kind="stable")
-    feature = feature[order]
-    return LabelledPixels(row[order], column[order], labels[feature], feature, feature, classes)
+def _lattice_steps(areas: np.ndarray) -> np.ndarray:
+    """Choose each patch's step, so that all fit in `MAX_PIXELS` and small ones stay whole."""
+    if areas.sum() <= MAX_PIXELS:
+        return np.ones(len(areas), np.int32)
+    ascending = np.sort(areas)
+    smaller = np.cumsum(ascending) - ascending
+    # What each remaining patch may have, if all the smaller ones are kept whole
+    allowances = (MAX_PIXELS - smaller) / np.arange(len(areas), 0, -1)
+    most = allowances[np.argmax(ascending > allowances)]
+    return np.maximum(np.ceil(np.sqrt(areas / most)), 1).astype(np.int32)
 
 
-def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
-    """The group of each of `size` things, of which these pairs belong together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def _claims(patches: _Patches, steps: np.ndarray, classes: int, whole: Window) -> LabelledPixels:
+    """List each patch's pixels, sorted by place and then by class."""
+    points, owners = shapely.get_coordinates(patches.shapes[patches.is_point], return_index=True)
+    on_grid = ((points >= 0) & (points < (whole.right, whole.bottom))).all(axis=1)
+    columns, rows = points[on_grid].astype(int).T
+    found = [(rows, columns, np.flatnonzero(patches.is_point)[owners[on_grid]])]
 
-    links = coo_array((np.ones(len(first)), (first, second)), (size, size))
-    return connected_components(links, directed=False)[1]
+    is_polygon = ~patches.is_point & (shapely.area(patches.shapes) > 0)
+    for step in np.unique(steps[is_polygon]).tolist():
+        polygons = np.flatnonzero(is_polygon & (steps == step))
+        for rows, columns, owner in centres_inside(patches.shapes[polygons], whole, step):
+            found.append((rows, columns, polygons[owner]))
+
+    row, column, patch = map(np.concatenate, zip(*found))
+    order = np.argsort((row * whole.right + column) * classes + patches.label[patch], kind="stable")
+    patch = patch[order]
+    return LabelledPixels(
+        row=row[order],
+        column=column[order],
+        label=patches.label[patch],
+        feature=patches.feature[patch],
+        patch=patch,
+        unit=patch,
+        step=steps[patch],
+        classes=classes,
+    )
 
 
-def _resolve_overlaps(pixels: LabelledPixels, key: np.ndarray) -> LabelledPixels:
-    again = np.flatnonzero(key[1:] == key[:-1]) + 1
-    same = again[pixels.label[again] == pixels.label[again - 1]]
-    if len(same):
-        groups = linked(pixels.feature[same], pixels.feature[same - 1], pixels.feature.max() + 1)
-        pixels = replace(pixels, unit=groups[pixels.feature])
-    once = np.ones(len(key), bool)
-    once[same] = False
-    pixels = pixels.only(once).only(~np.isin(key[once], key[np.setdiff1d(again, same)]), "overlap")
+def _in_units(pixels: LabelledPixels, patches: int) -> LabelledPixels:
+    """Join neighbouring patches into units."""
+    pairs = neighbouring_patches(pixels.row, pixels.column, pixels.label, pixels.patch)
+    groups = linked(*pairs, patches)[pixels.patch]
     # Numbered by first pixel, so that the order of the file's rows changes nothing.
-    _, first, unit = np.unique(pixels.unit, return_index=True, return_inverse=True)
+    _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
     return replace(pixels, unit=np.argsort(np.argsort(first))[unit])
+
+
+def _without_overlaps(pixels: LabelledPixels, place: np.ndarray) -> LabelledPixels:
+    """Keep one pixel for each place that one class claims, and none if two do."""
+    again = np.flatnonzero(place[1:] == place[:-1]) + 1
+    same_class = pixels.label[again] == pixels.label[again - 1]
+    once = np.ones(len(place), bool)
+    once[again[same_class]] = False
+    disputed = np.isin(place[once], place[again[~same_class]])
+    return pixels.only(once).only(~disputed, "overlap")

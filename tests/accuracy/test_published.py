@@ -62,6 +62,8 @@ def test_congalton():
     inputs, expected = case("congalton_1991")
     errors = ErrorMatrix(np.array(inputs["counts"]), np.zeros(4))
     figures = {key: getattr(errors, key) for key in expected if key != "shift"}
+    cells = np.repeat(np.arange(16), errors.cells.ravel())
+    figures["kappa_variance"] = errors.kappa_variance(*np.divmod(cells, 4), np.arange(len(cells)))
     assert_reproduced(figures | {"shift": errors.allocation - errors.exchange}, expected)
 
 
