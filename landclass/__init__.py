@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from landclass._util.imports import import_core
 from landclass.errors import InputError, LandclassError
-from landclass.imports import import_core
 
 if TYPE_CHECKING:
     from landclass.api import (

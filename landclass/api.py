@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from landclass import batch
+from landclass._util.imports import import_quickly
+from landclass._util.paths import locate
 from landclass.accuracy.assessment import Assessment
-from landclass.compute import Compute
+from landclass.assessment.sampling import draw_sample, require_sample_free
 from landclass.config import load_config, validate
 from landclass.config.schema import (
     ComputeConfig,
@@ -23,22 +25,20 @@ from landclass.config.schema import (
     TrainingConfig,
 )
 from landclass.config.sources import GcpsConfig
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices
 from landclass.geometry.warp import Resampling
-from landclass.imports import import_quickly
+from landclass.maps.class_map import ClassMap
+from landclass.maps.delivery import output_grid
+from landclass.maps.writing import warp_to
+from landclass.models.model import Model
+from landclass.opening.sources import Recipe, open_source
+from landclass.outputs.destinations import accuracy_files, map_files, require_free
 from landclass.outputs.overwriting import CONFIG
 from landclass.outputs.staging import staged
-from landclass.paths import locate
-from landclass.pipeline import rectifying, tasks
-from landclass.pipeline.class_map import ClassMap
-from landclass.pipeline.delivery import output_grid
-from landclass.pipeline.destinations import accuracy_files, map_files, require_free
-from landclass.pipeline.mapping import warp_to
-from landclass.pipeline.model import Model
-from landclass.pipeline.sampling import draw_sample, require_sample_free
-from landclass.pipeline.sources import Recipe, open_source
 from landclass.scenes.scene import Scene
 from landclass.truth.reading import source_files
+from landclass.workflow import rectifying, tasks
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -62,7 +62,7 @@ def init(
     force: bool = False,
 ) -> str:
     """The text of a first config for these files, which is also written to `output`."""
-    from landclass.pipeline.starter import propose
+    from landclass.workflow.starter import propose
 
     path = Path(output or "landclass.yaml").absolute()
     inputs = [locate(file, Path()) for file in (scene, truth)]
@@ -92,7 +92,7 @@ def open_scene(
 ) -> xr.DataArray:
     """A lazy (band, y, x) array. Options are a scene's keys, such as `bands` and `nodata`."""
     import_quickly("landclass.scenes.arrays", "dask.array")
-    from landclass.pipeline.scene_arrays import open_array
+    from landclass.opening.arrays import open_array
 
     compute = _compute(options)
     method = validate(Learning, {"corrections": options.pop("corrections", [])})
@@ -135,7 +135,7 @@ def classify(
     `crs`, `resolution` and `like` choose its grid, and `spatial` replaces the model's own.
     `mask`, `bands`, `sensor` and `nodata` describe the scene, in place of what the model remembers.
     """
-    from landclass.pipeline.map_arrays import lazy_map
+    from landclass.maps.arrays import lazy_map
 
     compute = _compute(options)
     stated = {key: options.pop(key) for key in _SCENE_KEYS if options.get(key) is not None}
@@ -160,7 +160,7 @@ def write(
     `legend` gives names, or (name, colour) pairs, by code; or it is a model's legend or a map's
     attrs. `force` replaces a file that is no landclass map.
     """
-    from landclass.pipeline.map_arrays import plan_of, sources_of, stored_map
+    from landclass.maps.arrays import plan_of, sources_of, stored_map
 
     chosen = bool(options)
     compute = _compute(options)
@@ -254,7 +254,7 @@ def _compute(options: dict[str, Any]) -> Compute:
 def _map_sources(classes: xr.DataArray | PathLike) -> list[str]:
     if isinstance(classes, str | os.PathLike):
         return [os.fspath(classes)]
-    from landclass.pipeline.map_arrays import sources_of
+    from landclass.maps.arrays import sources_of
 
     return sources_of(classes)
 
@@ -264,7 +264,7 @@ def _class_map(classes: xr.DataArray | PathLike, compute: Compute, legend: Any) 
         if legend is not None:
             raise InputError("'legend' is for an array; a file has its own. Remove 'legend'.")
         return ClassMap.open(classes, compute)
-    from landclass.pipeline.map_arrays import to_class_map
+    from landclass.maps.arrays import to_class_map
 
     return to_class_map(classes, compute, legend)
 
@@ -287,6 +287,6 @@ def _scene(scene: Any, compute: Compute, recipe: Recipe, **stated: Any) -> Scene
         raise InputError(
             f"a {type(scene).__name__} is not a scene. Give a path, or a georeferenced DataArray."
         )
-    from landclass.pipeline.scene_arrays import scene_of
+    from landclass.opening.arrays import scene_of
 
     return scene_of(scene, stated, recipe, compute)

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from landclass import __version__, terminal
+from landclass._util.imports import import_core
 from landclass.errors import InputError, LandclassError
-from landclass.imports import import_core
 
 app = typer.Typer(
     add_completion=False,
@@ -183,10 +183,10 @@ def classify(
     workers: Workers = None,
 ) -> None:
     """Apply a saved model to a scene."""
-    from landclass.compute import Compute
     from landclass.config import mask_from_text, validate
     from landclass.config.schema import SourceConfig
-    from landclass.pipeline import tasks
+    from landclass.engine.compute import Compute
+    from landclass.workflow import tasks
 
     entry = {
         "path": scene,

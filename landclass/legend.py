@@ -87,7 +87,7 @@ class MapClass:
 
 
 @dataclass(frozen=True)
-class Wish:
+class ClassSettings:
     """What a user asked of one class."""
 
     code: int | None = None
@@ -121,7 +121,7 @@ class Legend:
 
     @classmethod
     def from_labels(
-        cls, labels: Iterable[Label], wishes: Mapping[str, Wish] | None = None
+        cls, labels: Iterable[Label], wishes: Mapping[str, ClassSettings] | None = None
     ) -> Legend:
         """Integers keep their value as the code; text gets the free codes in alphabetical order."""
         wishes = wishes or {}
@@ -253,7 +253,9 @@ def _check(classes: tuple[MapClass, ...]) -> None:
         seen[item.code] = item.name
 
 
-def _merged(labels: list[Label], wishes: Mapping[str, Wish]) -> tuple[list[Label], dict[str, Wish]]:
+def _merged(
+    labels: list[Label], wishes: Mapping[str, ClassSettings]
+) -> tuple[list[Label], dict[str, ClassSettings]]:
     """With each merged label replaced by its class. Merged codes give the class their lowest."""
     known, owners, settled = set(map(label_key, labels)), {}, dict(wishes)  # type: ignore[var-annotated]
     for name, wish in wishes.items():
@@ -284,7 +286,9 @@ def _distinct(labels: Iterable[Label]) -> list[Label]:
     return [best[key] for key in sorted(best, key=lambda key: (key.isdigit() * len(key), key))]
 
 
-def _grant(labels: list[Label], wishes: Mapping[str, Wish]) -> list[tuple[str, Wish]]:
+def _grant(
+    labels: list[Label], wishes: Mapping[str, ClassSettings]
+) -> list[tuple[str, ClassSettings]]:
     """Pair each label with the wish that names it, or that names its code."""
     entries, unused = [], dict(wishes)
     for label in labels:
@@ -300,7 +304,7 @@ def _grant(labels: list[Label], wishes: Mapping[str, Wish]) -> list[tuple[str, W
                 "Give each its own name and code under 'classes'."
             )
         name = names[0] if names else str(label)
-        wish = unused.pop(name, Wish())
+        wish = unused.pop(name, ClassSettings())
         if isinstance(label, int):
             if wish.code not in (None, label):
                 raise InputError(

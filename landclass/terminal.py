@@ -3,8 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from landclass import wording
-from landclass.wording import LOSSES, basis, between, fit_summary, number, percent, worst_points
+from landclass._util import wording
+from landclass._util.wording import (
+    LOSSES,
+    basis,
+    between,
+    fit_summary,
+    number,
+    percent,
+    worst_points,
+)
 
 _WIDEST_MATRIX = 12
 

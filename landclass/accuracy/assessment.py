@@ -1,11 +1,11 @@
 """From a map's labels beside the reference labels to everything that `accuracy.json` says."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from landclass._util.json_values import to_json
 from landclass.accuracy.intervals import unit_interval
 from landclass.accuracy.matrix import ErrorMatrix
 from landclass.legend import MapClass
@@ -18,7 +18,7 @@ class Assessment(Mapping[str, Any]):
     """The content of `accuracy.json`. As attributes, tables are arrays with NaN for null."""
 
     def __init__(self, figures: Mapping[str, Any]) -> None:
-        self._figures = plain(dict(figures))
+        self._figures = to_json(dict(figures))
 
     def __getitem__(self, key: str) -> Any:
         return self._figures[key]
@@ -35,7 +35,7 @@ class Assessment(Mapping[str, Any]):
         return np.array(self[name], _ARRAYS[name]) if name in _ARRAYS else self[name]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(plain(self._figures))
+        return dict(to_json(self._figures))
 
     @property
     def headline(self) -> tuple[float | None, Sequence[float] | None]:
@@ -114,14 +114,3 @@ def measure(
         "pixels": weight.sum(),
         "units": int(unit.max(initial=-1)) + 1,
     }
-
-
-def plain(value: Any) -> Any:
-    """JSON values from arrays and the like, with None for NaN."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -12,12 +12,12 @@ from landclass.batch.results import BatchError, SceneResult, produce
 from landclass.batch.summary import Summary
 from landclass.config.schema import Config
 from landclass.errors import InputError
+from landclass.maps.writing import EXTRAS
+from landclass.models.model import Model
+from landclass.outputs.destinations import require_free
 from landclass.outputs.folders import exclusive, require_replaceable
 from landclass.outputs.overwriting import MODEL, place_of
-from landclass.pipeline import comparison
-from landclass.pipeline.destinations import require_free
-from landclass.pipeline.mapping import EXTRAS
-from landclass.pipeline.model import Model
+from landclass.workflow import comparison
 
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from landclass.config.schema import Config, SceneConfig, TruthConfig
 from landclass.errors import InputError, concerning
-from landclass.legend import Legend, Wish, as_label, label_key
-from landclass.pipeline.job import Inputs
-from landclass.pipeline.model import Model
-from landclass.pipeline.training import load_truth, wishes_of
+from landclass.legend import ClassSettings, Legend, as_label, label_key
+from landclass.models.model import Model
+from landclass.models.training import class_settings, load_truth
+from landclass.workflow.job import Inputs
 
 
 def truth_key(truth: TruthConfig | None) -> Any:
@@ -49,7 +49,7 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
         raise next(iter(failed.values()))
     truths = {id(truth): truth for truth, _, _ in found.values() if truth}.values()
     models = {id(model): model for _, _, model in found.values() if model}.values()
-    wishes = wishes_of(
+    wishes = class_settings(
         config.classes, [name for entry in config.scenes for name in _ignored(entry)]
     )
     labels = [label for truth in truths for label in truth.labels]
@@ -63,8 +63,8 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
             ),
             item.name,
         )
-        wish = wishes.get(asked, Wish())
-        wishes[asked] = Wish(
+        wish = wishes.get(asked, ClassSettings())
+        wishes[asked] = ClassSettings(
             item.code if wish.code is None else wish.code,
             wish.colour or item.colour,
             wish.parts or item.parts,

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from landclass._util.json_values import without_secrets
 from landclass.accuracy.assessment import Assessment
+from landclass.assessment.independence import Trained
+from landclass.assessment.testing import assess_map, locate_test
 from landclass.batch.plan import Plan
 from landclass.batch.results import SceneResult, produce
 from landclass.errors import InputError, NoPixels, listing
@@ -15,19 +18,17 @@ from landclass.geometry.placement import Placement, covering_grid, require_size
 from landclass.geometry.warp import Warp
 from landclass.grid import Grid, Window
 from landclass.legend import Legend
+from landclass.maps.class_map import ClassMap, footprint_texts
+from landclass.maps.planes import Piece, Planes
+from landclass.maps.unmapped import unmapped_ground
+from landclass.maps.writing import CLASSES, with_footprints, write_map
 from landclass.outputs.sidecars import map_layout
 from landclass.outputs.tables import write_accuracy
-from landclass.pipeline.class_map import ClassMap, footprint_texts
-from landclass.pipeline.independence import Trained
-from landclass.pipeline.mapping import CLASSES, with_footprints, write_map
-from landclass.pipeline.planes import Piece, Planes
-from landclass.pipeline.record import fingerprints, versions, without_secrets
-from landclass.pipeline.unmapped import unmapped_ground
-from landclass.pipeline.validation import assess_map, locate_test
 from landclass.scenes.files import RasterFile
 from landclass.truth.pixels import label_pixels
 from landclass.truth.reading import Truth
 from landclass.truth.shapes import combined
+from landclass.workflow.record import fingerprints, versions
 
 MOSAIC = "mosaic"
 
@@ -144,7 +145,7 @@ def make_mosaic(plan: Plan, scenes: Sequence[SceneResult], force: bool) -> Scene
             "notes": notes,
         }
         if plan.config.output.report:
-            from landclass.pipeline.reporting import write_report
+            from landclass.report.scene_report import write_report
 
             write_report(stage, folder, path, mosaic.grid, plan.legend, record, accuracy)
         return record, accuracy

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from landclass.batch.inputs import load_inputs, truth_key
 from landclass.batch.results import UNKNOWN, cause
-from landclass.compute import Compute
 from landclass.config.schema import Config
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
-from landclass.pipeline.identity import FileCache, scene_identity
-from landclass.pipeline.job import Inputs, Job
-from landclass.pipeline.record import digest
-from landclass.pipeline.training import Samples, Training
+from landclass.models.training import Samples, Training
 from landclass.truth.reading import source_files
+from landclass.workflow.identity import FileCache, scene_identity
+from landclass.workflow.job import Inputs, Job
+from landclass.workflow.record import digest
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import landclass
-from landclass.accuracy.assessment import Assessment, plain
+from landclass._util.json_values import to_json
+from landclass.accuracy.assessment import Assessment
 from landclass.errors import LandclassError, redact
 from landclass.outputs.folders import (
     file_sizes,
@@ -17,7 +18,7 @@ from landclass.outputs.folders import (
     require_replaceable,
 )
 from landclass.outputs.staging import RECORD, write_json
-from landclass.pipeline.record import digest
+from landclass.workflow.record import digest
 
 #: In place of a fingerprint that cannot be taken. It never counts as unchanged.
 UNKNOWN = "unknown"
@@ -78,7 +79,7 @@ def produce(
     require_replaceable(folder, ["classes.tif", "model.json", RECORD], identity["inputs"])
     with replaced(folder, identity["inputs"]) as stage:
         record, accuracy = make(stage)
-        record = plain(
+        record = to_json(
             record
             | {
                 "inputs": identity["inputs"],

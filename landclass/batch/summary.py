@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from landclass import wording
+from landclass._util import wording
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
@@ -47,7 +47,7 @@ class Summary:
     def add(self, result: SceneResult) -> None:
         self.results[result.name], self._behind = result, True
         if self.report and not result.error:
-            from landclass.outputs.views import thumbnail
+            from landclass.report.views import thumbnail
 
             self.thumbnails[result.name] = thumbnail(result.folder / "classes.tif", self.legend)
         if time.monotonic() > self._due and not result.error:  # the error may be a full disk
@@ -57,7 +57,7 @@ class Summary:
         with staged(self.directory, outdates=self._ours) as stage:
             write_csv(stage / "summary.csv", self._rows())
             if self.report:
-                from landclass.outputs.pages import write_page
+                from landclass.report.pages import write_page
 
                 write_page(
                     stage / "index.html",

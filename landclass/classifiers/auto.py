@@ -1,4 +1,4 @@
-"""The request to choose a Gaussian model. `landclass.learning.selection` answers it."""
+"""The request to choose a Gaussian model. `landclass.models.auto` answers it."""
 
 from dataclasses import dataclass
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from landclass._util.settings import Settings, Whole
 from landclass.errors import InputError
-from landclass.settings import Settings, Whole
 
 
 class Scores(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from landclass._util.settings import Count, Number, Share
 from landclass.classifiers.base import Classifier, Scores, Verdict, thinned
 from landclass.classifiers.components import Components
 from landclass.classifiers.covariance import (
@@ -19,7 +20,6 @@ from landclass.classifiers.covariance import (
 from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError, listing, plural
-from landclass.settings import Count, Number, Share
 
 MAX_PARAMETERS = 50_000_000
 Tail = Annotated[Number, Field(gt=0, lt=1)]

@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from landclass._util.settings import Whole
 from landclass.classifiers.base import Classifier, Verdict
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError
-from landclass.settings import Whole
 
 MAX_FEATURES = 8
 MAX_CELLS = 1 << 24

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from landclass._util.jit import compiled, inlined
 from landclass.classifiers.simd import (
     WIDTH,
     add,
@@ -23,7 +24,6 @@ from landclass.classifiers.simd import (
     store,
     sub,
 )
-from landclass.jit import compiled, inlined
 
 UNSURE = 0xFFFF
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from landclass._util.settings import Count, Positive, Whole, as_list
 from landclass.classifiers.base import Classifier, Seed, Verdict, spreads, thinned
 from landclass.errors import InputError
-from landclass.settings import Count, Positive, Whole, as_list
 
 _MOST_TREE_FEATURES = 15  # past that, a tree prunes too little to beat brute force
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from landclass._util.settings import Positive, Text
 from landclass.errors import InputError, choices, listing
 from landclass.legend import label_key
-from landclass.settings import Positive, Text
 
 Priors = Literal["equal", "root", "samples"] | dict[Text, Positive]
 

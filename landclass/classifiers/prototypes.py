@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from landclass._util.jit import compiled
+from landclass._util.settings import Number
 from landclass.classifiers.base import Classifier, Scores, Verdict, spreads
 from landclass.classifiers.covariance import moments
 from landclass.classifiers.gaussian import Gaussian, shared_covariance
 from landclass.errors import InputError
-from landclass.jit import compiled
-from landclass.settings import Number
 
 Coverage = Annotated[Number, Field(gt=0, le=1)]
 

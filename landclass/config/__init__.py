@@ -10,11 +10,11 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from landclass._util.paths import is_local
+from landclass._util.settings import complaint
 from landclass.config.document import Document, Key
 from landclass.config.schema import Config
 from landclass.errors import InputError, concerning
-from landclass.paths import is_local
-from landclass.settings import complaint
 from landclass.truth.formats import is_raster
 
 Model = TypeVar("Model", bound=BaseModel)

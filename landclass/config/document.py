@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from landclass._util.settings import TypedFloat
 from landclass.errors import InputError
-from landclass.settings import TypedFloat
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # after aliases are expanded

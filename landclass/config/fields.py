@@ -17,13 +17,13 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from landclass._util.paths import locate
+from landclass._util.settings import Text, as_list, as_text
 from landclass.classifiers import make_classifier
 from landclass.corrections import make_correction
 from landclass.errors import choices
 from landclass.features import make_feature
 from landclass.grid import parse_crs
-from landclass.paths import locate
-from landclass.settings import Text, as_list, as_text
 from landclass.spatial import Spatial
 
 

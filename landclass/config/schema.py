@@ -17,6 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from landclass._util.paths import is_local, locate
+from landclass._util.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 from landclass.accuracy.design import Allocation
 from landclass.config.fields import (
     ClassifierEntry,
@@ -35,8 +37,6 @@ from landclass.config.sources import Masking, SourceConfig
 from landclass.legend import MAX_CODE, parse_colour
 from landclass.outputs.overwriting import SIDECARS
 from landclass.outputs.staging import read_record
-from landclass.paths import is_local, locate
-from landclass.settings import Count, Number, Positive, Text, Texts, Whole, as_list
 from landclass.truth.formats import is_raster
 
 _SIDECARS = *SIDECARS, ".hdr", ".qml"

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from landclass._util.paths import stem
+from landclass._util.settings import Number, Positive, Text, Texts, Whole
 from landclass.config.fields import (
     Corrections,
     Crs,
@@ -18,9 +20,7 @@ from landclass.config.fields import (
 )
 from landclass.geometry.matching import Model
 from landclass.geometry.warp import Resampling
-from landclass.paths import stem
 from landclass.scenes.sensors import sensor_named
-from landclass.settings import Number, Positive, Text, Texts, Whole
 
 #: As a mask, this sets aside the band masks that a saved model remembers.
 NO_MASK = "none"

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from landclass.compute import Compute
+from landclass._util.paths import is_local, locate
 from landclass.corrections.base import Correction
 from landclass.corrections.calibration import EmpiricalLine, Scale, Toa
 from landclass.corrections.haze import Cost, Dos1
 from landclass.corrections.hooks import Hook
 from landclass.corrections.normalise import Normalise
 from landclass.corrections.terrain import Terrain
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices, concerning
-from landclass.paths import is_local, locate
 from landclass.scenes.scene import Scene, Stage
 
 BUILT_IN: dict[str, type[Correction]] = {

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from landclass.compute import Compute
+from landclass._util.settings import Settings, Texts
+from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.scenes.scene import Scene, SceneInfo, Sun
 from landclass.scenes.stages import Rescaled
-from landclass.settings import Settings, Texts
 
 
 @dataclass(kw_only=True, eq=False)

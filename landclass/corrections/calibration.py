@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass._util.settings import Number, Text
 from landclass.corrections.base import LinearCorrection, as_fitted, require_sun
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.scenes.probe import values_at
 from landclass.scenes.scene import Scene, SceneInfo, Units, find_band
-from landclass.settings import Number, Text
 from landclass.truth.pixels import label_pixels
 from landclass.truth.reading import Truth, frame_crs, read_frame, tidy_shapes
 

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from landclass.compute import Compute
+from landclass._util.settings import Number, Share
 from landclass.corrections.base import LinearCorrection, as_fitted, require_sun
 from landclass.corrections.calibration import Toa
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing
 from landclass.grid import Window
 from landclass.scenes.scene import Scene, SceneInfo, Units
 from landclass.scenes.sensors import COMMON_NAMES
-from landclass.settings import Number, Share
 
 _MERGED_AT_ONCE = 32  # windows
 Tally = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs

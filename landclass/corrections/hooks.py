@@ -10,14 +10,14 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from landclass.compute import Compute
+from landclass._util.settings import Whole
 from landclass.corrections.base import Correction
 from landclass.corrections.loading import UserFunction
+from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.grid import Window
 from landclass.scenes.probe import spread_windows
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
-from landclass.settings import Whole
 
 MAX_HALO = 256
 

@@ -15,9 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from landclass._util.paths import is_local, is_remote, locate
 from landclass.corrections.user_code import UserCode, forget_modules
 from landclass.errors import InputError, choices
-from landclass.paths import is_local, is_remote, locate
 from landclass.scenes.dependencies import file_on_disk, untraceable
 
 ENTRY_POINTS = "landclass.hooks"

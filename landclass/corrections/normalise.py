@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass._util.settings import Text, Texts
 from landclass.corrections.base import LinearCorrection, as_fitted
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.scenes import open_product
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene, SceneInfo, Selected, Units, find_band
 from landclass.scenes.stages import onto, side_by_side
-from landclass.settings import Text, Texts
 
 _LEAST_PIXELS = 30
 _LEAST_CORRELATION = 0.7

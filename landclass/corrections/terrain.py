@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass._util.settings import Text
 from landclass.corrections.base import BandCorrection, require_sun
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.grid import Window
 from landclass.scenes.plain import band_layers
@@ -16,7 +17,6 @@ from landclass.scenes.probe import probe
 from landclass.scenes.raster import RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Selected, Stage, Sun
 from landclass.scenes.stages import onto, side_by_side
-from landclass.settings import Text
 
 _MOST_BRIGHTENING = 5
 _LEAST_CORRELATION = 0.05

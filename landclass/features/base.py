@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass._util.settings import Settings, Text
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices
 from landclass.features.expressions import INDICES, Call, Tree, bands_in, defined, evaluate, parse
 from landclass.scenes.scene import Scene, find_band
-from landclass.settings import Settings, Text
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from landclass._util.jit import compiled
 from landclass.errors import InputError, choices
-from landclass.jit import compiled
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 100

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from landclass._util.jit import compiled
+from landclass._util.settings import Count, Texts
 from landclass.classifiers.base import spreads
 from landclass.classifiers.covariance import independent_features, moments
 from landclass.errors import InputError, plural
 from landclass.features.base import Expression, Feature
-from landclass.jit import compiled
-from landclass.settings import Count, Texts
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,13 +7,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from landclass.compute import Compute
+from landclass._util.jit import compiled
+from landclass._util.settings import Number, Text, Whole
+from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.features.base import Expression, Feature
-from landclass.jit import compiled
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
-from landclass.settings import Number, Text, Whole
 from landclass.spatial.windows import window_sum
 
 # Right, down, down-right and down-left: the two ends of every pair, as slices of a plane

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 
-from landclass.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, read_text
+from landclass._util.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, read_text
 from landclass.errors import InputError, concerning
 from landclass.geometry.control import ControlPoints
 from landclass.grid import Grid, Points, parse_crs

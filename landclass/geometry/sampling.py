@@ -6,7 +6,7 @@ holds the output's top and left within that lattice, then the top and left of `v
 
 import numpy as np
 
-from landclass.jit import compiled, inlined
+from landclass._util.jit import compiled, inlined
 
 Offsets = tuple[int, int, int, int]
 

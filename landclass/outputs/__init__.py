@@ -1,1 +1,1 @@
-"""Outputs: GeoTIFFs and their sidecars, tables, figures and pages."""
+"""Output files: GeoTIFFs, sidecars and tables, and how they replace earlier ones."""

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from landclass._util.scratch import TemporaryFolder, clear_leftovers
 from landclass.errors import InputError, LandclassError
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.overwriting import SIDECARS, require_not_inputs
 from landclass.outputs.staging import RECORD, read_record, writing
-from landclass.scratch import Workroom, clear_leftovers
 
 _COMPLETE = ".landclass-complete"
 _OBSOLETE = ".obsolete"
@@ -32,7 +32,7 @@ _RESULTS = {
 def exclusive(directory: Path) -> Iterator[None]:
     """Refuse if another run is at work in `directory`."""
     with writing(directory):
-        room = Workroom(directory, "run-")
+        room = TemporaryFolder(directory, "run-")
     with room:
         for _ in range(20):  # of two that start together, the later name gives way
             if not (rivals := room.rivals()) or min(rivals) < room.path.parent:
@@ -53,7 +53,7 @@ def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
     One rename commits it. From then on `recover` can finish the job, whatever interrupts it.
     """
     try:
-        with writing(folder), Workroom(folder) as stage:
+        with writing(folder), TemporaryFolder(folder) as stage:
             yield stage
             names = os.listdir(stage)
             ours = require_replaceable(folder, names, inputs)

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from landclass.accuracy.assessment import plain
+from landclass._util.json_values import to_json
+from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 from landclass.outputs.overwriting import SIDECARS, require_not_inputs
-from landclass.scratch import Workroom
 
 RECORD = "run.json"
 
@@ -40,7 +40,7 @@ def staged(
 
     `outdates` names earlier files of ours that must go, even if no new one takes their place.
     """
-    with writing(folder), Workroom(folder) as stage:
+    with writing(folder), TemporaryFolder(folder) as stage:
         yield stage
         files = sorted(stage.iterdir())  # a raster sorts before its .aux.xml
         require_not_inputs([folder / file.name for file in files], inputs)
@@ -76,5 +76,5 @@ def part_of_run(path: Path) -> InputError:
 
 
 def write_json(path: Path, content: Any) -> None:
-    text = json.dumps(plain(content), indent=1, ensure_ascii=False, allow_nan=False)
+    text = json.dumps(to_json(content), indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")

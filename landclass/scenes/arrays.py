@@ -14,7 +14,7 @@ import rioxarray  # noqa: F401  (adds the .rio accessor)
 import xarray as xr
 from affine import Affine
 
-from landclass.compute import Compute
+from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.grid import Grid, Shape, Window, compose
 from landclass.scenes.plain import require_distinct

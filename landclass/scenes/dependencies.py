@@ -9,8 +9,8 @@ from xml.etree import ElementTree as xml
 import rasterio
 from rasterio.errors import RasterioError
 
+from landclass._util.paths import is_local, is_remote, locate
 from landclass.errors import InputError
-from landclass.paths import is_local, is_remote, locate
 from landclass.scenes.downloads import open_download
 from landclass.scenes.downloads.package import ARCHIVE
 

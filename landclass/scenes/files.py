@@ -12,9 +12,9 @@ import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
-from landclass.paths import is_local, is_remote
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
 from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
 from landclass.scenes.spill import Spill

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from rasterio.enums import Compression, Interleaving
 
+from landclass._util.jit import compiled
 from landclass.errors import InputError
 from landclass.grid import Window
-from landclass.jit import compiled
 
 _ADLER_MODULUS = 65521
 _LARGEST_CHECKED_BLOCK = 1 << 23  # pixels

@@ -6,9 +6,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass._util.jit import compiled
+from landclass.engine.compute import Compute
 from landclass.grid import Window
-from landclass.jit import compiled
 from landclass.scenes.scene import Reader, Scene, Stage
 
 #: From stored values to 0 for a pixel that stays, else the number of its reason.

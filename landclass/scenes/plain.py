@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from rasterio.enums import ColorInterp
 
-from landclass.compute import Compute
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.scenes.files import RasterFile
 from landclass.scenes.probe import probe

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from landclass.compute import Compute
+from landclass.engine.compute import Compute
 from landclass.grid import Points, Shape, Window
 from landclass.scenes.scene import Scene
 

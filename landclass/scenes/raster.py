@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.enums import MaskFlags
 
+from landclass._util.jit import compiled, inlined
 from landclass.grid import Window
-from landclass.jit import compiled, inlined
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 

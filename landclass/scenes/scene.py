@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from affine import Affine
 
-from landclass.compute import Compute
+from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices
 from landclass.geometry.control import ControlFit
 from landclass.geometry.placement import Placement

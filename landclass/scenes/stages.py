@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from affine import Affine
 
+from landclass._util.jit import compiled
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Resampling, Warp
 from landclass.grid import Grid, Window, compose, crs_name
-from landclass.jit import compiled
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 
 #: Each band's gain and offset.

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from landclass._util.settings import Number, Settings, Whole
 from landclass.errors import InputError
-from landclass.settings import Number, Settings, Whole
 from landclass.spatial.labels import majority, sieve
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from landclass.jit import compiled, inlined
+from landclass._util.jit import compiled, inlined
 
 _UNKNOWN, _SMALL, _LARGE, _NO_CLASS = range(4)
 

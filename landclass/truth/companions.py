@@ -2,7 +2,7 @@
 
 import os
 
-from landclass.paths import is_local
+from landclass._util.paths import is_local
 from landclass.scenes.dependencies import file_on_disk, untraceable, vrt_sources
 
 _SHAPEFILE = ".shp", ".dbf", ".shx", ".prj", ".cpg"

@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 import shapely
 
-from landclass.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, heading_key, read_text
+from landclass._util.delimited import (
+    X_NAMES,
+    Y_NAMES,
+    Delimited,
+    coordinate,
+    heading_key,
+    read_text,
+)
+from landclass._util.paths import is_local
 from landclass.errors import InputError, choices, listing
-from landclass.paths import is_local
 
 MAX_LABEL_PIXELS = 500_000_000
 MAX_PATCHES = 200_000

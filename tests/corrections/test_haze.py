@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import landclass
-from landclass.compute import Compute
 from landclass.corrections import correct, make_correction
 from landclass.corrections.haze import low_percentile
+from landclass.engine.compute import Compute
 from landclass.scenes.arrays import to_scene
 from tests.support import write_raster
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 import landclass
-from landclass.compute import Compute
 from landclass.corrections import correct, make_correction
+from landclass.engine.compute import Compute
 from landclass.scenes.arrays import to_scene
 from tests.support import refused
 

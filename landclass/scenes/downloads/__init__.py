@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import PurePosixPath
 
+from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, concerning, listing
-from landclass.paths import is_local, is_remote
 from landclass.scenes.downloads.landsat import open_landsat
 from landclass.scenes.downloads.package import ARCHIVE, Folder, open_package
 from landclass.scenes.downloads.sentinel2 import open_sentinel2

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 from landclass.scenes.files import RasterFile
-from landclass.scratch import Workroom
 
 ARCHIVE = re.compile(r"(?i)\.(zip|tar|tgz|tar\.(gz|bz2?|xz))$")
 MAX_METADATA_BYTES = 20 << 20
@@ -125,7 +125,7 @@ class Tar(Package):
         super().__init__(path)
         self._room, self._plain = None, path
         if not path.lower().endswith(".tar"):
-            self._room = Workroom()
+            self._room = TemporaryFolder()
             self._plain = _decompressed(path, self._room.path / "product.tar")
         with tarfile.open(self._plain, "r:") as archive:
             self._members = {

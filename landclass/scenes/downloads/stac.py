@@ -8,8 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from landclass._util.paths import is_remote
 from landclass.errors import InputError
-from landclass.paths import is_remote
 from landclass.scenes.downloads.contents import described
 from landclass.scenes.files import RasterFile
 from landclass.scenes.product import Product

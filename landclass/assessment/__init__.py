@@ -1,0 +1,1 @@
+"""Measuring a map: test sets, cross-validation, strata and sample design."""

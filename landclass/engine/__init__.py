@@ -1,0 +1,1 @@
+"""Cutting work into windows, and running them with dask."""

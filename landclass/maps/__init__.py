@@ -1,0 +1,1 @@
+"""Class maps: classifying a scene, writing the result, and reading finished maps."""

@@ -1,0 +1,1 @@
+"""Models: training, cross-validation folds, automatic choices and the stored file."""

@@ -1,0 +1,135 @@
+"""Whether a scene is like the one that a model was trained on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from landclass.classifiers import MaximumLikelihood
+from landclass.classifiers.gaussian import chi_square_limit
+from landclass.engine.compute import Compute
+from landclass.errors import InputError
+from landclass.features import FeatureScene
+from landclass.opening.sources import Stack
+from landclass.scenes.probe import probe
+from landclass.scenes.scene import Scene
+
+TAIL = 0.01
+# Of the share of pixels that resemble a class, against that share on the training scene
+_REFUSED, _NOTED = 0.2, 0.6
+_FARTHER = 10
+_REMEDY = (
+    "Train on this scene, give both scenes the same corrections ('toa', 'dos1'), or bring this "
+    "one onto the training scene with 'normalise'. "
+    "To map it anyway, set 'allow_mismatch: true' (--allow-mismatch)."
+)
+
+
+@dataclass(frozen=True)
+class MismatchTest:
+    """Plain Gaussian classes stand in for any classifier, so that one rule serves all."""
+
+    gaussians: MaximumLikelihood
+    #: On the training scenes: the share of pixels beyond their class's tail, and the median d².
+    beyond: float
+    median: float
+    #: The units and sensors that were trained on; for a stack, by member.
+    origins: list[dict[str, Any]]
+
+    @classmethod
+    def learn(
+        cls, values: np.ndarray, labels: np.ndarray, seen: np.ndarray, origins: list[dict[str, Any]]
+    ) -> "MismatchTest":
+        """`seen` is a probe of the training scenes."""
+        gaussians = MaximumLikelihood().fit(values, labels)
+        distinct = [origin for at, origin in enumerate(origins) if origin not in origins[:at]]
+        return cls(gaussians, *_measure(gaussians, seen if len(seen) else values), distinct)
+
+    def strange(self, values: np.ndarray) -> np.ndarray:
+        """Which of (pixels, features) no class resembles."""
+        squares, limit = _squares(self.gaussians, values)
+        return squares > limit
+
+    def require(self, scene: FeatureScene, allow: bool, compute: Compute) -> list[str]:
+        """Refuse a scene that plainly does not match; else say what is doubtful."""
+        problems, notes = list(self._other_origins(scene)), []
+        if len(values := probe(scene, scene.bands, compute)):
+            beyond, median = _measure(self.gaussians, values)
+            alike = (1 - beyond + 0.002) / (1 - self.beyond + 0.002)
+            finding = (
+                f"{beyond:.0%} of its pixels resemble no class, against {self.beyond:.0%} on the "
+                "training scene"
+            )
+            if alike < _REFUSED or (beyond > 0.9 and median > _FARTHER * self.median):
+                problems.append(finding)
+            elif alike < _NOTED:
+                notes.append(
+                    f"The model fits this scene poorly: {finding}. Train on it, or use 'normalise'."
+                )
+        if problems and not allow:
+            raise InputError(
+                f"scene '{scene.info.name}' does not match the model: {'; '.join(problems)}. "
+                f"{_REMEDY}"
+            )
+        return notes + [f"Mapped in spite of a mismatch: {problem}." for problem in problems]
+
+    def _other_origins(self, scene: FeatureScene) -> list[str]:
+        problems = []
+        for origin in origins_of(scene):
+            trained = [known for known in self.origins if known["member"] == origin["member"]]
+            subject = f"member '{origin['member']}'" if origin["member"] else "it"
+            for key, verb in ("units", "holds"), ("sensor", "is from"):
+                known = sorted({str(known[key]) for known in trained})
+                if known and origin[key] and not {origin[key], "None"} & set(known):
+                    problems.append(
+                        f"{subject} {verb} {origin[key]}, and the model was trained on "
+                        f"{' and '.join(known)}"
+                    )
+        return problems
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "origins": self.origins,
+            "beyond_tail": self.beyond,
+            "median_square": self.median,
+            "gaussians": self.gaussians.to_dict()["parameters"],
+        }
+
+    @classmethod
+    def from_dict(
+        cls, data: Mapping[str, Any], names: list[str], features: list[str]
+    ) -> "MismatchTest":
+        origins = [
+            {key: origin[key] and str(origin[key]) for key in ("member", "units", "sensor")}
+            for origin in data["origins"]
+        ]
+        gaussians = MaximumLikelihood().load(data["gaussians"], names, features)
+        return cls(
+            gaussians, min(float(data["beyond_tail"]), 1), float(data["median_square"]), origins
+        )
+
+
+def origins_of(scene: FeatureScene) -> list[dict[str, Any]]:
+    members: Mapping[Any, Scene] = (
+        scene.source.members if isinstance(scene.source, Stack) else {None: scene}
+    )
+    return [
+        # Normalised onto another scene, its own sensor no longer shows.
+        {
+            "member": name,
+            "units": part.info.units,
+            "sensor": None if part.info.has("normalise") else part.info.sensor,
+        }
+        for name, part in members.items()
+    ]
+
+
+def _squares(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[np.ndarray, float]:
+    distance = gaussians.score(np.ascontiguousarray(values.T), distance=True).distance
+    return distance.astype(float) ** 2, chi_square_limit(TAIL, len(gaussians.state_["kept"]))
+
+
+def _measure(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[float, float]:
+    squares, limit = _squares(gaussians, values)
+    return float(np.mean(squares > limit)), float(min(np.median(squares), 1e30))

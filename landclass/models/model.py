@@ -1,0 +1,164 @@
+"""A trained model, and its file: plain, versioned JSON that never runs code."""
+
+import json
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landclass import __version__
+from landclass._util.json_values import to_json, without_secrets
+from landclass.classifiers import Classifier, make_classifier
+from landclass.corrections import make_correction
+from landclass.corrections.base import Correction
+from landclass.corrections.hooks import Hook
+from landclass.errors import InputError, concerning
+from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of
+from landclass.legend import Legend
+from landclass.models.mismatch import MismatchTest
+from landclass.models.predictor import Predictor
+from landclass.opening.reading import from_dicts, to_dicts
+from landclass.opening.sources import Recipe
+from landclass.outputs.destinations import require_free
+from landclass.outputs.overwriting import MODEL
+from landclass.outputs.staging import staged, write_json
+from landclass.spatial import Spatial
+from landclass.truth.footprint import Footprint
+
+#: Format 2 adds `reading`, which the first release would ignore. A model without it is format 1.
+FORMAT = 2
+
+
+@dataclass(repr=False)
+class Model:
+    legend: Legend
+    #: The legend positions of the classifier's classes. In a batch a scene may lack some.
+    trained: list[int]
+    recipe: Recipe
+    predictor: Predictor
+    mismatch_test: MismatchTest
+    #: Pixels and polygons by class, and what was lost.
+    training: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    #: Recognises the ground that was trained on. Models of the first release have none.
+    footprint: Footprint | None = None
+    #: The files that it was trained from, which `save` never replaces. They are not stored.
+    sources: tuple[str, ...] = ()
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.predictor.classifier
+
+    def with_spatial(self, spatial: Spatial | None) -> "Model":
+        return replace(
+            self, predictor=replace(self.predictor, spatial=spatial or self.predictor.spatial)
+        )
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The legend position for each index that the classifier gives."""
+        return np.array([*self.trained, len(self.legend), len(self.legend) + 1])
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {self.classifier.method}, {len(self.trained)} classes, "
+            f"{len(self.recipe.features)} features>"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        recipe = self.recipe
+        reading = to_dicts(recipe.readings)
+        return {
+            "format": FORMAT if reading else 1,
+            "landclass": __version__,
+            "legend": self.legend.to_dict(),
+            "trained": [self.legend.classes[at].code for at in self.trained],
+            "bands": bands_used(recipe.features),
+            "reading": reading,
+            "corrections": [step.spec() for step in recipe.corrections],
+            "member_corrections": {
+                name: [step.spec() for step in own] for name, own in recipe.members.items()
+            },
+            "features": [feature.spec() for feature in recipe.features],
+            "training": self.training,
+            "notes": self.notes,
+            "projection": to_json(self.predictor.projection),
+            "classifier": self.classifier.to_dict(),
+            "spatial": self.predictor.spatial.options(),
+            "selection": to_json(self.predictor.selection),
+            "likeness": self.mismatch_test.to_dict(),
+            "footprint": self.footprint.to_dict() if self.footprint else None,
+        }
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model as JSON. `force` replaces a file that is no landclass model."""
+        require_free({Path(path): MODEL}, self.sources, force)
+        with staged(Path(path).parent) as stage:
+            write_json(stage / Path(path).name, without_secrets(self.to_dict()))
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], hooks: str | os.PathLike[str] | None = None
+    ) -> "Model":
+        """`hooks` permits the model's hooks to run, and is the folder that their files are in."""
+        with concerning(path):
+            try:
+                data = json.loads(Path(path).read_bytes())
+                if data["format"] not in (1, FORMAT):
+                    raise InputError(
+                        f"is a model of format {data['format']!r}, and this version reads "
+                        f"1 and {FORMAT}. Upgrade landclass."
+                    )
+                with np.errstate(all="ignore"):
+                    return cls._from_dict(data, None if hooks is None else Path(hooks))
+            except InputError:
+                raise
+            except OSError as error:
+                raise InputError(f"{error.strerror}. Give the path of a model.json.") from None
+            except (
+                ValueError,
+                LookupError,
+                TypeError,
+                AttributeError,
+                ArithmeticError,
+                RecursionError,
+            ) as error:
+                raise InputError(
+                    f"is not a whole landclass model ({type(error).__name__}: {error}). "
+                    "Copy it again, or train anew."
+                ) from None
+
+    @classmethod
+    def _from_dict(cls, data: dict[str, Any], hooks: Path | None) -> "Model":
+        legend = Legend.from_dict(data["legend"])
+        trained = [[item.code for item in legend].index(code) for code in data["trained"]]
+        bands = [str(band) for band in data["bands"]]
+        features = bind([make_feature(spec) for spec in data["features"]], bands)
+        stored = data["classifier"]
+        classifier = make_classifier({"method": stored["method"], **stored["options"]})
+        names, planes, outputs = (
+            [legend.names[at] for at in trained],
+            list(planes_of(features)),
+            outputs_of(features),
+        )
+        classifier.load(stored["parameters"], names, outputs)
+        projection = None
+        if outputs != planes:
+            projection = np.array(data["projection"], float).reshape(len(outputs), 1 + len(planes))
+            if not np.isfinite(projection).all():
+                raise ValueError("the projection is not finite")
+        predictor = Predictor(classifier, Spatial(**data["spatial"]), projection, data["selection"])
+
+        def steps(specs: list[Any]) -> list[Correction]:
+            return [make_correction(spec, hooks if Hook.name in spec else None) for spec in specs]
+
+        members = {name: steps(specs) for name, specs in data["member_corrections"].items()}
+        readings = from_dicts(data.get("reading", {}))
+        recipe = Recipe(features, steps(data["corrections"]), members, readings)
+        likeness = MismatchTest.from_dict(data["likeness"], names, planes)
+        notes = list(map(str, data["notes"]))
+        footprint = Footprint.from_dict(data["footprint"]) if data.get("footprint") else None
+        training = dict(data["training"])
+        return cls(legend, trained, recipe, predictor, likeness, training, notes, footprint)

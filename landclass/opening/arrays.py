@@ -1,0 +1,138 @@
+"""Scenes as the Python API hands them out and takes them in, read as a model was trained."""
+
+import json
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from landclass.config import validate
+from landclass.config.sources import NO_MASK, MaskConfig, SourceConfig
+from landclass.corrections.base import Correction
+from landclass.corrections.calibration import Scale
+from landclass.engine.compute import Compute
+from landclass.errors import InputError, concerning, plural
+from landclass.opening.rasters import raster_mask, within_polygons
+from landclass.opening.reading import (
+    WHOLE,
+    Reading,
+    from_dicts,
+    reading_of_whole,
+    stated_names,
+    to_dicts,
+)
+from landclass.opening.sources import Recipe, complete, corrected, open_source
+from landclass.scenes.arrays import ArrayScene, to_array, to_scene
+from landclass.scenes.masks import Coded, Mask, Masked, by_values
+from landclass.scenes.plain import require_distinct
+from landclass.scenes.product import placement_at
+from landclass.scenes.scene import Scene, find_band
+from landclass.scenes.sensors import common_names, sensor_named
+from landclass.scenes.stages import onto
+
+#: The attribute that tells how an array was read. Slices and copies inherit it.
+_READ_AS = "landclass_reading"
+#: The attribute of an array that was opened with ``mask="none"``.
+_UNMASKED = "landclass_unmasked"
+# The arguments of `open_array`, by the scene that came of them
+_OPENED: weakref.WeakKeyDictionary[Scene, tuple[SourceConfig, Sequence[Correction]]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def open_array(
+    source: SourceConfig, corrections: Sequence[Correction], compute: Compute
+) -> xr.DataArray:
+    """A lazy (band, y, x) array of a source."""
+    scene = _open(source, Recipe(corrections=corrections), compute)
+    if corrections and not source.stack and all(isinstance(step, Scale) for step in corrections):
+        scale = [step.spec() for step in corrections]
+        reading = scene.info.readings[WHOLE].model_copy(update={"scale": scale})
+        scene.info = scene.info.but(readings={WHOLE: reading})
+    _OPENED[scene] = source, corrections
+    attrs: dict[str, Any] = {}
+    if readings := to_dicts(scene.info.readings):
+        attrs[_READ_AS] = json.dumps(readings)
+    if any(mask.band == NO_MASK for mask in source.mask):
+        attrs[_UNMASKED] = 1
+    return to_array(scene, compute, **attrs)
+
+
+def scene_of(
+    array: xr.DataArray, stated: Mapping[str, Any], recipe: Recipe, compute: Compute
+) -> Scene:
+    """An array's scene, read by the `stated` keys of an entry and else as `recipe` remembers."""
+    scene = to_scene(array)
+    if isinstance(scene, ArrayScene):
+        readings = from_dicts(json.loads(array.attrs.get(_READ_AS, "{}")))
+        flags = [mask.band for mask in reading_of_whole(readings).mask]
+        spectral = tuple(band for band in scene.bands if band not in flags)
+        scene.info = scene.info.but(readings=readings, spectral=spectral)
+    if not stated and not to_dicts(recipe.readings):
+        return scene
+    entry = validate(SourceConfig, {"path": "array", **stated})
+    if scene in _OPENED:
+        source, corrections = _OPENED[scene]
+        changes = {key: getattr(entry, key) for key in stated}
+        changes["mask"] = [*source.mask, *entry.mask]
+        again = Recipe(corrections=corrections, readings=recipe.readings)
+        return _open(source.model_copy(update=changes), again, compute)
+    if not isinstance(scene, ArrayScene):
+        scene = ArrayScene(array)
+    if array.attrs.get(_UNMASKED):
+        entry.mask.append(MaskConfig(band=NO_MASK))
+    with concerning(f"scene '{scene.info.name}'"):
+        return _read_as(scene, entry, reading_of_whole(recipe.readings))
+
+
+def _open(source: SourceConfig, recipe: Recipe, compute: Compute) -> Scene:
+    scene = open_source(source, source.default_name, compute, recipe)
+    return corrected(scene, complete(recipe, scene), scene.bands, compute)
+
+
+def _read_as(array: ArrayScene, entry: SourceConfig, trained: Reading) -> Scene:
+    done = reading_of_whole(array.info.readings)  # by `open_scene`, before the array was changed
+    array.bands = tuple(_band_names(array.bands, entry, trained))
+    nodata = entry.nodata
+    if nodata is None and done.nodata is None:
+        nodata = trained.nodata_for(array.declared_nodata)
+    if nodata is not None:
+        array.nodata = None if nodata == "none" else nodata
+
+    stated = [*entry.mask, MaskConfig(band=NO_MASK)] if done.mask else entry.mask
+    masks = trained.masks_for(stated, lambda band: find_band(band, array.bands) is not None)
+    flags = [array.band(str(mask.band)) for mask in masks if mask.by_own_band]
+    spectral = tuple(band for band in array.bands if band not in flags)
+    array.info = array.info.but(spectral=spectral)
+
+    resolution = done.resolution or trained.resolution_for(array.grid.crs)
+    place = placement_at([array.grid], [array.grid], resolution)
+    scene = onto(array, place, trained.resampling or "nearest")
+    rasters = []
+    for mask in masks:
+        if mask.by_own_band:
+            rule = partial(by_values, mask.drop, mask.keep, mask.bits)
+            codes = onto(Coded(array.stored_band(str(mask.band)), rule), place, combine=np.max)
+            rasters.append(Mask(f"band '{mask.band}'", codes, beyond=bool(mask.keep)))
+        elif mask.path:
+            rasters.append(raster_mask(mask, None, scene, array.grid))
+    if rasters:
+        scene = Masked(scene, rasters)
+    return within_polygons(scene, entry)
+
+
+def _band_names(own: Sequence[str], entry: SourceConfig, trained: Reading) -> Sequence[str]:
+    if entry.bands and len(entry.bands) != len(own):
+        raise InputError(
+            f"has {plural(len(own), 'band')}, but 'bands' lists {len(entry.bands)}. "
+            "Name every band in the array's order."
+        )
+    stated = stated_names(own)
+    names = entry.bands or trained.names_for(stated, len(own)) or stated
+    if sensor := entry.sensor or trained.sensor:
+        names = common_names(names or len(own), sensor_named(sensor))
+    require_distinct(names or own)
+    return names or own

@@ -1,1 +1,0 @@
-"""The way through: open, train, map, validate, and one scene's whole job."""

@@ -1,0 +1,107 @@
+"""Gathering the pictures and figures of `report.html`."""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landclass._util.json_values import to_json
+from landclass._util.paths import relative_to
+from landclass.accuracy.assessment import Assessment
+from landclass.config.document import as_yaml
+from landclass.grid import Grid
+from landclass.legend import Legend
+from landclass.models.training import Samples
+from landclass.report import spectra
+from landclass.report.map_picture import map_picture
+from landclass.report.pages import write_page
+from landclass.report.residuals import residual_picture
+from landclass.report.thumbnail import Overview
+from landclass.report.views import View, class_colours, encoded, stretched
+
+_MOST_HISTOGRAMS = 6
+
+
+def write_report(
+    folder: Path,
+    home: Path,
+    map_path: str | Path,
+    grid: Grid,
+    legend: Legend,
+    record: Mapping[str, Any],
+    accuracy: Assessment | None,
+    overview: Overview | None = None,
+    samples: Samples | None = None,
+    picture: bool = True,
+) -> None:
+    """Write `report.html` and, with `picture`, `map.png`. Sections without data are left out.
+
+    `home` is where the files will end up. Paths are given from there, since reports get published.
+    """
+    view, run = View(grid), to_json(record)
+    classes = class_colours(view.read(map_path), legend)
+    if picture:
+        pixels = np.array([entry["pixels"] for entry in run["mapped"]])
+        (folder / "map.png").write_bytes(
+            map_picture(classes, view, grid, legend, pixels, run["scene"])
+        )
+    images: dict[str, Any] = {"classes": encoded(classes)}
+    if overview:
+        planes = view.place(overview.planes, overview.placement)
+        images["composite"] = encoded(stretched(planes[:3]))
+        images["strange"] = encoded(
+            (planes[3] == 1)[..., None] * np.array([255, 0, 200, 220], np.uint8)
+        )
+        if fit := run["control_points"]:
+            images["residuals"] = residual_picture(fit, (overview.placement.image or grid).shape)
+    if (folder / "confidence.tif").exists():
+        from matplotlib import colormaps
+
+        images["confidence"] = encoded(
+            colormaps["viridis"](view.read(folder / "confidence.tif"), bytes=True)
+        )
+    errors = accuracy["errors"] if accuracy else []
+    write_page(
+        folder / "report.html",
+        "report.html",
+        run=run,
+        accuracy=accuracy,
+        images=images,
+        frame=view.grid.shape,
+        composite=overview and overview.glimpse.bands,
+        errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
+        places=view.fractions(run.get("check", {}).get("places", [])),
+        spectra=samples and _spectra(samples, legend, run["check"]),
+        settings=as_yaml(relative_to(home, run["config"])),
+    )
+
+
+def _spectra(samples: Samples, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
+    features, label = list(samples.table.planes), samples.pixels.label
+    groups = [(legend.classes[at], samples.table.values[label == at]) for at in np.unique(label)]
+    hardest = [
+        *dict.fromkeys(name for pair in check.get("separability", ()) for name in pair["classes"])
+    ]
+    few = [
+        group
+        for group in groups
+        if group[0].name not in hardest[spectra.MOST_CLASSES :]
+        and (group[0].name in hardest or not hardest)
+    ]
+    best = [name for subset in check.get("subsets", ()) for name in subset["features"]]
+    ranked = [features.index(name) for name in dict.fromkeys([*best, *features])]
+    return {
+        "signatures": spectra.signatures(groups, features),
+        "shown": [item for item, _ in few],
+        "all_shown": len(few) == len(groups),
+        "histograms": [
+            (features[at], spectra.histogram(few, at, features[at]))
+            for at in sorted(ranked[:_MOST_HISTOGRAMS])
+        ],
+        "scatters": [
+            (names := [features[at] for at in pair], spectra.scatter(few, pair, names))
+            for pair in itertools.combinations(sorted(ranked[:3]), 2)
+        ],
+    }

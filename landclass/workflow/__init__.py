@@ -1,0 +1,1 @@
+"""The steps from one scene to its results, and the commands that are made of them."""

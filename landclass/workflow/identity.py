@@ -1,0 +1,198 @@
+"""What a scene's results depend on: its settings, its legend and every file that is read."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from landclass._util.json_values import to_json, without_secrets
+from landclass.config.schema import Config, SceneConfig
+from landclass.config.sources import RasterConfig
+from landclass.corrections.base import Correction
+from landclass.corrections.hooks import Hook
+from landclass.errors import redact
+from landclass.legend import Legend
+from landclass.models.model import Model
+from landclass.scenes.dependencies import product_files, raster_files, untraceable
+from landclass.truth.reading import source_files, source_name
+from landclass.workflow.record import fingerprint
+
+# An option of a hook may happen to name a folder as large as a disk.
+_MOST_ENTRIES_IN_A_FOLDER = 10_000
+
+
+class FileCache:
+    """Remembers what was found out about files, so that a batch examines each of them once.
+
+    It serves one run only, since files change between runs.
+    """
+
+    def __init__(self) -> None:
+        self.product_files = cache(product_files)
+        self.raster_files = cache(raster_files)
+        self.fingerprint = cache(fingerprint)
+        self.folder_files = cache(_folder_files)
+        self._source_files = cache(source_files)
+
+    def source_files(self, source: Any) -> Iterable[str]:
+        """List the files of labels or polygons, which may also be given as a GeoDataFrame."""
+        if isinstance(source, str):
+            return self._source_files(source)
+        return [untraceable(source_name(source))]
+
+
+def input_files(
+    entry: SceneConfig, config: Config, model: Model | None, known: FileCache | None = None
+) -> list[str]:
+    """List every file that a scene's results depend on, without reading any pixel.
+
+    Parameters
+    ----------
+    entry, config
+        The scene, and the config that it belongs to.
+    model
+        The saved model that the scene names, if it names one.
+    known
+        What was found for other scenes of the same run.
+
+    Returns
+    -------
+    list of str
+        Sorted paths. An input that is not on disk, such as a URL or a Python object, is listed
+        under a name that is no file.
+    """
+    known = known or FileCache()
+    files: list[str] = []
+    members = entry.members()
+    for source in members.values() or [entry]:
+        files += _raster_source_files(source, members, known)
+    for truth in (entry.training, entry.test):
+        if truth:
+            files += known.source_files(truth.path)
+    for raster in (entry.test.strata if entry.test else None, config.output.like):
+        if raster:
+            files += known.raster_files(raster)
+    if entry.model:
+        files.append(entry.model)
+    corrections = _corrections(entry, model)
+    for correction in corrections:
+        files += _correction_files(correction, known)
+    classifier = model.classifier if model else entry.classifier
+    features = model.recipe.features if model else entry.features or ()
+    for step in filter(None, (classifier, *features, *corrections)):
+        if not type(step).__module__.startswith("landclass."):  # a class of the user's own
+            files.append(untraceable(type(step).__name__))
+    return sorted(set(_with_folders_opened(files, config, known.folder_files)))
+
+
+def scene_identity(
+    entry: SceneConfig,
+    config: Config,
+    legend: Legend,
+    model: Model | None,
+    known: FileCache | None = None,
+) -> dict[str, Any]:
+    """Describe what a scene's results depend on, short of the version and of a pool's other scenes.
+
+    The parameters are those of `input_files`, and the legend of the whole batch.
+
+    Returns
+    -------
+    dict
+        The `config`, the `legend`, the fingerprints of the `inputs` by path (None where there can
+        be none), and `hooks`, which holds digests of the code that this process loaded.
+    """
+    known = known or FileCache()
+    settings = config_record(entry, config)
+    del settings["compute"], settings["output"]["directory"], settings["output"]["mosaic"]
+    files = input_files(entry, config, model, known)
+    hooks = [step for step in _corrections(entry, model) if isinstance(step, Hook)]
+    return {
+        "config": settings,
+        "legend": legend.to_dict(),
+        "inputs": {redact(path): known.fingerprint(path) for path in files},
+        "hooks": [function.digest() for hook in hooks for function in hook.functions],
+    }
+
+
+def config_record(entry: SceneConfig, config: Config) -> dict[str, Any]:
+    """Return a config of this one scene, as JSON and without passwords or signatures."""
+    options: Any = {"exclude_none": True, "by_alias": True}
+    shared = config.model_dump(include={"classes", "output", "compute"}, **options)
+    return dict(to_json(without_secrets({"scenes": [entry.model_dump(**options)], **shared})))
+
+
+def _raster_source_files(
+    source: RasterConfig, members: Iterable[str], known: FileCache
+) -> Iterator[str]:
+    """Yield the files of a scene, or of one of the `members` of a stack."""
+    if source.path:
+        yield from known.product_files(source.path)
+    for path in (source.files or {}).values():
+        yield from known.raster_files(path)
+    for mask in source.mask:
+        if mask.path:
+            yield from known.product_files(mask.path)
+        if mask.polygons:
+            yield from known.source_files(mask.polygons)
+    if source.aoi:
+        yield from known.source_files(source.aoi.path)
+    if source.gcps and source.gcps.path:
+        yield source.gcps.path
+    if source.register_to:
+        target = source.register_to.to
+        if os.path.exists(target) or os.path.basename(target) not in members:
+            yield from known.product_files(target)
+
+
+def _corrections(entry: SceneConfig, model: Model | None) -> list[Correction]:
+    """List the corrections that may run. Those of the config replace a saved model's."""
+    members = entry.members()
+    steps = [step for member in members.values() for step in member.corrections or ()]
+    if entry.corrections is not None or model is None:
+        return [*steps, *(entry.corrections or ())]
+    for name, member in members.items():
+        if member.corrections is None:
+            steps += model.recipe.members.get(name, ())
+    return [*steps, *model.recipe.corrections]
+
+
+def _correction_files(correction: Correction, known: FileCache) -> Iterator[str]:
+    if not isinstance(correction, Hook):
+        for path in correction.files():
+            yield from known.product_files(path)
+        return
+    yield from correction.files()
+    for function in correction.functions:
+        for path in function.data_files():
+            if os.path.isfile(path):  # it may be a VRT or a shapefile
+                yield from known.source_files(path)
+
+
+def _with_folders_opened(
+    paths: Iterable[str], config: Config, list_folder: Callable[[str, frozenset[str]], list[str]]
+) -> Iterator[str]:
+    """Put each folder's files in its place, except for the results of this very config."""
+    for path in paths:
+        if not os.path.isdir(path):
+            yield path
+            continue
+        directory = os.path.realpath(config.output.directory)
+        names = [scene.name for scene in config.scenes] + ["mosaic", "summary.csv", "index.html"]
+        yield from list_folder(path, frozenset(os.path.join(directory, name) for name in names))
+
+
+def _folder_files(top: str, results: frozenset[str]) -> list[str]:
+    files, entries = [], 0
+    for folder, subfolders, names in os.walk(os.path.realpath(top), followlinks=True):
+        entries += len(subfolders) + len(names)
+        if entries > _MOST_ENTRIES_IN_A_FOLDER:
+            return [untraceable(top)]
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith((".landclass", ".git", "__pycache__"))
+            and os.path.join(folder, name) not in results
+        ]
+        files += [os.path.join(folder, name) for name in names]
+    return [file for file in files if file not in results]
