@@ -21,6 +21,10 @@ class NoPixels(InputError):
     """Truth that labels no usable pixel. In a batch, that need be no fault."""
 
 
+class LandclassWarning(UserWarning):
+    """A note that the user must not miss, such as that a model fits a scene badly."""
+
+
 def redact(text: str) -> str:
     """Remove passwords and query strings, which may be signatures, from any URL in `text`."""
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
