@@ -113,7 +113,7 @@ def classifiers() -> None:
                 _scikit(ensemble.RandomForestClassifier(random_state=0)),
             ),
         ):
-            ours = timing.best(partial(make_classifier(spec).fit(X, y).score, pixels))
+            ours = timing.best(partial(make_classifier(spec).fit(X, y).score_pixels, pixels))
             theirs = timing.best(partial(peer(X, y), np.ascontiguousarray(pixels.T)))
             title = (
                 spec

@@ -1,17 +1,18 @@
 """Classifiers: arrays in, arrays out."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from landclass.classifiers.auto import Auto
-from landclass.classifiers.base import Classifier, Scores
+from landclass.classifiers.base import Classifier, Method, Scores
 from landclass.classifiers.gaussian import LinearDiscriminant, Mahalanobis, MaximumLikelihood
 from landclass.classifiers.histogram import Histogram
 from landclass.classifiers.library import NearestNeighbour, NeuralNetwork, RandomForest, Svm
 from landclass.classifiers.prototypes import Box, Hypersphere, MinimumDistance, SpectralAngle
 from landclass.errors import InputError, choices
 
-METHODS: dict[str, type[Classifier]] = {
+METHODS: dict[str, type[Method]] = {
     kind.method: kind
     for kind in (
         MaximumLikelihood,
@@ -40,6 +41,7 @@ __all__ = [
     "LinearDiscriminant",
     "Mahalanobis",
     "MaximumLikelihood",
+    "Method",
     "MinimumDistance",
     "NearestNeighbour",
     "NeuralNetwork",
@@ -51,9 +53,9 @@ __all__ = [
 ]
 
 
-def make_classifier(spec: Any) -> Classifier:
+def make_classifier(spec: Any, folder: Path | None = Path()) -> Method:
     """An unfitted classifier from a method's name, or from a mapping with `method` and options."""
-    if isinstance(spec, Classifier):
+    if isinstance(spec, Method):
         return spec
     options = dict(spec) if isinstance(spec, Mapping) else {"method": spec}
     method = str(options.pop("method", MaximumLikelihood.method))

@@ -2,23 +2,33 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from landclass.classifiers.base import Classifier, Seed
+from landclass.classifiers.base import Method, Seed
 from landclass.classifiers.gaussian import Tail
-from landclass.errors import InputError
 
 
 @dataclass(kw_only=True, eq=False)
-class Auto(Classifier):
+class Auto(Method):
+    """Choose subclasses, shrinkage, priors and smoothing on held-out training polygons.
+
+    The choice needs polygons and their surroundings, so this is no classifier of tables: pass it
+    to `landclass.train`. On a table, use ``MaximumLikelihood(subclasses="auto")``.
+
+    Parameters
+    ----------
+    reject : float, optional
+        The share of a Gaussian class, between 0 and 1, that is far enough to be unclassified.
+    seed : int
+        Seeds the division of the polygons into folds.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import Auto
+    >>> Auto(reject=0.01).options()
+    {'reject': 0.01, 'seed': 0}
+    """
+
     method = "auto"
     has_distance = True
 
     reject: Tail | None = None
     seed: Seed = 0
-
-    def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        raise InputError(
-            "'auto' chooses by polygons and their surroundings, which a table lacks. Use "
-            "landclass.train, or MaximumLikelihood(subclasses='auto')."
-        )

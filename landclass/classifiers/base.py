@@ -1,4 +1,4 @@
-"""What every classifier offers: `fit` and `predict` on tables, `score` on planes of pixels."""
+"""What every classifier offers: `fit` and `predict` on tables, `score_pixels` on planes of pixels."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -59,16 +59,25 @@ def thinned(y: np.ndarray, most: np.ndarray, seed: int) -> np.ndarray:
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
-class Classifier(Settings):
+class Method(Settings):
+    """A way of learning, as a config's `classifier` names it. Its fields are its options."""
+
+    method: ClassVar[str]
+    has_probabilities = True
+    has_distance = False
+
+    def files(self) -> list[str]:
+        """List the files of user's code that its results depend on."""
+        return []
+
+
+@dataclasses.dataclass(kw_only=True, eq=False)
+class Classifier(Method):
     """Subclasses write `_fit`, `_decide` and, if the state needs preparing, `_restore`.
 
     After fitting, `classes_` holds the labels, `state_` the arrays that `model.json` stores, and
     `notes_` sentences about anything that was adjusted.
     """
-
-    method: ClassVar[str]
-    has_probabilities = True
-    has_distance = False
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         """Learn the state from float64 (samples, features) and class positions."""
@@ -115,7 +124,7 @@ class Classifier(Settings):
         self._restore()
         return self
 
-    def score(
+    def score_pixels(
         self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
         """Score (features, n) pixels, of which those with a NaN are invalid."""
@@ -134,7 +143,7 @@ class Classifier(Settings):
         return scores
 
     def distance_to(self, pixels: np.ndarray, index: np.ndarray) -> np.ndarray:
-        """From (features, n) pixels to given classes; for an unclassified one, as in `score`."""
+        """From (features, n) pixels to given classes; for an unclassified one, as in `score_pixels`."""
         found, valid = np.full(len(index), np.nan), index <= len(self.classes_)
         if valid.any():
             found[valid] = _distance(self._verdict(pixels[:, valid]), index[valid])
@@ -193,7 +202,7 @@ class Classifier(Settings):
             raise InputError(f"X should be (samples, {len(self.features_)}), but is {X.shape}.")
         kind, rows = np.result_type(X.dtype, np.float32), 1 << 14
         return [
-            self.score(np.ascontiguousarray(X[start : start + rows].T, kind), probabilities)
+            self.score_pixels(np.ascontiguousarray(X[start : start + rows].T, kind), probabilities)
             for start in range(0, max(len(X), 1), rows)
         ]
 

@@ -70,7 +70,7 @@ class Gaussian(Classifier):
     def _decide(self, X: np.ndarray) -> Verdict:
         return self.components_.decide(X[:, self.state_["kept"]])
 
-    def score(
+    def score_pixels(
         self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
         kept, used = self.state_["kept"], pixels

@@ -116,10 +116,10 @@ class MinimumDistance(Gaussian, Prototypes):
     def _restore(self) -> None:
         self._rule._restore(self)
 
-    def score(
+    def score_pixels(
         self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
-        return self._rule.score(self, pixels, probabilities, distance)
+        return self._rule.score_pixels(self, pixels, probabilities, distance)
 
     def _decide(self, X: np.ndarray) -> Verdict:
         if self._rule is Gaussian:

@@ -67,7 +67,7 @@ def test_mahalanobis_distance_in_two_dimensions():
     own = X[y == 0]
     u1, u2 = ((pixels - own.mean(axis=0)) / own.std(axis=0, ddof=1)).T
     rho = np.corrcoef(own.T)[0, 1]
-    scores = model.score(pixels.T, distance=True)
+    scores = model.score_pixels(pixels.T, distance=True)
     expected = (u1**2 + u2**2 - 2 * rho * u1 * u2) / (1 - rho**2)
     assert np.allclose(
         scores.distance[scores.winner == 0] ** 2, expected[scores.winner == 0], atol=1e-3
