@@ -18,7 +18,7 @@ from landclass.config.fields import (
     checked_by,
     short,
 )
-from landclass.geometry.matching import Model
+from landclass.geometry.matching import Motion
 from landclass.geometry.warp import Resampling
 from landclass.scenes.sensors import sensor_named
 
@@ -45,7 +45,7 @@ class RegisterConfig(Section):
     """Co-registration onto a raster, or onto an earlier member of the stack."""
 
     to: Location
-    model: Model = "auto"
+    model: Motion = "auto"
 
 
 class MaskConfig(Section):

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Model = Literal["auto", "shift", "affine"]
+Motion = Literal["auto", "shift", "affine"]
 
 _LEAST_VALID = 0.3
 _LEAST_EVIDENCE = 12  # correlation times the root of the pixel count; chance gives up to 9
@@ -56,7 +56,7 @@ class Consensus(NamedTuple):
 
 
 def consensus(
-    places: np.ndarray, shifts: np.ndarray, model: Model, within: float = _AGREEMENT
+    places: np.ndarray, shifts: np.ndarray, model: Motion, within: float = _AGREEMENT
 ) -> Consensus:
     """The fit that most tie points agree with.
 

@@ -9,7 +9,7 @@ from affine import Affine
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.geometry.control import ControlFit, ControlPoints
-from landclass.geometry.matching import Model, consensus, edges, find_shift
+from landclass.geometry.matching import Motion, consensus, edges, find_shift
 from landclass.grid import Window, apply, compose
 from landclass.scenes.probe import spread_windows
 from landclass.scenes.scene import Scene
@@ -22,7 +22,7 @@ _MOST_BANDS = 6
 _LEAST_TIES = 4
 
 
-def register(scene: Scene, reference: Scene, model: Model, compute: Compute) -> Scene:
+def register(scene: Scene, reference: Scene, model: Motion, compute: Compute) -> Scene:
     """The same pixels in a corrected place."""
     if scene.grid.crs is None or scene.info.control:
         raise InputError(
