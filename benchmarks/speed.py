@@ -80,7 +80,7 @@ def kernel() -> None:
                 0, 150, (count, features)
             )
             model, pixels = MaximumLikelihood().fit(X, y), np.ascontiguousarray(X.T, "float32")
-            speed = count / timing.best(partial(model.score, pixels), 20)
+            speed = count / timing.best(partial(model.score_pixels, pixels), 20)
             work = classes * (features * (features + 1) / 2 + features)
             row(features, f"{speed / 1e6:.3g}", f"{speed * work / rate:.0%}")
 
