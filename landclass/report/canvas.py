@@ -1,18 +1,21 @@
-"""What all figures share: a style, text that is never markup, and reduced views of rasters."""
+"""What all figures share: a style, text that is never markup, and encoding as PNG."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
 from landclass.grid import Shape
 
 INK = "#22272e"
-_STYLE = {
+GREY = "#8a9099"
+_FONT = "DejaVu Sans"  # comes with matplotlib
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 9,
-    "axes.edgecolor": "#8a9099",
+    "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-5, 9),
@@ -20,12 +23,16 @@ _STYLE = {
     "xtick.labelsize": 8,
     "ytick.labelsize": 8,
     "legend.frameon": False,
+    # Text stays text in vector files, in the TrueType form that journals ask for.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "landclass",  # or else an SVG's ids are random
 }
 
 
 @contextmanager
 def canvas(width: float, height: float, **options: Any) -> Iterator[Any]:
-    """A figure, in inches, that neither uses pyplot nor follows the user's matplotlibrc."""
+    """Make a figure, in inches, that neither uses pyplot nor follows the user's matplotlibrc."""
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -34,23 +41,67 @@ def canvas(width: float, height: float, **options: Any) -> Iterator[Any]:
         yield Figure((width, height), **options)
 
 
-def png(figure: Any, dpi: int = 110, tight: bool = False) -> bytes:
+def png(figure: Any, dpi: int = 110) -> bytes:
+    """Encode a figure as a PNG file, quickly rather than as small as can be."""
     buffer = BytesIO()
     figure.savefig(
         buffer,
         format="png",
         dpi=dpi,
-        bbox_inches="tight" if tight else None,
         metadata={"Software": None},
         pil_kwargs={"compress_level": 3},
     )
     return buffer.getvalue()
 
 
+def literal_text(text: str) -> dict[str, Any]:
+    """Give the matplotlib properties that show a user's text as it is written, in any script."""
+    properties: dict[str, Any] = {"parse_math": False, "usetex": False}
+    families, _ = fonts_for(text)
+    if len(families) > 1:
+        properties["fontfamily"] = list(families)
+    return properties
+
+
+@lru_cache(256)
+def fonts_for(text: str) -> tuple[tuple[str, ...], str]:
+    """Find installed font families that cover the text, and the letters that none of them has."""
+    from matplotlib import font_manager
+
+    def letters_in(path: str) -> set[str]:
+        font = font_manager.get_font(path)
+        return {letter for letter in missing if font.get_char_index(ord(letter))}
+
+    families = [_FONT]
+    missing = {letter for letter in text if not (letter.isascii() or letter.isspace())}
+    if missing:
+        missing -= letters_in(font_manager.findfont(_FONT))
+    for entry in font_manager.fontManager.ttflist:
+        if not missing:
+            break
+        if entry.name.replace(" ", "").startswith((".", "LastResort")):  # boxes for every letter
+            continue
+        with suppress(OSError, RuntimeError):  # removed since matplotlib listed it, or unreadable
+            if found := letters_in(entry.fname):
+                families.append(entry.name)
+                missing -= found
+    return tuple(families), "".join(sorted(missing))
+
+
 def reduced(shape: Shape, longest: int) -> Shape:
+    """Shrink a shape, if need be, until its longer side is `longest`.
+
+    Examples
+    --------
+    >>> reduced((4000, 1000), 100)
+    (100, 25)
+    """
     scale = min(longest / max(shape), 1)
     return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
 
 
 def shortened(text: str, most: int = 28) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut text to at most `most` characters, of which the last is then an ellipsis."""
+    if len(text) <= most:
+        return text
+    return text[: most - 1] + "…"

@@ -1,6 +1,6 @@
 """The control points' residuals as arrows on the image."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,40 +9,69 @@ from landclass.grid import Shape
 from landclass.report.canvas import INK, canvas, png, shortened
 
 _MOST_LABELS = 40
+_LABELS_IN_A_CROWD = 5
+_ARROW_SHARE = 0.08  # the longest arrow, as a share of the image's longer side
+_BLUNDER_COLOUR, _POINT_COLOUR = "#c62828", "#2b6cb0"
 
 
 def residual_picture(fit: Mapping[str, Any], shape: Shape) -> bytes:
-    """`fit` is a `ControlFit.report`.
+    """Draw a `ControlFit.report` on an image of `shape` pixels, as a PNG.
 
-    A spline has no residuals, so its left-out misses are shown.
+    A spline passes through every point, so its leave-one-out misses are shown instead.
     """
-    points, spline = fit["points"], fit["order"] == "tps"
+    points = fit["points"]
+    if fit["order"] == "tps":
+        miss_key, title = "leave_one_out", "Spline: leave-one-out misses"
+    else:
+        miss_key, title = "residual", f"Order {fit['order']}: residuals"
+    if not fit["verified"]:
+        title += " (unverified)"
     places = np.array([(point["column"], point["row"]) for point in points])
-    misses = np.array([point["leave_one_out" if spline else "residual"] for point in points])
-    lengths = np.hypot(*misses.T)
-    longest = float(f"{max(lengths.max(), 0.01):.1g}")
-    colours = ["#c62828" if point["blunder"] else "#2b6cb0" for point in points]
-    with canvas(6.4, 6.4 * np.clip(shape[0] / shape[1], 0.45, 1.2), layout="constrained") as figure:
+    misses = np.array([point[miss_key] for point in points])
+    colours = [_BLUNDER_COLOUR if point["blunder"] else _POINT_COLOUR for point in points]
+
+    height, width = shape
+    tallness = np.clip(height / width, 0.45, 1.2)
+    with canvas(6.4, 6.4 * tallness, layout="constrained") as figure:
         axes = figure.subplots()
-        axes.fill([0, shape[1], shape[1], 0], [0, 0, shape[0], shape[0]], color="#f0f2f5")
-        axes.scatter(*places.T, 10, colours)
-        scale = longest / (0.08 * max(shape))
-        arrows = axes.quiver(
-            *places.T,
-            *misses.T,
-            color=colours,
-            angles="xy",
-            scale_units="xy",
-            scale=scale,
-            width=0.004,
-        )
-        axes.quiverkey(arrows, 0.92, 1.025, longest, f"{longest:g} px", labelpos="W", color=INK)
-        for at in np.argsort(-lengths)[: _MOST_LABELS if len(points) <= _MOST_LABELS else 5]:
-            name = shortened(points[at]["name"].split(" (line")[0], 12)
-            axes.annotate(name, places[at], (3, 3), textcoords="offset points", fontsize=7)
+        axes.fill([0, width, width, 0], [0, 0, height, height], color="#f0f2f5")
+        axes.scatter(*places.T, s=10, c=colours)
+        _draw_arrows(axes, places, misses, colours, _ARROW_SHARE * max(shape))
+        _name_points(axes, points, places, misses)
         axes.margins(0.08)
         axes.invert_yaxis()
         axes.set(aspect="equal", xlabel="column", ylabel="row")
-        title = "Spline: leave-one-out misses" if spline else f"Order {fit['order']}: residuals"
-        axes.set_title(title + ("" if fit["verified"] else " (unverified)"), loc="left")
+        axes.set_title(title, loc="left")
         return png(figure)
+
+
+def _draw_arrows(
+    axes: Any, places: np.ndarray, misses: np.ndarray, colours: Sequence[str], length: float
+) -> None:
+    """Draw the (n, 2) misses so enlarged that the worst is about `length` pixels long."""
+    worst = max(np.linalg.norm(misses, axis=1).max(), 0.01)
+    key = float(f"{worst:.1g}")  # one significant digit
+    arrows = axes.quiver(
+        *places.T,
+        *misses.T,
+        color=colours,
+        angles="xy",
+        scale_units="xy",
+        scale=key / length,
+        width=0.004,
+    )
+    axes.quiverkey(arrows, 0.92, 1.025, key, f"{key:g} px", labelpos="W", color=INK)
+
+
+def _name_points(
+    axes: Any, points: Sequence[Mapping[str, Any]], places: np.ndarray, misses: np.ndarray
+) -> None:
+    """Name every point or, if there are many, the worst few."""
+    worst_first = np.argsort(-np.linalg.norm(misses, axis=1))
+    if len(points) > _MOST_LABELS:
+        worst_first = worst_first[:_LABELS_IN_A_CROWD]
+    for index in worst_first:
+        name, _, _ = points[index]["name"].partition(" (line")  # without its place in the file
+        axes.annotate(
+            shortened(name, 12), places[index], (3, 3), textcoords="offset points", fontsize=7
+        )
