@@ -1,6 +1,8 @@
 """Small synthetic scenes, truth and configs, with planted answers."""
 
 import json
+import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas
@@ -17,6 +19,9 @@ SAMPLE = ROOT / "sample_scenes"
 CRS = "EPSG:32617"
 TRANSFORM = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 BANDS = ["blue", "green", "red", "nir"]
+# An absolute path, or any path through pytest's temporary folder; without punctuation after it.
+PATH = re.compile(r"""((?<![^\s'"(\[=])([A-Za-z]:)?[/\\]|[^\s'"(]*pytest-)[^\s'"]*[^\s'":,.)]""")
+FILE_NAME = re.compile(r"\w\.[A-Za-z]")
 
 
 def shared(relative):
@@ -134,14 +139,24 @@ class Project:
         return " ".join(self.file("run")["notes"])
 
 
-def refused(*words):
-    """Expect our own error, with all these words in it."""
-    import re
+def assert_says(message, *words):
+    """Check that a message has all these words outside its paths, which hold the test's name.
 
-    return pytest.raises(
-        landclass.InputError,
-        match="(?s)" + "".join(f"(?=.*{re.escape(str(word))})" for word in words),
-    )
+    To mean a file, give its name with the extension, or a Path. Those are found in paths too.
+    """
+    prose = PATH.sub("<path>", str(message))
+    for word in words:
+        means_file = isinstance(word, Path) or FILE_NAME.search(str(word))
+        text = str(message) if means_file else prose
+        assert str(word) in text, f"{str(word)!r} is not in: {text}"
+
+
+@contextmanager
+def refused(*words):
+    """Expect our own error, with all these words in it as `assert_says` finds them."""
+    with pytest.raises(landclass.InputError) as caught:
+        yield caught
+    assert_says(caught.value, *words)
 
 
 def textbook_costs(X, y, pixels, priors=None, determinant=True):

@@ -9,7 +9,7 @@ import geopandas
 import numpy as np
 
 import landclass
-from tests.support import load, read
+from tests.support import assert_says, load, read
 
 
 def test_step_by_step_equals_run(project, command):
@@ -93,7 +93,7 @@ def test_bad_input_exits_2_without_a_traceback(project, command):
     ]:
         outcome = command(*arguments)
         assert outcome.status == 2
-        assert word in outcome.err
+        assert_says(outcome.err, word)
         assert "Traceback" not in outcome.err
 
 

@@ -6,7 +6,7 @@ import geopandas
 import pytest
 
 import landclass
-from tests.support import ROOT, SAMPLE, refused
+from tests.support import ROOT, SAMPLE, assert_says, refused
 
 STEPS = {
     "train": ["config.yaml", "-o", "new.json"],
@@ -43,7 +43,7 @@ def test_a_users_file_needs_force_and_ours_does_not(here, command, step, name):
     (here / name).write_text("mine")
     outcome = command(step, *STEPS[step])
     assert outcome.status == 2
-    assert name in outcome.err
+    assert_says(outcome.err, name, "--force")
     assert (here / name).read_text() == "mine"
     assert command(step, *STEPS[step], "--force").status == 0
     assert command(step, *STEPS[step]).status == 0
@@ -84,7 +84,7 @@ def test_an_extension_matches_its_format(here, command):
         (["sample", "map.tif", "-o", "points.shp"], "points.gpkg"),
         (["assess", "map.tif", "test.gpkg", "--field", "label", "-o", "a.html"], "folder"),
     ]:
-        assert word in command(*arguments, "--force").err
+        assert_says(command(*arguments, "--force").err, word)
 
 
 def test_force_spares_a_labelled_sample(here):

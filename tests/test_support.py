@@ -1,0 +1,15 @@
+"""The helpers that other tests trust."""
+
+import pytest
+
+import landclass
+from tests.support import assert_says, refused
+
+
+def test_erode_in_a_path_is_not_in_the_message(tmp_path):
+    path = tmp_path / "train.gpkg"
+    for message in f"{path}: is empty.", f"Remove '{path}' (../..{path}); it is empty.":
+        assert_says(message, "is empty", "train.gpkg", path)
+        for word in "erode", "train":
+            with pytest.raises(AssertionError), refused(word):
+                raise landclass.InputError(message)
