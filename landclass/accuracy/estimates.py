@@ -21,7 +21,10 @@ MOST_UNSAMPLED = 0.02
 
 
 class Share(NamedTuple):
-    """Which points are `hits`, among those `counted`; and which strata can hold either kind."""
+    """A share to estimate: the `hits` among the `counted` points, both masks of the points.
+
+    `can_hit` and `can_miss` are masks of the strata that can hold either kind of point.
+    """
 
     hits: np.ndarray
     counted: np.ndarray
@@ -31,7 +34,17 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Strata:
-    """`member` is each point's stratum. The others have one entry a stratum."""
+    """The design of a stratified sample.
+
+    `member` holds each point's stratum. `pixels` and `hectares` hold each stratum's size.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> strata = Strata(np.array([0, 0, 1, 1]), np.array([900, 100]), np.array([81.0, 9.0]))
+    >>> round(strata.share(np.array([True, True, True, False])), 2)
+    0.95
+    """
 
     member: np.ndarray
     pixels: np.ndarray
@@ -42,15 +55,18 @@ class Strata:
 
     @cached_property
     def points(self) -> np.ndarray:
+        """The number of points in each stratum."""
         return np.bincount(self.member, minlength=len(self.pixels))
 
     @cached_property
     def weights(self) -> np.ndarray:
+        """Each stratum's share of the ground area, or of the pixels if that is unknown."""
         sizes = self.hectares if np.isfinite(self.hectares).all() else self.pixels
         return sizes / sizes.sum()
 
     @cached_property
     def sampled(self) -> np.ndarray:
+        """Whether each stratum has both pixels and points."""
         return (self.points > 0) & (self.pixels > 0)
 
     @cached_property
@@ -75,7 +91,8 @@ class Strata:
 
     def ratio(self, y: np.ndarray, x: np.ndarray) -> tuple[float, float]:
         """Estimate the population's ``sum(y) / sum(x)`` and its standard error; y implies x."""
-        n, weights = self.points[self.sampled], self.weights[self.sampled]
+        n = self.points[self.sampled]
+        weights = self.weights[self.sampled]
         y_mean, x_mean = self._counts(y) / n, self._counts(x) / n
         value = ratio(weights @ y_mean, weights @ x_mean)
         # The variance of y - value x, given that y² = y = x y and x² = x
@@ -90,7 +107,8 @@ class Strata:
         base = self.share(share.counted)
         if not base:
             return None
-        hits, misses = self._counts(share.hits), self._counts(share.counted & ~share.hits)
+        hits = self._counts(share.hits)
+        misses = self._counts(share.counted & ~share.hits)
         design = self.points[self.sampled], self.weights[self.sampled], self._undrawn
 
         def upper(these: np.ndarray, others: np.ndarray, possible: np.ndarray) -> float:
@@ -99,7 +117,8 @@ class Strata:
             return float((end * base + unknown) / (base + unknown))
 
         value = self.share(share.hits) / base
-        low, high = 1 - upper(misses, hits, share.can_miss), upper(hits, misses, share.can_hit)
+        low = 1 - upper(misses, hits, share.can_miss)
+        high = upper(hits, misses, share.can_hit)
         return min(low, value), max(high, value)
 
 
@@ -161,7 +180,8 @@ def estimate(
         area_base = np.full(len(mapped), on_map.any())
     users, producers, proportions, areas = [], [], [], []
     for at in range(classes):
-        shown, present = on_map & (mapped == at), on_map & (reference == at)
+        shown = on_map & (mapped == at)
+        present = on_map & (reference == at)
         with_class, with_others = _strata_showing(strata, shown)
         users.append(Share(shown & present, shown, with_class, with_class))
         producers.append(Share(shown & present, present, with_class, with_others))
@@ -176,7 +196,7 @@ def estimate(
 
 
 def _strata_showing(strata: Strata, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The strata in which the map can show a class, and those in which it can show another."""
+    """Mark the strata in which the map can show a class, and those where it can show another."""
     if strata.finite:
         anywhere = np.ones(len(strata.pixels), bool)
         return anywhere, anywhere

@@ -2,10 +2,17 @@
 
 import numpy as np
 
-Z = 1.96
+Z = 1.96  # standard errors on either side of a 95% interval
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a `share` seen in `count` independent trials.
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in wilson(0.9, 100)]
+    [0.826, 0.945]
+    """
     centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
     half = Z * np.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2) / (1 + Z**2 / count)
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
@@ -14,27 +21,45 @@ def wilson(share: float, count: float) -> tuple[float, float]:
 def unit_interval(
     hits: np.ndarray, sizes: np.ndarray, inflation: float = 1
 ) -> tuple[float, float] | None:
-    """For ``sum(hits) / sum(sizes)``, one entry a unit: Wilson's, on an effective sample size."""
-    hits, sizes = hits[sizes > 0].astype(float), sizes[sizes > 0].astype(float)
+    """Return Wilson's interval for ``sum(hits) / sum(sizes)``, on an effective sample size.
+
+    Parameters
+    ----------
+    hits, sizes : ndarray of shape (units,)
+        The right pixels and all pixels of each unit.
+    inflation : float
+        A factor for the variance.
+
+    Returns
+    -------
+    tuple of float or None
+        The interval's ends, from 0 to 1. It is None if there is no pixel.
+    """
+    filled = sizes > 0
+    hits = hits[filled].astype(float)
+    sizes = sizes[filled].astype(float)
     if not len(sizes):
         return None
     total, units = sizes.sum(), len(sizes)
     share = hits.sum() / total
     least = total**2 / (sizes @ sizes)  # what is left if each unit is wholly right or wrong
-    if units in (1, total) or share in (0, 1):
+    single_pixels = units == total
+    if units == 1 or single_pixels or share in (0, 1):
         return wilson(share, least / inflation)
     from scipy.special import stdtrit
 
     correlation = _correlation(hits / sizes, sizes)
     modelled = correlation / least + (1 - correlation) / total
-    jackknife = (units - 1) * np.var((hits.sum() - hits) / (total - sizes)) / (share * (1 - share))
+    without_each = (hits.sum() - hits) / (total - sizes)
+    jackknife = (units - 1) * np.var(without_each) / (share * (1 - share))
     effective = (Z / stdtrit(units - 1, 0.975)) ** 2 / max(modelled, jackknife)
     return wilson(share, np.clip(effective, least, total) / inflation)
 
 
 def _correlation(shares: np.ndarray, sizes: np.ndarray) -> float:
-    """Of errors within a unit. It is taken as 1 until errors have been seen in several units."""
-    mean, by_chance = shares.mean(), np.mean(1 / sizes)
+    """Estimate how errors correlate within a unit: near 1 until several units show errors."""
+    mean = shares.mean()
+    by_chance = np.mean(1 / sizes)
     seen = (shares.var(ddof=1) / (mean * (1 - mean)) - by_chance) / (1 - by_chance)
     rarer = shares if mean < 0.5 else 1 - shares
     doubt = 1 / (1 + (rarer.sum() ** 2 / (rarer @ rarer)) ** 2)
