@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import itertools
 import re
 import unicodedata
@@ -14,6 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from landclass._util.colours import parse_colour as parse_colour
+from landclass._util.colours import pick_colour
+from landclass._util.colours import rgb as rgb
 from landclass.errors import InputError, choices
 
 #: What a truth file calls a class: an integer is its code, text its name.
@@ -21,64 +23,38 @@ Label = int | str
 
 MAX_CLASSES = 1000
 MAX_CODE = 65535
+_MAX_BYTE = 255
 UNCLASSIFIED_COLOUR = "#1a1a1a"
-
-# The first pattern that matches a name gives its colour; a later class takes the next shade.
-_CONVENTIONAL = {
-    r"wetland|marsh|swamp|mangrove|\bbog|\bfen\b": ["#4aa79b", "#86cfc4", "#24706a"],
-    r"water|lake|river|\bsea\b|ocean|pond|reservoir": ["#2b6cb0", "#6aaede", "#173f73"],
-    r"snow|\bice\b|glacier|cloud": ["#e8f1f8", "#c3d4e3"],
-    r"shadow": ["#454552"],
-    r"burn|deforest|clear": ["#8a4b2a", "#c98f6b"],
-    r"non.?forest": ["#d9cf9c"],
-    r"shrub|scrub|heath|bush": ["#9a9a3c", "#6f7328"],
-    r"forest|wood|tree|conifer|decid|evergreen|pine|\boak": ["#1f7a3a", "#54a85a", "#0e4a24"],
-    r"urban|built|develop|resid|city|village|settle|industr": ["#d03a34", "#f08c82", "#8c1d26"],
-    r"road|asphalt|paved|concrete": ["#707078", "#a9a9b0"],
-    r"crop|agri|farm|arable|field|orchard|rice": ["#eec643", "#e69a2e", "#f7e59a"],
-    r"grass|herb|pasture|meadow|savann|veget": ["#a8d66f", "#d0e8a4", "#7bb545"],
-    r"bare|barren|soil|sand|sediment|rock|desert|beach": ["#c9a87c", "#96795a", "#e6d3b3"],
-}
-_DISTINCT = ["#7b52ab", "#f28e2b", "#17becf", "#e377c2", "#59a14f", "#4e79a7", "#bcbd22", "#8c564b"]
 
 
 def tidy_text(text: str) -> str:
-    """Without stray spaces, or the control characters that XML cannot hold."""
+    """Remove stray spaces, and the control characters that XML cannot hold."""
     return re.sub("[\x00-\x1f\x7f-\x9f\ufffe\uffff]", "", " ".join(text.split()))
 
 
 def label_key(label: object) -> str:
-    """What two spellings of one label share: case and stray spaces do not count."""
+    """Return what all spellings of a label share: case and stray spaces do not count."""
     return unicodedata.normalize("NFKC", tidy_text(str(label))).casefold()
 
 
 def as_label(value: Any) -> Label:
-    """Whole numbers, however they are stored or spelt, are codes; the rest is tidied text."""
+    """Read a whole number, however it is stored or spelt, as a code, and the rest as text.
+
+    Examples
+    --------
+    >>> as_label("3.0"), as_label(" open  water")
+    (3, 'open water')
+    """
     text = tidy_text(str(value))
-    return int(text.split(".")[0]) if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII) else text
-
-
-def rgb(colour: str) -> tuple[int, int, int]:
-    red, green, blue = bytes.fromhex(colour[1:])
-    return red, green, blue
-
-
-def parse_colour(text: str) -> str:
-    """``#rrggbb`` from that, its short form or a CSS colour name."""
-    if re.fullmatch(r"#?[0-9a-fA-F]{6}", text):
-        return "#" + text.removeprefix("#").lower()
-    from matplotlib.colors import to_hex
-
-    try:
-        if re.fullmatch(r"#[0-9a-fA-F]{3}|[A-Za-z ]{3,}", text):
-            return to_hex(text.lower().replace(" ", ""))
-    except ValueError:
-        pass
-    raise InputError(f"'{text}' is not a colour. Write \"#2b6cb0\", in quotes, or a name: teal.")
+    if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII):
+        return int(text.split(".")[0])
+    return text
 
 
 @dataclass(frozen=True)
 class MapClass:
+    """One class of a legend: its value in a map, its name, and its colour as ``#rrggbb``."""
+
     code: int
     name: str
     colour: str
@@ -88,7 +64,7 @@ class MapClass:
 
 @dataclass(frozen=True)
 class ClassSettings:
-    """What a user asked of one class."""
+    """What a config sets for one class. A code or colour that is None is chosen for it."""
 
     code: int | None = None
     colour: str | None = None
@@ -97,10 +73,20 @@ class ClassSettings:
 
 @dataclass(frozen=True)
 class Legend:
-    """Classes in order of code.
+    """The classes of a map, in order of code.
 
     Stages pass classes around as positions in this order. Position ``len(legend)`` stands for an
     unclassified pixel and the next one for nodata; `values` turns positions into map values.
+
+    Examples
+    --------
+    >>> legend = Legend.from_labels(["water", "forest"], {"water": ClassSettings(code=10)})
+    >>> legend.names
+    ['forest', 'water']
+    >>> legend.position("Water")
+    1
+    >>> legend.values.tolist()  # the classes, unclassified, nodata
+    [1, 10, 255, 0]
     """
 
     classes: tuple[MapClass, ...]
@@ -111,37 +97,39 @@ class Legend:
 
     @classmethod
     def of(cls, classes: Iterable[MapClass]) -> Legend:
+        """Make a legend of these classes, with free values for nodata and unclassified."""
         ordered = tuple(sorted(classes, key=lambda item: item.code))
         _check(ordered)
         codes = {item.code for item in ordered}
-        top = 255 if max(codes) <= 255 and len(codes) <= 254 else MAX_CODE
+        fits_in_a_byte = max(codes) <= _MAX_BYTE and len(codes) + 2 <= _MAX_BYTE + 1
+        top = _MAX_BYTE if fits_in_a_byte else MAX_CODE
         free = (value for value in range(top, 0, -1) if value not in codes)
         nodata = next(free) if 0 in codes else 0
         return cls(ordered, nodata, next(free))
 
     @classmethod
     def from_labels(
-        cls, labels: Iterable[Label], wishes: Mapping[str, ClassSettings] | None = None
+        cls, labels: Iterable[Label], settings: Mapping[str, ClassSettings] | None = None
     ) -> Legend:
-        """Integers keep their value as the code; text gets the free codes in alphabetical order."""
-        wishes = wishes or {}
-        labels, wishes = _merged(list(labels), wishes)
+        """Make a legend from training labels and the class settings, which are keyed by name.
+
+        An integer keeps its value as its code. Text gets the free codes in alphabetical order.
+        """
+        labels, settings = _merged(list(labels), settings or {})
         distinct = _distinct(labels)
         check_class_count(len(distinct))
-        entries = _grant(distinct, wishes)
-        taken = {wish.code for _, wish in entries} | {wish.code for wish in wishes.values()}
+        entries = _pair_with_settings(distinct, settings)
+        taken = {own.code for _, own in entries} | {own.code for own in settings.values()}
         free = (code for code in itertools.count(1) if code not in taken)
-        used = {wish.colour for _, wish in entries if wish.colour}
-        legend = cls.of(
-            MapClass(
-                next(free) if wish.code is None else wish.code,
-                name,
-                wish.colour or _pick_colour(name, used),
-                wish.parts,
-            )
-            for name, wish in entries
-        )
-        return replace(legend, invented=frozenset({item.code for item in legend} - taken))
+        used_colours = {own.colour for _, own in entries if own.colour}
+        classes = []
+        for name, own in entries:
+            code = next(free) if own.code is None else own.code
+            colour = own.colour or pick_colour(name, used_colours)
+            used_colours.add(colour)
+            classes.append(MapClass(code, name, colour, own.parts))
+        invented = frozenset({item.code for item in classes} - taken)
+        return replace(cls.of(classes), invented=invented)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -151,49 +139,57 @@ class Legend:
 
     @property
     def names(self) -> list[str]:
+        """The classes' names, by position."""
         return [item.name for item in self]
 
     @cached_property
     def values(self) -> np.ndarray:
+        """The map value of each position, shaped (classes + 2,), as uint8 or uint16."""
         values = [*(item.code for item in self), self.unclassified, self.nodata]
-        return np.array(values, np.uint8 if max(values) <= 255 else np.uint16)
+        return np.array(values, np.uint8 if max(values) <= _MAX_BYTE else np.uint16)
 
     @cached_property
     def parts(self) -> list[tuple[str, int]]:
-        """What is trained apart, with its class's position: each class, then what it merges."""
-        return [
-            (name, at)
-            for at, item in enumerate(self)
-            for name in dict.fromkeys([item.name, *map(str, item.parts)])
-        ]
+        """The name and class position of all that is trained apart: classes and merged labels."""
+        parts = []
+        for position, item in enumerate(self):
+            names = dict.fromkeys([item.name, *map(str, item.parts)])
+            parts += [(name, position) for name in names]
+        return parts
 
     @cached_property
-    def _parts(self) -> dict[Label, int]:
+    def _part_by_label(self) -> dict[Label, int]:
         by_name: dict[Label, int] = {label_key(name): at for at, (name, _) in enumerate(self.parts)}
         by_code = {item.code: by_name[label_key(item.name)] for item in self}
-        merged = {
-            part: by_name[str(part)]
-            for item in self
-            for part in item.parts
-            if isinstance(part, int)
-        }
+        merged: dict[Label, int] = {}
+        for item in self:
+            merged |= {part: by_name[str(part)] for part in item.parts if isinstance(part, int)}
         return by_name | by_code | merged
 
     def part(self, label: Label) -> int | None:
-        return self._parts.get(label if isinstance(label, int) else label_key(label))
+        """Find a code or a name in `parts`, and return its index or None."""
+        return self._part_by_label.get(label if isinstance(label, int) else label_key(label))
 
     def position(self, label: Label) -> int | None:
-        return None if (part := self.part(label)) is None else self.parts[part][1]
+        """Return the position of the class that a code or a name means, or None."""
+        part = self.part(label)
+        if part is None:
+            return None
+        _, position = self.parts[part]
+        return position
 
     def positions(self, labels: Iterable[Label]) -> np.ndarray:
+        """Return an array of the positions of labels, which must all be in the legend."""
         return np.array([self.position(label) for label in labels], int)
 
     def to_dict(self) -> dict[str, Any]:
-        classes = [
-            {"code": item.code, "name": item.name, "colour": item.colour}
-            | ({"from": list(item.parts)} if item.parts else {})
-            for item in self
-        ]
+        """Return the legend as JSON values, as maps and models store it."""
+        classes = []
+        for item in self:
+            entry: dict[str, Any] = {"code": item.code, "name": item.name, "colour": item.colour}
+            if item.parts:
+                entry["from"] = list(item.parts)
+            classes.append(entry)
         return {
             "classes": classes,
             "nodata": self.nodata,
@@ -203,6 +199,7 @@ class Legend:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Legend:
+        """Read and check a legend that `to_dict` wrote."""
         classes = tuple(
             MapClass(
                 int(item["code"]),
@@ -223,12 +220,14 @@ class Legend:
 
 def _alphabetical_codes(classes: tuple[MapClass, ...]) -> list[int]:
     """Tell the invented codes of a legend that does not list them: 1, 2, 3 by name."""
-    codes, names = [item.code for item in classes], [label_key(item.name) for item in classes]
+    codes = [item.code for item in classes]
+    names = [label_key(item.name) for item in classes]
     by_name = names == sorted(names) and not any(name.isdigit() for name in names)
     return codes if by_name and codes == list(range(1, len(codes) + 1)) else []
 
 
 def check_class_count(count: int) -> None:
+    """Refuse more classes than a map can sensibly have."""
     if count > MAX_CLASSES:
         raise InputError(
             f"there are {count:,} classes and the limit is {MAX_CLASSES:,}. "
@@ -254,12 +253,14 @@ def _check(classes: tuple[MapClass, ...]) -> None:
 
 
 def _merged(
-    labels: list[Label], wishes: Mapping[str, ClassSettings]
+    labels: list[Label], settings: Mapping[str, ClassSettings]
 ) -> tuple[list[Label], dict[str, ClassSettings]]:
-    """With each merged label replaced by its class. Merged codes give the class their lowest."""
-    known, owners, settled = set(map(label_key, labels)), {}, dict(wishes)  # type: ignore[var-annotated]
-    for name, wish in wishes.items():
-        for part in wish.parts:
+    """Replace each merged label by its class. Merged codes give the class their lowest."""
+    known = set(map(label_key, labels))
+    owners: dict[str, str] = {}
+    settled = dict(settings)
+    for name, own in settings.items():
+        for part in own.parts:
             if label_key(part) not in known:
                 raise InputError(
                     f"classes: '{name}' is made from '{part}', which is no training label. "
@@ -270,33 +271,39 @@ def _merged(
                     f"classes: '{part}' is merged into both '{owners[label_key(part)]}' and "
                     f"'{name}'. Keep one."
                 )
-        if wish.code is None and (codes := [part for part in wish.parts if isinstance(part, int)]):
-            settled[name] = replace(wish, code=min(codes))
+        codes = [part for part in own.parts if isinstance(part, int)]
+        if own.code is None and codes:
+            settled[name] = replace(own, code=min(codes))
     return [owners.get(label_key(label), label) for label in labels], settled
 
 
 def _distinct(labels: Iterable[Label]) -> list[Label]:
-    """One label per class, in its commonest spelling, whatever the order of the rows."""
+    """Keep one label for each class, in its commonest spelling, whatever the rows' order."""
     counts = Counter(labels)
+
+    def preference(label: Label) -> tuple[int, bool, str]:
+        return -counts[label], str(label).isupper(), str(label)
+
+    def names_then_numbers(key: str) -> tuple[int, str]:
+        digits = len(key) if key.isdigit() else 0
+        return digits, key
+
     best: dict[str, Label] = {}
-    for label in sorted(
-        counts, key=lambda label: (-counts[label], str(label).isupper(), str(label))
-    ):
+    for label in sorted(counts, key=preference):
         best.setdefault(label_key(label), label)
-    return [best[key] for key in sorted(best, key=lambda key: (key.isdigit() * len(key), key))]
+    return [best[key] for key in sorted(best, key=names_then_numbers)]
 
 
-def _grant(
-    labels: list[Label], wishes: Mapping[str, ClassSettings]
+def _pair_with_settings(
+    labels: list[Label], settings: Mapping[str, ClassSettings]
 ) -> list[tuple[str, ClassSettings]]:
-    """Pair each label with the wish that names it, or that names its code."""
-    entries, unused = [], dict(wishes)
+    """Pair each label with the class settings that name it, or that name its code."""
+    entries, unused = [], dict(settings)
     for label in labels:
         names = [
             name
-            for name, wish in wishes.items()
-            if label_key(name) == label_key(label)
-            or (isinstance(label, int) and wish.code == label)
+            for name, own in settings.items()
+            if label_key(name) == label_key(label) or (isinstance(label, int) and own.code == label)
         ]
         if len(names) > 1:
             raise InputError(
@@ -304,27 +311,16 @@ def _grant(
                 "Give each its own name and code under 'classes'."
             )
         name = names[0] if names else str(label)
-        wish = unused.pop(name, ClassSettings())
+        own = unused.pop(name, ClassSettings())
         if isinstance(label, int):
-            if wish.code not in (None, label):
+            if own.code not in (None, label):
                 raise InputError(
                     f"classes: '{name}' is an integer label, which keeps its value as its code. "
-                    f"Remove 'code: {wish.code}', or name it: NAME: {{code: {label}}}."
+                    f"Remove 'code: {own.code}', or name it: NAME: {{code: {label}}}."
                 )
-            wish = replace(wish, code=label)
-        entries.append((tidy_text(name), wish))
-    for name in unused:
+            own = replace(own, code=label)
+        entries.append((tidy_text(name), own))
+    if unused:
+        name = next(iter(unused))
         raise InputError(f"classes: no training label matches '{name}'. {choices(name, labels)}")
     return entries
-
-
-def _pick_colour(name: str, used: set[str]) -> str:
-    shades = next((v for k, v in _CONVENTIONAL.items() if re.search(k, name, re.IGNORECASE)), [])
-    spread = (
-        colorsys.hsv_to_rgb(n * 0.381966 % 1, 0.4 + 0.25 * (n % 3), 0.95 - 0.17 * (n // 3 % 3))
-        for n in itertools.count()
-    )
-    generated = ("#" + bytes(round(255 * part) for part in parts).hex() for parts in spread)
-    colour = next(c for c in itertools.chain(shades, _DISTINCT, generated) if c not in used)
-    used.add(colour)
-    return colour

@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 
 class Finding(NamedTuple):
-    """`text` is one sentence that says what to do; `features` holds the ids that it names."""
+    """Something that a check found.
+
+    Attributes
+    ----------
+    kind : str
+        Which check it comes from, such as ``"mislabelled"``.
+    text : str
+        One sentence that says what is wrong and what to do.
+    features : tuple
+        The feature ids, in the truth file, that the text names.
+    """
 
     kind: str
     text: str

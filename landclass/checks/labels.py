@@ -1,4 +1,4 @@
-"""Training features whose label looks wrong: by their pixels, or by the file's other fields."""
+"""Training patches whose label looks wrong: by their pixels, or by the file's other fields."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,30 +11,46 @@ from landclass.errors import listing
 from landclass.legend import as_label, label_key
 from landclass.truth.reading import Truth
 
-_MOST = 8
+_MOST_FINDINGS = 8
 _MOST_FEATURES = 16
 _SHRINKAGE = 0.1
 # How much likelier another class must be for the mean pixel, in units of squared distance
 _CLEAR_LEAD = 4.0
+_MOST_DISAGREEING = 0.2  # of the rows; with more, a field is no copy of the label
 
 
 def mislabelled(
     values: np.ndarray,
     labels: np.ndarray,
-    features: np.ndarray,
+    patches: np.ndarray,
     ids: np.ndarray,
     names: Sequence[str],
     noun: str,
 ) -> list[Finding]:
-    """Features that are unlike the rest of their class and like another; the plainest first.
+    """Report patches that are unlike the rest of their class and like another, clearest first.
 
     Each is set aside before the next is sought, since it distorts the class that it is in.
+
+    Parameters
+    ----------
+    values : ndarray of shape (samples, features)
+        The training samples.
+    labels, patches : ndarray of shape (samples,)
+        Each sample's class position, and its patch as an index into `ids`.
+    ids : ndarray
+        Each patch's feature id in the truth file.
+    names : sequence of str
+        The classes' names.
+    noun : str
+        What the text calls a patch.
     """
-    present, first, feature = np.unique(features, return_index=True, return_inverse=True)
+    present, first, patch = np.unique(patches, return_index=True, return_inverse=True)
     named = ids[present]
-    own, shapes = labels[first], moments(_condensed(values), feature)
-    kept, findings = np.ones(len(own), bool), []
-    for _ in range(_MOST):
+    own = labels[first]
+    shapes = moments(_condensed(values), patch)
+    kept = np.ones(len(own), bool)
+    findings = []
+    for _ in range(_MOST_FINDINGS):
         lead, other = _leads(shapes, own, kept, len(names))
         worst = int(lead.argmax())
         if lead[worst] < _CLEAR_LEAD:
@@ -50,7 +66,7 @@ def mislabelled(
 
 
 def _condensed(values: np.ndarray) -> np.ndarray:
-    """Standardised, on the leading principal axes."""
+    """Standardise the samples, and project them onto their leading principal axes."""
     standard = (values - values.mean(axis=0)) / values.std(axis=0)
     return standard @ np.linalg.eigh(standard.T @ standard)[1][:, -_MOST_FEATURES:]
 
@@ -58,10 +74,10 @@ def _condensed(values: np.ndarray) -> np.ndarray:
 def _leads(
     shapes: Moments, own: np.ndarray, kept: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each feature, the likeliest other class and its lead over the rest of the own class."""
+    """Return, for each patch, how far the likeliest other class leads its own, and that class."""
     counts, means = shapes.counts, shapes.means
     within = shapes.covariances * ((counts - 1) / counts)[:, None, None]
-    # Count, sum and sum of products in one matrix, so that a feature is taken out by subtraction.
+    # Count, sum and sum of products in one matrix, so that a patch is taken out by subtraction.
     padded = np.c_[np.ones(len(means)), means]
     sums = padded[:, :, None] * padded[:, None] + np.pad(within, ((0, 0), (1, 0), (1, 0)))
     sums *= (kept * np.sqrt(counts))[:, None, None]  # no large polygon stands for its class alone
@@ -79,42 +95,49 @@ def _leads(
     def costs(
         centres: np.ndarray, spreads: np.ndarray, pixels: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean cost of a feature's pixels, and the squared distance of its mean."""
+        """Return the mean cost of each patch's pixels, and the squared distance of its mean."""
         weight = np.maximum(_SHRINKAGE, len(pooled) / (len(pooled) + pixels))[..., None, None]
         shrunk = (1 - weight) * spreads + weight * pooled
-        inverse, gaps = np.linalg.inv(shrunk), means - centres
+        inverse = np.linalg.inv(shrunk)
+        gaps = means - centres
         squares = np.sum((inverse @ gaps[..., None])[..., 0] * gaps, axis=1)
-        return squares + np.sum(inverse * within, axis=(1, 2)) + np.linalg.slogdet(shrunk)[
-            1
-        ], squares
+        scatter = np.sum(inverse * within, axis=(1, 2))
+        _, log_determinant = np.linalg.slogdet(shrunk)
+        return squares + scatter + log_determinant, squares
 
     pixels = np.bincount(own, kept * counts, classes)
     others, squares = np.array([*map(costs, centres, spreads, pixels)]).transpose(1, 0, 2)
     every = np.arange(len(own))
-    others[own, every], others[members == 0] = np.inf, np.inf
-    at_home, strangeness = costs(*gaussians(totals[own] - sums), pixels[own] - kept * counts)
+    others[own, every] = np.inf
+    others[members == 0] = np.inf
+    # The own class is fitted without the patch itself.
+    own_centres, own_spreads = gaussians(totals[own] - sums)
+    at_home, own_distance = costs(own_centres, own_spreads, pixels[own] - kept * counts)
     other = others.argmin(axis=0)
-    # A feature that is strange to every class is a new kind of ground, not a wrong label.
+    # A patch that is an outlier to every class is a new kind of ground, not a wrong label.
     lead = (at_home - others[other, every]) / np.maximum(squares[other, every] / len(pooled), 1)
-    suspect = kept & (members[own] > 1) & (strangeness > len(pooled))
+    suspect = kept & (members[own] > 1) & (own_distance > len(pooled))
     return np.where(suspect, lead, -np.inf), other
 
 
 def disagreeing_fields(truth: Truth) -> list[Finding]:
-    """Fields that repeat the label, as a code or a name, on all but a few rows."""
-    keys, findings = list(map(label_key, truth.labels)), []
+    """Report fields that repeat the label, as a code or a name, on all but a few rows."""
+    keys = list(map(label_key, truth.labels))
+    findings = []
     for field in truth.table.columns.drop(truth.field):
         column = truth.table[field]
         filled = column.notna().to_numpy()
         pairs = list(zip(keys, (label_key(as_label(value)) for value in column.tolist())))
         usual: dict[str, str] = {}
-        for (key, value), _ in Counter(p for p, known in zip(pairs, filled) if known).most_common():
+        counts = Counter(pair for pair, known in zip(pairs, filled) if known)
+        for (key, value), _ in counts.most_common():
             usual.setdefault(key, value)
         values = set(usual.values())
         odd = filled & np.array([usual.get(key) != value for key, value in pairs])
         # A row with a value of its own is a finer class, not a slip.
         slips = odd & np.array([value in values for _, value in pairs])
-        if len(values) == len(usual) > 1 and slips.any() and odd.sum() <= 0.2 * filled.sum():
+        one_to_one = len(values) == len(usual) > 1
+        if one_to_one and slips.any() and odd.sum() <= _MOST_DISAGREEING * filled.sum():
             ids = tuple(truth.table.index[slips])
             text = (
                 f"The fields '{truth.field}' and '{field}' disagree on feature id "

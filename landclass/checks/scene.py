@@ -7,7 +7,10 @@ from landclass.geometry.placement import Placement
 from landclass.grid import crs_name
 
 _NOTABLE_SHARE = 0.1
-_CELLS = 24
+_CELLS = 24  # along the longer side, when outliers are counted
+_CELLS_APART = 4
+_FEWEST_PIXELS = 100
+_FEWEST_BANDS = 3
 # The darkest value of any band, if an offset is left in, and the step that removes it
 _OFFSETS = {
     (0.09, 0.13): ("0.1", "{scale: {offset: -0.1}}"),
@@ -17,25 +20,28 @@ _OFFSETS = {
 
 
 def places_to_label(
-    strange: np.ndarray, placement: Placement, most: int = 3
+    outliers: np.ndarray, placement: Placement, most: int = 3
 ) -> list[tuple[float, float]]:
-    """Map coordinates where the pixels of the mask lie thickest, well apart from each other."""
+    """Find map coordinates, well apart, where a (y, x) mask of outliers is densest."""
     from scipy.ndimage import uniform_filter
 
-    side = max(max(strange.shape) // _CELLS, 1)
-    density = uniform_filter(strange.astype(np.float32), side, mode="constant") * strange
+    side = max(max(outliers.shape) // _CELLS, 1)
+    density = uniform_filter(outliers.astype(np.float32), side, mode="constant") * outliers
     places: list[tuple[float, float]] = []
     while len(places) < most and density.max() > 0:
-        row, column = divmod(int(density.argmax()), strange.shape[1])
+        row, column = divmod(int(density.argmax()), outliers.shape[1])
         x, y = placement.to_map(np.array([column + 0.5]), np.array([row + 0.5]))
         places.append((x.item(), y.item()))
-        density[tuple(slice(max(at - 4 * side, 0), at + 4 * side + 1) for at in (row, column))] = 0
+        reach = _CELLS_APART * side
+        top, left = max(row - reach, 0), max(column - reach, 0)
+        density[top : row + reach + 1, left : column + reach + 1] = 0
     return places
 
 
 def unrepresented(
     share: float, places: list[tuple[float, float]], placement: Placement
 ) -> list[Finding]:
+    """Report a notable `share`, from 0 to 1, of the scene that no class resembles."""
     if share < _NOTABLE_SHARE:
         return []
     digits = 5 if placement.crs is not None and placement.crs.is_geographic else 0
@@ -48,8 +54,11 @@ def unrepresented(
 
 
 def offset_left_in(values: np.ndarray) -> list[Finding]:
-    """For (pixels, spectral bands). Somewhere in a scene, water or shade is dark in some band."""
-    if len(values) < 100 or values.shape[1] < 3:
+    """Report (pixels, spectral bands) values that still seem to hold a product's offset.
+
+    Every scene has water or shade that is dark in some band, so the darkest value should be near 0.
+    """
+    if len(values) < _FEWEST_PIXELS or values.shape[1] < _FEWEST_BANDS:
         return []
     dark = np.percentile(values, 0.1, axis=0)
     for (low, high), (offset, step) in _OFFSETS.items():

@@ -1,6 +1,7 @@
 """How far apart Gaussian classes lie. Both measures run from 0 to 2."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,15 +12,31 @@ from landclass.checks import Finding
 POOR = 1.5
 _MOST_FINDINGS = 3
 _LARGEST_SUBSET = 5
+_MOST_PAIRS = 1000
 _WORK = 20_000  # class pairs compared for each size of subset
 
 
 def _squares(gaps: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """Return the squared Mahalanobis lengths of (..., features) gaps."""
     return np.sum(gaps * np.linalg.solve(covariances, gaps[..., None])[..., 0], axis=-1)
 
 
 def jeffries_matusita(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """For (..., 2, p) means and (..., 2, p, p) covariances: ``2 (1 - exp(-Bhattacharyya))``."""
+    """Return ``2 (1 - exp(-Bhattacharyya distance))`` for pairs of classes.
+
+    Parameters
+    ----------
+    means : ndarray of shape (..., 2, features)
+        The means of each pair.
+    covariances : ndarray of shape (..., 2, features, features)
+        Their covariances.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> print(jeffries_matusita(np.array([[0.0], [4.0]]), np.ones((2, 1, 1))).round(3))
+    1.729
+    """
     middle = covariances.mean(axis=-3)
     shapes = np.linalg.slogdet(middle)[1] - np.linalg.slogdet(covariances)[1].mean(axis=-1)
     distance = _squares(means[..., 0, :] - means[..., 1, :], middle) / 8 + shapes / 2
@@ -27,7 +44,7 @@ def jeffries_matusita(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
 
 
 def transformed_divergence(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
-    """With the shapes of `jeffries_matusita`: ``2 (1 - exp(-divergence / 8))``."""
+    """Return ``2 (1 - exp(-divergence / 8))``, for the arguments of `jeffries_matusita`."""
     crossed = np.linalg.solve(covariances, covariances[..., ::-1, :, :]).trace(axis1=-2, axis2=-1)
     squares = _squares(means - means[..., ::-1, :], covariances)
     divergence = np.sum(crossed - means.shape[-1] + squares, axis=-1) / 2
@@ -37,7 +54,10 @@ def transformed_divergence(means: np.ndarray, covariances: np.ndarray) -> np.nda
 def pairwise(
     means: np.ndarray, covariances: np.ndarray, names: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """Every pair of classes, the least separable first."""
+    """Measure both distances for every pair of classes, and list the least separable first.
+
+    `means` is shaped (classes, features), and `covariances` (classes, features, features).
+    """
     rows: list[tuple[float, float, list[int]]] = []
     for first in range(len(means) - 1):
         pairs = np.array([(first, second) for second in range(first + 1, len(means))])
@@ -56,12 +76,13 @@ def pairwise(
 def best_subsets(
     means: np.ndarray, covariances: np.ndarray, features: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """For each size, the features of highest mean Jeffries-Matusita distance.
+    """Find, for each size, the features of highest mean Jeffries-Matusita distance.
 
-    A beam search, which is wide enough to try every subset unless there are very many.
+    The shapes are those of `pairwise`. The beam search tries every subset unless there are many.
     """
     pairs = np.array([*itertools.combinations(range(len(means)), 2)])
-    pairs = pairs[:: -(-len(pairs) // 1000)]
+    step = math.ceil(len(pairs) / _MOST_PAIRS)
+    pairs = pairs[::step]
     width = max(_WORK // (len(pairs) * len(features)), 1)
 
     def distances(subset: tuple[int, ...]) -> np.ndarray:
@@ -71,13 +92,11 @@ def best_subsets(
     beam: list[tuple[int, ...]] = [()]
     best = []
     for _ in range(min(_LARGEST_SUBSET, len(features))):
-        grown = {
-            tuple(sorted((*old, new)))
-            for old in beam
-            for new in range(len(features))
-            if new not in old
-        }
-        beam = sorted(sorted(grown), key=lambda subset: -distances(subset).mean())[:width]
+        grown: set[tuple[int, ...]] = set()
+        for old in beam:
+            grown |= {tuple(sorted((*old, new))) for new in range(len(features)) if new not in old}
+        candidates = sorted(grown)  # so that ties always fall the same way
+        beam = sorted(candidates, key=lambda subset: -distances(subset).mean())[:width]
         found = distances(beam[0])
         best.append(
             {
@@ -90,15 +109,15 @@ def best_subsets(
 
 
 def overlapping(pairs: Sequence[dict[str, Any]]) -> list[Finding]:
-    return [
-        Finding(
-            "overlapping",
-            "Classes '{}' and '{}' overlap".format(*pair["classes"])
-            + (
-                f" (Jeffries-Matusita {pair['jeffries_matusita']:.2f} of 2), so add a second "
-                "season or texture, or merge them."
-            ),
-        )
-        for pair in pairs[:_MOST_FINDINGS]
-        if pair["jeffries_matusita"] < POOR
-    ]
+    """Report the first few of the pairs from `pairwise`, if they are hard to tell apart."""
+    findings = []
+    for pair in pairs[:_MOST_FINDINGS]:
+        first, second = pair["classes"]
+        distance = pair["jeffries_matusita"]
+        if distance < POOR:
+            text = (
+                f"Classes '{first}' and '{second}' overlap (Jeffries-Matusita {distance:.2f} of "
+                "2), so add a second season or texture, or merge them."
+            )
+            findings.append(Finding("overlapping", text))
+    return findings

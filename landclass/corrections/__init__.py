@@ -22,9 +22,19 @@ BUILT_IN: dict[str, type[Correction]] = {
 
 
 def make_correction(spec: Any, folder: Path | None) -> Correction:
-    """From ``name``, ``{name: {options}}``, ``{method: name, options}``, or a hook.
+    """Make a correction from its entry in a config.
 
-    Paths are relative to `folder`. Without one, as for a model file, hooks cannot run.
+    Parameters
+    ----------
+    spec : str, mapping, callable or Correction
+        One of ``name``, ``{name: {options}}``, ``{method: name, options}``, or a hook.
+    folder : Path or None
+        Paths are relative to it. With None, as for a model file, hooks cannot run.
+
+    Examples
+    --------
+    >>> make_correction({"dos1": {"percentile": 0.1}}, None).percentile
+    0.1
     """
     if isinstance(spec, Correction):
         return spec
@@ -36,19 +46,8 @@ def make_correction(spec: Any, folder: Path | None) -> Correction:
         raise InputError(f"{spec!r} is not a correction. {choices(spec, BUILT_IN)}")
     if "hook" in spec:
         return Hook.from_spec(spec, folder)
-    options = dict(spec)
-    if key := next((key for key in ("method", "name") if key in options), None):
-        name = str(options.pop(key))
-    else:
-        name = next(iter(options))
-        nested = options.pop(name) or {}
-        known = BUILT_IN.get(name.lower().replace("normalize", "normalise"))
-        if known and known.file_options and isinstance(nested, str | Path):
-            nested = {known.file_options[0]: nested}
-        if not isinstance(nested, Mapping):
-            raise InputError(f"'{name}' takes named options. Write {{{name}: {{option: value}}}}.")
-        options |= nested
-    kind = BUILT_IN.get(name.lower().replace("normalize", "normalise"))
+    name, options = _name_and_options(spec)
+    kind = _built_in(name)
     if kind is None:
         raise InputError(f"'{name}' is not a correction. {choices(name, [*BUILT_IN, 'hook'])}")
     for key in kind.file_options:
@@ -57,11 +56,32 @@ def make_correction(spec: Any, folder: Path | None) -> Correction:
     return kind.from_options(name, options)
 
 
+def _built_in(name: str) -> type[Correction] | None:
+    return BUILT_IN.get(name.lower().replace("normalize", "normalise"))
+
+
+def _name_and_options(spec: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    options = dict(spec)
+    for key in ("method", "name"):
+        if key in options:
+            name = str(options.pop(key))
+            return name, options
+    name = next(iter(options))
+    nested = options.pop(name) or {}
+    kind = _built_in(name)
+    if kind and kind.file_options and isinstance(nested, str | Path):
+        nested = {kind.file_options[0]: nested}  # as in {terrain: dem.tif}
+    if not isinstance(nested, Mapping):
+        raise InputError(f"'{name}' takes named options. Write {{{name}: {{option: value}}}}.")
+    return name, {**options, **nested}
+
+
 def _subject(correction: Correction) -> str:
     return "corrections" if isinstance(correction, Hook) else correction.name
 
 
 def check_corrections(scene: Scene, corrections: Sequence[Correction]) -> None:
+    """Refuse corrections that lack a file or cannot suit the scene, without reading pixels."""
     for correction in corrections:
         with concerning(_subject(correction)):
             for file in correction.files():

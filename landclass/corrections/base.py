@@ -10,9 +10,29 @@ from landclass.errors import InputError
 from landclass.scenes.scene import Scene, SceneInfo, Sun
 from landclass.scenes.stages import Rescaled
 
+#: Bright cloud can pass 1, but a value above this is in other units than reflectance.
+MAX_REFLECTANCE = 1.5
+
 
 @dataclass(kw_only=True, eq=False)
 class Correction(Settings):
+    """A change to a scene's values, in two steps so that chunks cannot affect the result.
+
+    `fit` measures scene-wide values once. `apply` then returns a lazy scene that uses them on each
+    window. A subclass sets `name`, declares its options as fields, and defines both steps.
+
+    Examples
+    --------
+    A `LinearCorrection` needs only the fit.
+
+    >>> class Halve(LinearCorrection):
+    ...     name = "halve"
+    ...     def fit(self, scene, compute):
+    ...         return as_fitted({band: (0.5, 0) for band in self.chosen(scene)})
+    >>> Halve(bands="red").spec()
+    {'halve': {'bands': ['red']}}
+    """
+
     name: ClassVar[str]
     #: The options that name files, which a config gives relative to itself.
     file_options: ClassVar[tuple[str, ...]] = ()
@@ -20,35 +40,37 @@ class Correction(Settings):
     mixes_bands: ClassVar[bool] = False
 
     def needless(self, info: SceneInfo) -> str | None:
-        """Why the scene already has what this correction does, if it has."""
+        """Return the reason to skip this correction, or None if the scene needs it."""
         return None
 
     def check(self, scene: Scene) -> None:
         """Refuse now whatever can be seen to be wrong without reading pixels."""
 
     def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
-        """Scene-wide values, measured on the scene as corrected so far."""
+        """Measure scene-wide values, on the scene as corrected so far."""
         raise NotImplementedError
 
     def record(self, fitted: Mapping[str, Any]) -> dict[str, Any]:
-        """The fitted values as JSON."""
+        """Convert the fitted values to JSON, for the run's record."""
         return dict(fitted)
 
     def apply(self, scene: Scene, fitted: Mapping[str, Any], info: SceneInfo) -> Scene:
-        """The corrected scene, which is described by `info` unless the correction knows better."""
+        """Return the corrected lazy scene, described by `info` or an amended copy of it."""
         raise NotImplementedError
 
     def spec(self) -> dict[str, Any]:
-        """The config entry that makes this correction."""
+        """Return the config entry that makes this correction."""
         return {self.name: self.options()}
 
     def files(self) -> list[str]:
-        return [value for key in self.file_options if isinstance(value := getattr(self, key), str)]
+        """List the files that the result depends on."""
+        values = [getattr(self, key) for key in self.file_options]
+        return [value for value in values if isinstance(value, str)]
 
 
 @dataclass(kw_only=True, eq=False)
 class BandCorrection(Correction):
-    """One that treats `bands`, by default the spectral ones, each on its own."""
+    """A correction that treats each of `bands`, by default the spectral ones, on its own."""
 
     bands: Texts | None = None
 
@@ -56,6 +78,7 @@ class BandCorrection(Correction):
         self.chosen(scene)
 
     def chosen(self, scene: Scene) -> list[str]:
+        """List the bands to correct, as the scene spells them."""
         if self.bands is not None:
             return list(map(scene.band, self.bands))
         info = scene.info  # a product's coastal or cirrus band is reflectance too, when it is used
@@ -65,19 +88,23 @@ class BandCorrection(Correction):
 
 @dataclass(kw_only=True, eq=False)
 class LinearCorrection(BandCorrection):
-    """One whose fit gives each band a `gain` and an `offset`, and may name the new `units`."""
+    """A correction whose fit gives each band a `gain` and an `offset`, and may name new `units`."""
 
     def apply(self, scene: Scene, fitted: Mapping[str, Any], info: SceneInfo) -> Scene:
-        lines = {band: (fitted["gain"][band], offset) for band, offset in fitted["offset"].items()}
-        return Rescaled(scene, lines, info.but(units=fitted.get("units", info.units)))
+        gains, offsets = fitted["gain"], fitted["offset"]
+        scaling = {band: (gains[band], offset) for band, offset in offsets.items()}
+        return Rescaled(scene, scaling, info.but(units=fitted.get("units", info.units)))
 
 
-def as_fitted(lines: Mapping[str, tuple[float, float]], **more: Any) -> dict[str, Any]:
-    gain, offset = ({band: float(line[at]) for band, line in lines.items()} for at in (0, 1))
-    return {"gain": gain, "offset": offset, **more}
+def as_fitted(scaling: Mapping[str, tuple[float, float]], **more: Any) -> dict[str, Any]:
+    """Lay out each band's (gain, offset) as a linear fit, with `more` values to record."""
+    gains = {band: float(gain) for band, (gain, _) in scaling.items()}
+    offsets = {band: float(offset) for band, (_, offset) in scaling.items()}
+    return {"gain": gains, "offset": offsets, **more}
 
 
 def require_sun(scene: Scene, azimuth: bool = False) -> Sun:
+    """Return the sun's position, or refuse a scene that lacks it or was taken at night."""
     sun = scene.info.sun
     if sun is None or (azimuth and sun.azimuth is None):
         raise InputError(

@@ -24,6 +24,27 @@ MAX_HALO = 256
 
 @dataclass(kw_only=True, eq=False)
 class Hook(Correction):
+    """A correction that calls the user's functions.
+
+    Parameters
+    ----------
+    step : UserFunction
+        It takes a (band, y, x) float32 DataArray with NaN for nodata, and returns one like it.
+    measure : UserFunction, optional
+        It takes the whole lazy scene once, and returns a dict of further arguments for `step`.
+    halo : int
+        How far `step` reads around a pixel, in pixels.
+    arguments : dict
+        Keywords for whichever of the two functions accepts them.
+
+    Examples
+    --------
+    >>> def brighten(piece, by):
+    ...     return piece + by
+    >>> Hook.from_spec({"hook": brighten, "by": 0.02}, Path()).arguments
+    {'by': 0.02}
+    """
+
     name = "hook"
     mixes_bands = True
     step: UserFunction
@@ -33,26 +54,23 @@ class Hook(Correction):
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], folder: Path | None) -> "Hook":
-        """With no `folder` the functions are only named, and cannot run."""
-        options = dict(spec)
-        step, measure, halo = options.pop("hook"), options.pop("fit", None), options.pop("halo", 0)
-        return cls(
-            step=UserFunction(step, folder, list(options.values())),
-            measure=None
-            if measure is None
-            else UserFunction(measure, folder, list(options.values())),
-            halo=halo,
-            arguments=options,
-        )
+        """Make a hook from its config entry. With no `folder` it is only named, and cannot run."""
+        arguments = dict(spec)
+        target = arguments.pop("hook")
+        fit_target = arguments.pop("fit", None)
+        halo = arguments.pop("halo", 0)
+        values = list(arguments.values())
+        step = UserFunction(target, folder, values)
+        measure = None if fit_target is None else UserFunction(fit_target, folder, values)
+        return cls(step=step, measure=measure, halo=halo, arguments=arguments)
 
     def spec(self) -> dict[str, Any]:
-        named: dict[str, Any] = {"hook": self.step.name}
-        named |= {"fit": self.measure.name} if self.measure else {}
-        return (
-            named
-            | ({"halo": self.halo} if self.halo else {})
-            | _as_json(self.arguments, self.step.name)
-        )
+        entry: dict[str, Any] = {"hook": self.step.name}
+        if self.measure:
+            entry["fit"] = self.measure.name
+        if self.halo:
+            entry["halo"] = self.halo
+        return entry | _as_json(self.arguments, self.step.name)
 
     @property
     def functions(self) -> list[UserFunction]:
@@ -61,11 +79,10 @@ class Hook(Correction):
 
     def files(self) -> list[str]:
         """List the hook's code, the user's modules that it imports, and the files that it names."""
-        return [
-            path
-            for function in self.functions
-            for path in (*function.code_files(), *function.data_files())
-        ]
+        files = []
+        for function in self.functions:
+            files += [*function.code_files(), *function.data_files()]
+        return files
 
     def check(self, scene: Scene) -> None:
         accepted = [function.accepted(self.arguments) for function in self.functions]
@@ -101,6 +118,8 @@ class Hook(Correction):
 
 
 class Hooked(Stage):
+    """A scene whose windows pass through a hook. Nodata stays nodata, whatever it returns."""
+
     def __init__(self, source: Scene, hook: Hook, options: dict[str, Any], info: SceneInfo) -> None:
         super().__init__(source, info, hook.halo)
         self.hook, self.options = hook, options
@@ -129,9 +148,9 @@ class Hooked(Stage):
         name = self.hook.step.name
         if not isinstance(result, xr.DataArray):
             raise InputError(f"hook {name} returned a {type(result).__name__}. Return a DataArray.")
-        if dict(result.sizes) != dict(piece.sizes) or not all(
-            np.array_equal(result[axis], piece[axis]) for axis in "yx" if axis in result.coords
-        ):
+        axes = [axis for axis in ("y", "x") if axis in result.coords]
+        same_place = all(np.array_equal(result[axis], piece[axis]) for axis in axes)
+        if dict(result.sizes) != dict(piece.sizes) or not same_place:
             raise InputError(
                 f"hook {name} changed the grid or the bands, from {dict(piece.sizes)} to "
                 f"{dict(result.sizes)}. Return the same bands and pixels that it was given."
@@ -164,13 +183,15 @@ def _call(function: UserFunction, array: Any, options: Mapping[str, Any]) -> Any
 
 def _require_local(scene: Hooked) -> None:
     """Run the hook on the most varied of a few windows, whole and in uneven parts."""
-    candidates = spread_windows(scene.grid.window, 3, 96)
+    candidates = spread_windows(scene.grid.window, across=3, side=96)
     window = max(candidates, key=lambda part: len(np.unique(scene.source.read(part))))
     whole = scene.read(window)
     scale = np.nan_to_num(np.abs(whole)).max(axis=(1, 2), keepdims=True)
-    for part in window.tiles(*(max(size * 2 // 5, 1) for size in window.shape)):
+    height, width = (max(size * 2 // 5, 1) for size in window.shape)
+    for part in window.tiles(height, width):
         expected = whole[(slice(None), *part.within(window))]
-        if not np.isclose(scene.read(part), expected, 1e-5, 1e-6 * scale, equal_nan=True).all():
+        close = np.isclose(scene.read(part), expected, rtol=1e-5, atol=1e-6 * scale, equal_nan=True)
+        if not close.all():
             raise InputError(
                 f"hook {scene.hook.step.name} is not local: it gives different results for a "
                 "window whole and split, so the map would depend on the chunks. Measure "
@@ -186,10 +207,7 @@ def _json_value(value: Any) -> Any:
 
 def _as_json(values: Mapping[str, Any], owner: str) -> dict[str, Any]:
     try:
-        text = json.dumps(
-            values,
-            default=_json_value,
-        )
+        text = json.dumps(values, default=_json_value)
     except (AttributeError, TypeError):
         raise InputError(
             f"hook {owner}: its values cannot be recorded. Use numbers, text, lists or arrays."

@@ -30,7 +30,9 @@ _STATES: dict[str, object] = {}
 
 
 class UserFunction:
-    """A file's text travels with it, so that workers need no copy of the file.
+    """A user's function, given as itself or by name, and loaded when it is first needed.
+
+    A file's text travels with it, so that workers need no copy of the file.
 
     With no `folder` the function is only named: nothing is read, imported or run.
     """
@@ -39,12 +41,14 @@ class UserFunction:
         self, target: str | Callable[..., Any], folder: Path | None, options: Any = ()
     ) -> None:
         self.file: str | None = None
-        self._callable, self._source = None, b""
+        self._callable: Callable[..., Any] | None = None
+        self._source = b""
         self.permitted = folder is not None
         self._folder = os.path.abspath(folder or ".")
         self._option_texts = list(_texts_in(options))
         self._loaded: Callable[..., Any] | None = None
-        self._code, self._data = UserCode(), list[str]()
+        self._code = UserCode()
+        self._data: list[str] = []
         if callable(target):
             self._callable = target
             self.name = f"{target.__module__}:{getattr(target, '__name__', 'hook')}"
@@ -104,7 +108,8 @@ class UserFunction:
         folders = [os.getcwd(), self._folder, *map(os.path.dirname, code.texts)]
         named = _named_files(self._option_texts, folders)
         literals = filter(os.path.isfile, _named_files(sorted(code.literals), folders))
-        self._code, self._data = code, list(dict.fromkeys([*named, *literals]))
+        self._code = code
+        self._data = list(dict.fromkeys([*named, *literals]))
         # Data counts too, since a hook may keep in memory what it once read.
         states = {path: _state(path) for path in self._data} | code.texts
         if states.items() <= _STATES.items() and code.modules.items() <= _MODULES.items():
@@ -144,7 +149,7 @@ class UserFunction:
         return hashlib.sha256(b"\0".join(texts)).hexdigest()
 
     def accepted(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The options that the function has parameters for."""
+        """Pick out the options that the function has parameters for."""
         parameters = inspect.signature(self.load()).parameters
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             return dict(options)
@@ -227,7 +232,8 @@ def _find(name: str, file: str | None, source: bytes) -> Callable[..., Any]:
     if not colon:
         return _entry_point(name).load()
     module = _run_file(file, source) if file else importlib.import_module(module_name)
-    if not callable(found := getattr(module, function, None)):
+    found = getattr(module, function, None)
+    if not callable(found):
         functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
         raise InputError(
             f"hook {name}: there is no function '{function}'. {choices(function, functions)}"

@@ -16,15 +16,34 @@ from landclass.scenes.stages import onto, side_by_side
 
 _LEAST_PIXELS = 30
 _LEAST_CORRELATION = 0.7
+_MOST_ITERATIONS = 50
+_CONVERGED = 1e-3  # the largest change in a canonical correlation
+_LEAST_PIXELS_PER_BAND = 20
+_NO_CHANGE_PROBABILITY = 0.95
 
 
 @dataclass(kw_only=True, eq=False)
 class Normalise(LinearCorrection):
+    """Scale each band onto a reference scene, through the pixels that did not change.
+
+    Parameters
+    ----------
+    reference : str
+        A scene of the same ground with the same bands, on any grid.
+    corrections : list of str, optional
+        The reference's own corrections. The default is `toa`, if the scene holds reflectance and
+        the reference holds digital numbers.
+
+    Examples
+    --------
+    >>> Normalise(reference="june.tif").files()
+    ['june.tif']
+    """
+
     name = "normalise"
     file_options = ("reference",)
     mixes_bands = True  # all bands tell which pixels changed
     reference: Text
-    #: The reference's own corrections. Default: `toa`, if the scene is in reflectance.
     corrections: Texts | None = None
 
     def needless(self, info: SceneInfo) -> str | None:
@@ -42,22 +61,24 @@ class Normalise(LinearCorrection):
                     "shares too few valid pixels with the scene. Choose a clearer reference."
                 )
             same = unchanged(own, other)
-            lines, correlations = {}, {}
+            scaling, correlations = {}, {}
             for band, x, y in zip(bands, own[same].T, other[same].T):
-                lines[band], correlations[band] = _orthogonal_line(x, y)
-            if weak := [band for band, r in correlations.items() if r < _LEAST_CORRELATION]:
+                scaling[band], correlations[band] = _orthogonal_line(x, y)
+            weak = [band for band in bands if correlations[band] < _LEAST_CORRELATION]
+            if weak:
                 raise InputError(
                     "even its least changed pixels do not follow the scene's in "
                     f"{listing(weak)}. "
                     "Check that the two show the same ground with the same bands, or use 'dos1'."
                 )
         return as_fitted(
-            lines, units=reference.info.units, pixels=int(same.sum()), correlation=correlations
+            scaling, units=reference.info.units, pixels=int(same.sum()), correlation=correlations
         )
 
     def _reference(
         self, scene: Scene, bands: list[str], compute: Compute
     ) -> tuple[Scene, list[str]]:
+        """Open and correct the reference, and return it with its names for `bands`."""
         from landclass.corrections import correct, make_correction
 
         product = open_product(self.reference)
@@ -65,49 +86,52 @@ class Normalise(LinearCorrection):
         theirs = [find_band(band, names) for band in bands]
         if not any(theirs) and product.plain and len(names) == len(scene.bands):
             theirs = [names[scene.bands.index(band)] for band in bands]  # named only in the config
-        if lacking := [band for band, found in zip(bands, theirs) if found is None]:
+        lacking = [band for band, found in zip(bands, theirs) if found is None]
+        if lacking:
             raise InputError(
                 f"has no band {listing(lacking)}; it has {listing(names)}. "
                 "Give a reference with the scene's bands, or list the shared ones under 'bands'."
             )
         used = [str(band) for band in theirs]
-        default = ["toa"] * (scene.info.is_reflectance and product.info.units == Units.DN)
-        steps = [
-            make_correction(name, None)
-            for name in (default if self.corrections is None else self.corrections)
-        ]
+        specs = self.corrections
+        if specs is None:
+            needs_toa = scene.info.is_reflectance and product.info.units == Units.DN
+            specs = ["toa"] if needs_toa else []
+        steps = [make_correction(spec, None) for spec in specs]
         return correct(product.scene(used), steps, compute), used
 
 
 def unchanged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Which rows of two (pixels, bands) tables did not change, by IR-MAD (Canty and Nielsen)."""
+    """Mark the unchanged rows of two (pixels, bands) tables, by IR-MAD (Canty and Nielsen)."""
     from scipy.special import chdtrc
 
     bands = first.shape[1]
     table = np.hstack([first, second])
     table = (table - table.mean(axis=0)) / np.maximum(table.std(axis=0), 1e-30)
-    weights, before = np.ones(len(table)), np.zeros(bands)
-    for _ in range(50):
+    weights = np.ones(len(table))
+    before = np.zeros(bands)
+    for _ in range(_MOST_ITERATIONS):
         centred = table - np.average(table, 0, weights)
         covariance = (centred.T * weights) @ centred / weights.sum() + 1e-8 * np.eye(2 * bands)
-        own, other = (
-            np.linalg.inv(np.linalg.cholesky(covariance[part, part]))
-            for part in (slice(bands), slice(bands, None))
-        )
+        # Whiten each scene; the singular vectors between them are then the canonical axes.
+        own = np.linalg.inv(np.linalg.cholesky(covariance[:bands, :bands]))
+        other = np.linalg.inv(np.linalg.cholesky(covariance[bands:, bands:]))
         left, correlations, right = np.linalg.svd(own @ covariance[:bands, bands:] @ other.T)
         differences = centred[:, :bands] @ own.T @ left - centred[:, bands:] @ other.T @ right.T
         # The floor keeps the weights from closing in on pixels that agree by rounding alone.
         squares = (differences**2 / np.maximum(2 * (1 - correlations), 1e-3)).sum(axis=1)
         weights = chdtrc(bands, squares)
-        if np.abs(correlations - before).max() < 1e-3 or weights.sum() < 20 * bands:
+        converged = np.abs(correlations - before).max() < _CONVERGED
+        if converged or weights.sum() < _LEAST_PIXELS_PER_BAND * bands:
             break
         before = correlations
-    enough = np.sort(squares)[min(max(len(squares) // 50, _LEAST_PIXELS), len(squares) - 1)]
-    return (weights > 0.95) | (squares <= enough)
+    fewest = max(len(squares) // 50, _LEAST_PIXELS)  # the least changed 2% always count
+    limit = np.sort(squares)[min(fewest, len(squares) - 1)]
+    return (weights > _NO_CHANGE_PROBABILITY) | (squares <= limit)
 
 
 def _orthogonal_line(x: np.ndarray, y: np.ndarray) -> tuple[tuple[float, float], float]:
-    """On standardised values, so that the units of neither matter; and the correlation."""
+    """Return the (gain, offset) from x to y, which no units affect, and the correlation."""
     if not (x.std() and y.std()):
         return (1, y.mean() - x.mean()), float(x.std() == y.std())
     gain = y.std() / x.std()

@@ -20,13 +20,29 @@ from landclass.scenes.stages import onto, side_by_side
 
 _MOST_BRIGHTENING = 5
 _LEAST_CORRELATION = 0.05
+_LEAST_COVERED = 0.5
+_LEAST_RELIEF = 1e-4  # the standard deviation of the illumination
 
 
 @dataclass(kw_only=True, eq=False)
 class Terrain(BandCorrection):
+    """Even out sunlit and shaded slopes by the C-correction.
+
+    The scene must give the sun's elevation and azimuth. Gaps in the DEM are left unmapped.
+
+    Parameters
+    ----------
+    dem : str
+        A raster of elevations in metres, on any grid.
+
+    Examples
+    --------
+    >>> Terrain(dem="srtm.tif").files()
+    ['srtm.tif']
+    """
+
     name = "terrain"
     file_options = ("dem",)
-    #: Elevations in metres, on any grid.
     dem: Text
 
     def needless(self, info: SceneInfo) -> str | None:
@@ -43,39 +59,41 @@ class Terrain(BandCorrection):
             return Illumination(onto(heights, scene.placement, "bilinear"), sun)
 
     def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
-        bands, light = self.chosen(scene), self._light(scene)
+        bands = self.chosen(scene)
+        light = self._light(scene)
         own = Selected(scene, bands)
         both = side_by_side(own, light)
         table = probe(both, both.bands, compute, 8).astype(float)
         covered = len(table) / max(len(probe(own, own.bands, compute, 8)), 1)
-        if covered < 0.5:
+        if covered < _LEAST_COVERED:
             raise InputError(
                 f"{self.dem}: covers less than half of the scene. "
                 "Give a larger DEM, or crop the scene with 'aoi'."
             )
-        cosine, c = table[:, -1] - table[:, -1].mean(), {}
-        for band, values in zip(own.bands, table.T):
-            slope = cosine @ values / max(cosine @ cosine, 1e-12)
-            telling = (
-                cosine.std() > 1e-4 and slope * cosine.std() > _LEAST_CORRELATION * values.std()
-            )
-            c[band] = float(values.mean() / slope - table[:, -1].mean()) if telling else None
+        cosine = table[:, -1]  # the illumination comes after the bands
+        c = {band: _fit_c(cosine, values) for band, values in zip(own.bands, table.T)}
         return {"c": c, "covered": min(covered, 1), "sun": light.sun._asdict()}
 
     def apply(self, scene: Scene, fitted: Mapping[str, Any], info: SceneInfo) -> Scene:
         light = self._light(scene)
         c = {band: c for band, c in fitted["c"].items() if c is not None and c + light.flat > 0}
-        if left := [band for band in fitted["c"] if band not in c]:
+        left = [band for band in fitted["c"] if band not in c]
+        if left:
             info = info.but(
                 f"'terrain' left {listing(left)} unchanged: brightness does not follow the light "
                 "on the slopes."
             )
-        if fitted["covered"] < 0.999:
-            info = info.but(
-                f"The DEM lacks about {1 - fitted['covered']:.1%} of the scene, which is left "
-                "unmapped."
-            )
         return Levelled(scene, light, c, info)
+
+
+def _fit_c(cosine: np.ndarray, values: np.ndarray) -> float | None:
+    """Regress a band on the illumination. Return intercept / slope, or None if it is unrelated."""
+    centred = cosine - cosine.mean()
+    slope = centred @ values / max(centred @ centred, 1e-12)
+    spread = centred.std()
+    if spread > _LEAST_RELIEF and slope * spread > _LEAST_CORRELATION * values.std():
+        return float(values.mean() / slope - cosine.mean())
+    return None
 
 
 class Illumination(Stage):
@@ -95,20 +113,27 @@ class Illumination(Stage):
 
         def cosines(part: Window) -> np.ndarray:
             outer = part.padded(1, whole)
+            # At the scene's edges there is no halo, so the slope is continued outwards.
             lacking = 1 - np.abs(np.subtract(outer, part)).reshape(2, 2).T
             z = np.pad(read(outer)[0], lacking, "reflect", reflect_type="odd")
             across, down = z[:, 2:] - z[:, :-2], z[2:] - z[:-2]
             across = across[:-2] + 2 * across[1:-1] + across[2:]
             down = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]
-            east, north = (a * across + b * down for a, b in (self._per_metre / 8).tolist())
-            x, y = self._toward_sun.tolist()
-            return ((self.flat - x * east - y * north) / np.sqrt(1 + east**2 + north**2))[None]
+            to_east, to_north = (self._per_metre / 8).tolist()  # Horn's weights add up to 8
+            east = to_east[0] * across + to_east[1] * down
+            north = to_north[0] * across + to_north[1] * down
+            sun_east, sun_north = self._toward_sun.tolist()
+            facing = self.flat - sun_east * east - sun_north * north
+            return (facing / np.sqrt(1 + east**2 + north**2))[None]
 
         return cosines
 
 
 class Levelled(Stage):
-    """``value * (cos z + c) / (cos i + c)``"""
+    """A scene lit as if it were flat: ``value * (cos z + c) / (cos i + c)``.
+
+    Here z is the sun's zenith angle, and i its angle to the ground's normal.
+    """
 
     def __init__(
         self, source: Scene, light: Illumination, c: Mapping[str, float], info: SceneInfo
@@ -117,14 +142,18 @@ class Levelled(Stage):
         self.light, self.c = light, c
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        read, cosines = self.source.load(window, bands), self.light.load(window, self.light.bands)
+        read = self.source.load(window, bands)
+        cosines = self.light.load(window, self.light.bands)
 
         def levelled(part: Window) -> np.ndarray:
-            values, cosine = read(part), cosines(part)[0]
-            for band, plane in zip(bands, values):
+            values = read(part)
+            cosine = cosines(part)[0]
+            for band, band_values in zip(bands, values):
                 if band in self.c:
                     level = self.light.flat + self.c[band]
-                    plane *= level / np.maximum(cosine + self.c[band], level / _MOST_BRIGHTENING)
+                    band_values *= level / np.maximum(
+                        cosine + self.c[band], level / _MOST_BRIGHTENING
+                    )
             return values
 
         return levelled

@@ -1,4 +1,8 @@
-"""Features: the planes that a classifier sees."""
+"""Features: what a classifier sees.
+
+A plane is a (y, x) array computed from bands. Most features are one plane. A projection is made
+from several, and gives the classifier several outputs.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,7 +25,13 @@ KINDS: dict[str, type[Feature]] = {
 
 
 def make_feature(spec: Any) -> Feature:
-    """From a band, an index or an expression as text, or from a mapping."""
+    """Make a feature from its config entry: a band, an index, an expression or a mapping.
+
+    Examples
+    --------
+    >>> make_feature({"ratio": ["nir", "red"]}).name
+    'nir/red'
+    """
     if isinstance(spec, Feature):
         return spec
     options = dict(spec) if isinstance(spec, Mapping) else {"expression": spec}
@@ -41,38 +51,49 @@ def make_feature(spec: Any) -> Feature:
 def bind(
     features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[str] = ()
 ) -> list[Feature]:
-    """Tie features to a scene's bands, or say which band is missing."""
+    """Return copies of features that are tied to a scene's bands, or say which band is missing.
+
+    Examples
+    --------
+    >>> bands_used(bind([make_feature("ndvi")], ["green", "red", "nir"]))
+    ['nir', 'red']
+    """
     if not 0 < len(features) <= MAX_FEATURES:
         raise InputError(
             f"there are {len(features):,} features. List 1 to {MAX_FEATURES:,} under 'features'."
         )
-    if twice := [
-        name for name, n in Counter(feature.name for feature in features).items() if n > 1
-    ]:
+    counts = Counter(feature.name for feature in features)
+    twice = [name for name, count in counts.items() if count > 1]
+    if twice:
         raise InputError(f"features: {listing(twice)} is listed twice. Remove or rename one.")
     bound = []
     for feature in features:
         with concerning(f"feature '{feature.name[:80]}'"):
             bound.append(feature.bind(bands, spectral))
     planes = planes_of(bound)
-    for plane in (plane for feature in bound for plane in feature.planes):
-        if planes[plane.name] is not plane and planes[plane.name].spec() != plane.spec():
-            raise InputError(
-                f"features: '{plane.name}' names both a band and another feature. Rename the "
-                "feature."
-            )
+    for feature in bound:
+        for plane in feature.planes:
+            namesake = planes[plane.name]
+            if namesake is not plane and namesake.spec() != plane.spec():
+                raise InputError(
+                    f"features: '{plane.name}' names both a band and another feature. Rename the "
+                    "feature."
+                )
     return bound
 
 
 def planes_of(features: Sequence[Feature]) -> dict[str, Feature]:
+    """Collect by name the planes that must be computed for these features, each once."""
     return {plane.name: plane for feature in features for plane in feature.planes}
 
 
 def outputs_of(features: Sequence[Feature]) -> list[str]:
+    """List the names of the columns that a classifier gets from these features."""
     return [name for feature in features for name in feature.outputs]
 
 
 def bands_used(features: Sequence[Feature]) -> list[str]:
+    """List the bands that these bound features read, each once, in order of first use."""
     return list(dict.fromkeys(band for feature in features for band in feature.bands_))
 
 
@@ -93,16 +114,17 @@ class FeatureScene(Stage):
         features = [self.features[name] for name in bands]
         needed = bands_used(features)
         read = self.source.load(window.padded(self._reach, self.grid.window), needed)
-        if not self._reach and [getattr(feature, "tree_", None) for feature in features] == needed:
-            return read  # the bands themselves
+        trees = [getattr(feature, "tree_", None) for feature in features]
+        if not self._reach and trees == needed:
+            return read  # the features are the bands themselves
 
         def computed(part: Window) -> np.ndarray:
             outer = part.padded(self._reach, self.grid.window)
             values = read(outer)
-            planes = dict(zip(needed, values))
+            by_band = dict(zip(needed, values))
             out = np.empty((len(features), *part.shape), values.dtype)
             for plane, feature in zip(out, features):
-                plane[:] = feature.compute(planes)[part.within(outer)]
+                plane[:] = feature.compute(by_band)[part.within(outer)]
             return out
 
         return computed

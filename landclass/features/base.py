@@ -15,7 +15,11 @@ from landclass.scenes.scene import Scene, find_band
 
 @dataclass(kw_only=True, eq=False)
 class Feature(Settings):
-    """One plane computed from bands. `key` is the option that marks its kind in a config."""
+    """Something that a classifier sees, computed from a scene's bands.
+
+    A subclass sets `key`, the option that marks its kind in a config, and defines `bind` and
+    `compute`. `Expression` is the simplest example.
+    """
 
     key: ClassVar[str]
     name: Text = ""
@@ -26,11 +30,12 @@ class Feature(Settings):
 
     @property
     def halo(self) -> int:
+        """How far around a pixel the feature reads, in pixels."""
         return 0
 
     @property
     def planes(self) -> Sequence["Feature"]:
-        """What is computed from the scene for it."""
+        """The features that are computed from the scene for this one: usually just itself."""
         return [self]
 
     @property
@@ -39,24 +44,40 @@ class Feature(Settings):
         return [self.name]
 
     def measured(self, scene: Scene, compute: Compute) -> Self:
-        """With any setting filled in that is taken from the training scene."""
+        """Return the feature with any setting filled in that comes from the training scene."""
         return self
 
     def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
-        """A copy tied to a scene's band names, with those that it reads in `bands_`."""
+        """Return a copy tied to a scene's band names, with those that it reads in `bands_`."""
         raise NotImplementedError
 
-    def compute(self, planes: Mapping[str, np.ndarray]) -> np.ndarray:
-        """NaN exactly where one of its bands is."""
+    def compute(self, by_band: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Compute a (y, x) array from (y, x) arrays by band. It is NaN where any band is."""
         raise NotImplementedError
 
     def spec(self) -> Any:
+        """Return the config entry that makes this feature."""
         return self.options()
 
 
 @dataclass(kw_only=True, eq=False)
 class Expression(Feature):
-    """A band, a named index, or arithmetic on those."""
+    """A band, a named index, or arithmetic on those. An undefined result, such as x / 0, is 0.
+
+    Parameters
+    ----------
+    expression : str
+        The text, such as ``"red"``, ``"ndvi"`` or ``"log(nir / red)"``.
+    name : str, optional
+        What reports call the feature. The default is the text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> feature = Expression(expression="nir / red").bind(["red", "nir"])
+    >>> feature.compute({"red": np.array([[2.0, 0.0]]), "nir": np.array([[6.0, 1.0]])})
+    array([[3., 0.]])
+    """
 
     key = "expression"
     expression: Text
@@ -78,25 +99,26 @@ class Expression(Feature):
             raise InputError("it uses no band. Remove it, or put the band's name in quotes.")
         return bound
 
-    def compute(self, planes: Mapping[str, np.ndarray]) -> np.ndarray:
+    def compute(self, by_band: Mapping[str, np.ndarray]) -> np.ndarray:
         if isinstance(self.tree_, str):
-            return planes[self.tree_]
+            return by_band[self.tree_]
         with np.errstate(all="ignore"):
-            values = defined(evaluate(self.tree_, planes))
+            values = defined(evaluate(self.tree_, by_band))
         for band in self.bands_:
-            if np.isnan(planes[band].min()):
-                values = np.where(np.isnan(planes[band]), np.nan, values)
+            if np.isnan(by_band[band].min()):
+                values = np.where(np.isnan(by_band[band]), np.nan, values)
         return values
 
 
 def _resolve(name: str, bands: Sequence[str], index: str | None = None) -> Tree:
+    """Turn a name into a band, or into the tree of an index. `index` is what asked for it."""
     if band := find_band(name, bands):
         return band
     member, dot, last = name.rpartition(".")
     if formula := INDICES.get(last.lower()):
-        return Call(
-            defined, (parse(formula, lambda part: _resolve(member + dot + part, bands, last)),)
-        )
+        # In a stack, `may.ndvi` is made from `may.nir` and `may.red`.
+        tree = parse(formula, lambda part: _resolve(member + dot + part, bands, last))
+        return Call(defined, (tree,))
     if index:
         raise InputError(
             f"{index} needs a band named '{name}', but the scene has {', '.join(bands)}. "

@@ -12,6 +12,7 @@ from landclass.errors import InputError, choices
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
+_LARGEST_NUMBER = 3e38  # about the most that float32 holds
 
 INDICES = {
     "ndvi": "nd(nir, red)",
@@ -26,7 +27,7 @@ INDICES = {
 
 
 def defined(values: np.ndarray) -> np.ndarray:
-    """The one rule for 0 / 0, x / 0, the root of a negative and the like: the result is 0."""
+    """Replace the results of 0 / 0, x / 0, the root of a negative and the like by 0."""
     finite = np.isfinite(values)
     return values if finite.all() else np.where(finite, values, 0)
 
@@ -41,7 +42,7 @@ def _divide_differences(first: np.ndarray, second: np.ndarray, out: np.ndarray) 
 
 
 def _normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Negative reflectance counts as 0, so that dark water stays within -1 to 1."""
+    """Return (a - b) / (a + b). Negatives count as 0, to keep dark water within -1 to 1."""
     out = np.empty(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
     a, b = (np.broadcast_to(side, out.shape).ravel() for side in (a, b))
     _divide_differences(a, b, out.reshape(-1))
@@ -71,6 +72,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 class Call(NamedTuple):
+    """An operation in an expression's tree, with the trees that it works on."""
+
     function: Callable[..., Any]
     operands: tuple[Any, ...]
 
@@ -80,7 +83,10 @@ Tree = str | np.float32 | Call
 
 
 def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
-    """`resolve` turns each name in the text into a band, or into the tree of an index."""
+    """Parse arithmetic into a tree, and refuse anything else.
+
+    `resolve` turns each name in the text into a band, or into the tree of an index.
+    """
     if len(text) > MAX_LENGTH:
         raise InputError(f"the expression is longer than {MAX_LENGTH:,} characters. Shorten it.")
     too_deep = f"the expression nests deeper than {MAX_DEPTH} operations. Simplify it."
@@ -97,7 +103,7 @@ def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
                 return resolve(name)
             case ast.Attribute(ast.Name(member), name):
                 return resolve(f"{member}.{name}")
-            case ast.Constant(int(number) | float(number)) if abs(number) < 3e38:
+            case ast.Constant(int(number) | float(number)) if abs(number) < _LARGEST_NUMBER:
                 return np.float32(number)
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 return call(_OPERATORS[type(operator)], left, right)
@@ -134,12 +140,14 @@ def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
 
 
 def bands_in(tree: Tree) -> list[str]:
+    """List the bands that a tree reads, each once, in order of first use."""
     if isinstance(tree, Call):
         return list(dict.fromkeys(band for operand in tree.operands for band in bands_in(operand)))
     return [tree] if isinstance(tree, str) else []
 
 
-def evaluate(tree: Tree, planes: Mapping[str, np.ndarray]) -> Any:
+def evaluate(tree: Tree, by_band: Mapping[str, np.ndarray]) -> Any:
+    """Work out a tree's value from arrays of one shape, which are keyed by band."""
     if isinstance(tree, Call):
-        return tree.function(*(evaluate(operand, planes) for operand in tree.operands))
-    return planes[tree] if isinstance(tree, str) else tree
+        return tree.function(*(evaluate(operand, by_band) for operand in tree.operands))
+    return by_band[tree] if isinstance(tree, str) else tree

@@ -13,10 +13,12 @@ from landclass.classifiers.covariance import independent_features, moments
 from landclass.errors import InputError, plural
 from landclass.features.base import Expression, Feature
 
+_BLOCK = 512  # pixels whose sums stay in the cache
+
 
 @dataclass(kw_only=True, eq=False)
 class Projection(Feature):
-    """Several features made from those in `of`, by default the spectral bands."""
+    """Linear combinations of the bands or expressions in `of`, by default the spectral bands."""
 
     of: Texts | None = None
 
@@ -35,7 +37,8 @@ class Projection(Feature):
 
     def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
         bound = replace(self, of=self.of or list(spectral))
-        if (count := getattr(self, self.key)) > len(bound.inputs_):
+        count = getattr(self, self.key)
+        if count > len(bound.inputs_):
             raise InputError(
                 f"{plural(len(bound.inputs_), 'band')} cannot give {count} axes. Ask for fewer."
             )
@@ -44,18 +47,35 @@ class Projection(Feature):
         return bound
 
     def learn(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """(outputs, inputs) weights, from (samples, inputs) and class positions."""
-        axes = self._axes(X, y)[:, ::-1][:, : len(self.outputs)].T
+        """Learn (outputs, inputs) weights from (samples, inputs) values and class positions."""
+        best_first = self._axes(X, y)[:, ::-1]
+        axes = best_first[:, : len(self.outputs)].T
+        # An axis has no sign of its own, so its largest weight is made positive.
         largest = np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)
         return axes * np.sign(largest)
 
     def _axes(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """As columns, the most telling last."""
+        """Return all axes as columns, with the most telling last."""
         raise NotImplementedError
 
 
 @dataclass(kw_only=True, eq=False)
 class PrincipalComponents(Projection):
+    """The directions in which the training samples vary most.
+
+    Parameters
+    ----------
+    pca : int
+        The number of components.
+    standardise : bool
+        Whether to divide each input by its standard deviation first.
+
+    Examples
+    --------
+    >>> PrincipalComponents(pca=2, of=["red", "nir", "swir1"]).outputs
+    ['pca1', 'pca2']
+    """
+
     key = "pca"
 
     pca: Count
@@ -63,12 +83,28 @@ class PrincipalComponents(Projection):
 
     def _axes(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         scale = spreads(X, self.standardise)
-        return np.linalg.eigh(np.atleast_2d(np.cov((X / scale).T)))[1] / scale[:, None]
+        covariance = np.atleast_2d(np.cov((X / scale).T))
+        _, axes = np.linalg.eigh(covariance)
+        return axes / scale[:, None]
 
 
 @dataclass(kw_only=True, eq=False)
 class Fisher(Projection):
-    """The directions of most spread between classes for their spread within."""
+    """The directions with the most spread between classes for their spread within classes.
+
+    Parameters
+    ----------
+    fisher : int
+        The number of axes, which is less than the number of classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.array([[0.0, 0], [1, 9], [0, 9], [1, 0], [5, 0], [6, 9], [5, 9], [6, 0]])
+    >>> weights = Fisher(fisher=1).learn(X, np.repeat([0, 1], 4))
+    >>> (abs(weights) > 1e-9).tolist()  # only the first input tells the classes apart
+    [[True, False]]
+    """
 
     key = "fisher"
 
@@ -78,7 +114,8 @@ class Fisher(Projection):
         from scipy.linalg import eigh
 
         kept = independent_features(X)
-        if self.fisher > (most := min(y.max(), len(kept))):
+        most = min(y.max(), len(kept))
+        if self.fisher > most:
             raise InputError(
                 f"{plural(y.max() + 1, 'class')} in {plural(len(kept), 'independent band')} give "
                 f"at most {most} Fisher axes. Lower 'fisher'."
@@ -93,7 +130,22 @@ class Fisher(Projection):
 def learn_projection(
     features: Sequence[Feature], planes: Sequence[str], X: np.ndarray, y: np.ndarray
 ) -> np.ndarray | None:
-    """(outputs, 1 + planes) offsets and weights that give `features`; None with no projection."""
+    """Learn the matrix that turns planes into the features' outputs.
+
+    Parameters
+    ----------
+    features : sequence of Feature
+        The bound features.
+    planes : sequence of str
+        The names of the columns of `X`.
+    X, y : ndarray
+        The (samples, planes) values and the (samples,) classes.
+
+    Returns
+    -------
+    ndarray of shape (outputs, 1 + planes) or None
+        Each row holds an offset and then the weights. It is None if no feature is a projection.
+    """
     if not any(isinstance(feature, Projection) for feature in features):
         return None
     rows = []
@@ -113,14 +165,19 @@ def learn_projection(
 
 @compiled
 def project(matrix: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """(outputs, n) from (planes, n). Unlike BLAS, it rounds a pixel alike wherever it lies."""
-    out, sums = np.empty((len(matrix), pixels.shape[1]), pixels.dtype), np.empty(512)
+    """Apply a matrix from `learn_projection` to (planes, n) pixels, to give (outputs, n).
+
+    Unlike BLAS, it rounds a pixel alike wherever it lies.
+    """
+    out = np.empty((len(matrix), pixels.shape[1]), pixels.dtype)
+    sums = np.empty(_BLOCK)
     for start in range(0, pixels.shape[1], len(sums)):
         end = min(start + len(sums), pixels.shape[1])
         for row in range(len(matrix)):
             sums[:] = matrix[row, 0]
             for plane in range(len(pixels)):
-                weight, values = matrix[row, plane + 1], pixels[plane, start:end]
+                weight = matrix[row, plane + 1]
+                values = pixels[plane, start:end]
                 for at in range(len(values)):
                     sums[at] += weight * values[at]
             result = out[row, start:end]

@@ -16,7 +16,7 @@ from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
 from landclass.spatial.windows import window_sum
 
-# Right, down, down-right and down-left: the two ends of every pair, as slices of a plane
+# Right, down, down-right and down-left: the two ends of all_pairs pair, as slices of a plane
 _ALL, _HEAD, _TAIL = slice(None), slice(None, -1), slice(1, None)
 _PAIRS = (
     ((_ALL, _HEAD), (_ALL, _TAIL)),
@@ -29,7 +29,28 @@ _UNIT = 1 << 32  # sums are kept in fixed point, so that sliding leaves no round
 
 @dataclass(kw_only=True, eq=False)
 class Texture(Feature):
-    """Co-occurrence counts neighbours in all eight directions, on `levels` steps across `range`."""
+    """A statistic of the valid pixels in a square around each pixel.
+
+    Parameters
+    ----------
+    texture : {"mean", "std", "contrast", "homogeneity", "entropy"}
+        The last three come from the co-occurrence of grey levels in all eight directions.
+    band : str
+        A band, an index or an expression.
+    size : int
+        The odd side of the square, in pixels.
+    levels : int
+        The number of grey levels, for co-occurrence.
+    range : tuple of float, optional
+        The values that the levels span. The default is the training scene's 1st to 99th percentile.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> mean = Texture(texture="mean", band="nir", size=3).bind(["nir"])
+    >>> mean.compute({"nir": np.array([[0.0, 3.0, 6.0]])})
+    array([[1.5, 3. , 4.5]])
+    """
 
     key = "texture"
 
@@ -68,38 +89,36 @@ class Texture(Feature):
             raise InputError(
                 f"feature '{self.name}': its band has no valid pixel. Check the masks."
             )
-        low, high = np.percentile(
-            self.source_.compute(dict(zip(self.bands_, values.T))), (1, 99)
-        ).tolist()
-        return replace(self, range=(low, high if high > low else low + 1)).bind(scene.bands)
+        probed = self.source_.compute(dict(zip(self.bands_, values.T)))
+        low, high = np.percentile(probed, (1, 99)).tolist()
+        if not high > low:
+            high = low + 1
+        return replace(self, range=(low, high)).bind(scene.bands)
 
-    def compute(self, planes: Mapping[str, np.ndarray]) -> np.ndarray:
-        values = self.source_.compute(planes)
+    def compute(self, by_band: Mapping[str, np.ndarray]) -> np.ndarray:
+        values = self.source_.compute(by_band)
         valid = ~np.isnan(values)
-        found = (
-            self._moment(values, valid)
-            if self.range is None
-            else self._cooccurrence(values, valid, *self.range)
-        )
+        if self.range is None:
+            found = self._moment(values, valid)
+        else:
+            found = self._cooccurrence(values, valid, *self.range)
         found[~valid] = np.nan
         return found
 
     def _moment(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
         def summed(plane: np.ndarray) -> np.ndarray:
-            ones, out = np.ones(self.size, plane.dtype), np.empty_like(plane)
+            ones = np.ones(self.size, plane.dtype)
+            out = np.empty_like(plane)
             window_sum(plane, ones, out)
             return out
 
-        count, known = (
-            np.maximum(summed(valid.astype(np.float32)), 1),
-            np.where(valid, values, 0).astype(float),
-        )
+        count = np.maximum(summed(valid.astype(np.float32)), 1)
+        known = np.where(valid, values, 0).astype(float)
         mean = summed(known) / count
-        return (
-            mean
-            if self.texture == "mean"
-            else np.sqrt((summed(known * known) / count - mean * mean).clip(0))
-        )
+        if self.texture == "mean":
+            return mean
+        variance = summed(known * known) / count - mean * mean
+        return np.sqrt(variance.clip(0))
 
     def _cooccurrence(
         self, values: np.ndarray, valid: np.ndarray, low: float, high: float
@@ -108,55 +127,74 @@ class Texture(Feature):
         steps = ((values - low) * (levels / (high - low))).clip(0, levels - 1)
         grey = np.pad(np.where(valid, steps, -1).astype(np.int32), reach, constant_values=-1)
         # Each pair as a cell in the upper triangle of the matrix; the last cell takes the invalid.
-        cells = np.full((len(_PAIRS), *grey.shape), levels**2, np.uint32)
-        for plane, (one, other) in zip(cells, _PAIRS):
-            lower, higher = np.minimum(grey[one], grey[other]), np.maximum(grey[one], grey[other])
-            plane[: len(lower), : lower.shape[1]] = np.where(
-                lower < 0, levels**2, lower * levels + higher
-            )
-        gaps = np.subtract(*np.divmod(np.arange(levels**2), levels))
-        counts = np.arange(4 * self.size**2 + 1.0)
-        # Entropy is ln N - sum(n ln n) / N over those cells, and ln 2 for each pair off the
-        # diagonal.
-        by_cell, by_count = {
-            "contrast": (gaps**2, 0 * counts),
-            "homogeneity": (1 / (1 + gaps**2), 0 * counts),
-            "entropy": ((gaps != 0) * np.log(2), -counts * np.log(counts.clip(1))),
-        }[self.texture]
-        tables = (
-            np.rint(table * float(_UNIT)).astype(np.int64)
-            for table in (np.r_[by_cell, 0], by_count)
-        )
-        sums, pairs = _slide(cells, self.size, *tables)
+        invalid_cell = levels**2
+        cells = np.full((len(_PAIRS), *grey.shape), invalid_cell, np.uint32)
+        for direction, (one, other) in zip(cells, _PAIRS):
+            lower = np.minimum(grey[one], grey[other])
+            higher = np.maximum(grey[one], grey[other])
+            height, width = lower.shape
+            direction[:height, :width] = np.where(lower < 0, invalid_cell, lower * levels + higher)
+        sums, pairs = _slide(cells, self.size, *self._score_tables())
         pairs = np.maximum(pairs, 1)
         mean = sums / (pairs * float(_UNIT))
-        return (mean + np.log(pairs)).clip(0) if self.texture == "entropy" else mean
+        if self.texture == "entropy":
+            return (mean + np.log(pairs)).clip(0)
+        return mean
+
+    def _score_tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """Tabulate what a pair adds by its cell, and what a cell adds by its number of pairs."""
+        rows, columns = np.divmod(np.arange(self.levels**2), self.levels)
+        gaps = rows - columns
+        counts = np.arange(len(_PAIRS) * self.size**2 + 1.0)
+        by_count = np.zeros_like(counts)
+        if self.texture == "contrast":
+            by_cell = gaps**2
+        elif self.texture == "homogeneity":
+            by_cell = 1 / (1 + gaps**2)
+        else:
+            # Entropy is ln N - sum(n ln n) / N over the cells, and ln 2 a pair off the diagonal.
+            by_cell = np.where(gaps != 0, np.log(2), 0)
+            by_count = -counts * np.log(counts.clip(1))
+        by_cell = np.append(by_cell, 0)  # an invalid pair adds nothing
+        return _fixed_point(by_cell), _fixed_point(by_count)
+
+
+def _fixed_point(values: np.ndarray) -> np.ndarray:
+    return np.rint(values * float(_UNIT)).astype(np.int64)
 
 
 @compiled
 def _slide(
     cells: np.ndarray, size: int, by_cell: np.ndarray, by_count: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each window, its number of pairs, and `by_cell` over those plus `by_count` over cells."""
+    """Slide a square over (direction, y, x) cells, and return its score and its valid pairs.
+
+    The score is the sum of `by_cell` over the pairs, plus that of `by_count` over the cells.
+    """
     shape = cells.shape[1] - size + 1, cells.shape[2] - size + 1
-    sums, pairs = np.empty(shape, np.int64), np.empty(shape, np.int32)
-    counts, gain = np.zeros(len(by_cell), np.uint32), np.diff(by_count)
-    every = 2 * (size - 1) * (2 * size - 1)
+    sums = np.empty(shape, np.int64)
+    pairs = np.empty(shape, np.int32)
+    counts = np.zeros(len(by_cell), np.uint32)
+    increment = np.diff(by_count)
+    all_pairs = 2 * (size - 1) * (2 * size - 1)
     for y in range(shape[0]):
         counts[:] = 0
         total = 0
         for x in range(1 - size, shape[1]):
-            for way in range(4):
-                height, width = size - (way != 0), size - (way != 1)
+            for direction in range(4):
+                height = size if direction == 0 else size - 1
+                width = size if direction == 1 else size - 1
                 for row in range(y, y + height):
                     if x > 0:
-                        cell = cells[way, np.uint64(row), np.uint64(x - 1)]
+                        cell = cells[direction, np.uint64(row), np.uint64(x - 1)]
                         counts[cell] -= 1
-                        total -= by_cell[cell] + gain[counts[cell]]
+                        total -= by_cell[cell] + increment[counts[cell]]
                     if x + width > 0:
-                        cell = cells[way, np.uint64(row), np.uint64(x + width - 1)]
-                        total += by_cell[cell] + gain[counts[cell]]
+                        cell = cells[direction, np.uint64(row), np.uint64(x + width - 1)]
+                        total += by_cell[cell] + increment[counts[cell]]
                         counts[cell] += 1
             if x >= 0:
-                sums[y, x], pairs[y, x] = total - by_count[counts[-1]], every - counts[-1]
+                invalid = counts[-1]
+                sums[y, x] = total - by_count[invalid]
+                pairs[y, x] = all_pairs - invalid
     return sums, pairs

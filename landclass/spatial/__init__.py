@@ -11,10 +11,32 @@ from landclass._util.settings import Number, Settings, Whole
 from landclass.errors import InputError
 from landclass.spatial.labels import majority, sieve
 
+_SIGMAS = 3  # where the Gaussian is cut off
+_LEAST_SIGMA = 0.1  # pixels; it keeps the weights defined with no smoothing
+
 
 @dataclass(kw_only=True, eq=False)
 class Spatial(Settings):
-    """In this order: a Gaussian's sigma, a window's side, and the smallest patch, all in pixels."""
+    """The steps that let neighbours change a pixel's class. They run in the order given here.
+
+    Parameters
+    ----------
+    smooth : float, optional
+        The sigma, in pixels, of a Gaussian that smooths the class probabilities. 0 turns it off.
+    majority : int
+        The odd side, in pixels, of a square whose commonest class its centre takes.
+    sieve : int
+        A connected region of fewer pixels than this is absorbed by its neighbours.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> labels = np.array([[0, 0, 0], [0, 1, 0], [0, 0, 0]], np.uint16)
+    >>> Spatial(majority=3).tidy(labels, classes=2).tolist()
+    [[0, 0, 0], [0, 0, 0], [0, 0, 0]]
+    >>> Spatial(smooth=1, majority=3).reach
+    4
+    """
 
     smooth: Annotated[Number, Field(ge=0, le=20)] | None = None
     majority: Annotated[Whole, Field(ge=0, le=51)] = 0
@@ -29,30 +51,38 @@ class Spatial(Settings):
 
     @property
     def radius(self) -> int:
-        return math.ceil(3 * (self.smooth or 0))
+        """How far the smoothing reads, in pixels."""
+        return math.ceil(_SIGMAS * (self.smooth or 0))
 
     @property
     def weights(self) -> np.ndarray:
-        """The smoothing window along one axis."""
+        """The Gaussian along one axis, shaped (2 * radius + 1,), with a peak of 1."""
         offsets = np.arange(-self.radius, self.radius + 1)
-        return np.exp(-0.5 * (offsets / max(self.smooth or 0, 0.1)) ** 2).astype(np.float32)
+        sigma = max(self.smooth or 0, _LEAST_SIGMA)
+        return np.exp(-0.5 * (offsets / sigma) ** 2).astype(np.float32)
 
     @property
     def label_reach(self) -> int:
-        """How far the steps on labels read."""
+        """How far the majority filter and the sieve read together, in pixels."""
         return self.majority // 2 + (2 * self.sieve if self.sieve > 1 else 0)
 
     @property
     def reach(self) -> int:
+        """How far all steps read together, in pixels."""
         return self.radius + self.label_reach
 
     @property
     def window_reach(self) -> int:
-        """How far a pixel's values weigh on other pixels."""
+        """How far a pixel's values weigh on other pixels, in pixels."""
         return self.radius + self.majority // 2
 
     def tidy(self, labels: np.ndarray, classes: int) -> np.ndarray:
-        """Labels of `classes` and above are no class: they neither vote nor change."""
+        """Run the majority filter and the sieve on (y, x) uint16 class positions.
+
+        Labels of `classes` and above are no class: they neither vote nor change.
+        """
         if self.majority > 1:
             labels = majority(labels, classes, self.majority // 2)
-        return sieve(labels, classes, self.sieve) if self.sieve > 1 else labels
+        if self.sieve > 1:
+            labels = sieve(labels, classes, self.sieve)
+        return labels

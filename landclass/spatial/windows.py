@@ -4,6 +4,8 @@ import numpy as np
 
 from landclass._util.jit import compiled, inlined
 
+_NEGLIGIBLE = 1e-12  # tinier probabilities would become denormal numbers, which are slow
+
 
 @inlined
 def _add(total: np.ndarray, weight: float, values: np.ndarray) -> None:
@@ -13,7 +15,10 @@ def _add(total: np.ndarray, weight: float, values: np.ndarray) -> None:
 
 @compiled
 def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """The same odd run of weights along both axes; there is nothing beyond the edges."""
+    """Write into `out` the weighted sum around each pixel of a (y, x) array.
+
+    The same odd number of `weights` serves both axes. Beyond the edges, values count as 0.
+    """
     height, width = plane.shape
     reach = len(weights) // 2
     padded = np.zeros(width + len(weights), plane.dtype)
@@ -29,28 +34,36 @@ def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
 
 @compiled
 def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, keep: bool) -> None:
-    """Relabel (y, x) labels by smoothed (class, y, x) probabilities, and with `keep` store those.
+    """Relabel (y, x) `labels` in place, by smoothed (class, y, x) `probabilities`.
 
-    Pixels of no class lend nothing to their neighbours, and stay as they are.
+    With `keep`, the smoothed probabilities replace the given ones. Pixels of no class lend nothing
+    to their neighbours, and stay as they are.
     """
     classes, count = len(probabilities), labels.size
-    own, summed = np.empty(labels.shape, np.float32), np.empty(labels.shape, np.float32)
-    best, total = np.zeros(count, np.float32), np.zeros(count, np.float32)
-    label, own_flat, summed_flat = labels.reshape(-1), own.reshape(-1), summed.reshape(-1)
+    own = np.empty(labels.shape, np.float32)
+    summed = np.empty(labels.shape, np.float32)
+    best = np.zeros(count, np.float32)
+    total = np.zeros(count, np.float32)
+    # Loops over flat views, with selects in place of branches, compile to vector instructions.
+    label = labels.reshape(-1)
+    own_flat = own.reshape(-1)
+    summed_flat = summed.reshape(-1)
     planes = probabilities.reshape(classes, count)
     for k in range(classes):
         plane = planes[k]
         for at in range(count):
-            share = plane[at]  # the tiniest would become denormal numbers, which are slow
-            own_flat[at] = share if (label[at] < classes) & (share > 1e-12) else np.float32(0)
+            share = plane[at]
+            own_flat[at] = share if (label[at] < classes) & (share > _NEGLIGIBLE) else np.float32(0)
         window_sum(own, weights, summed)
         for at in range(count):
             wins = (summed_flat[at] > best[at]) & (label[at] < classes)
             label[at] = np.uint16(k) if wins else label[at]
             best[at] = summed_flat[at] if wins else best[at]
-        for at in range(count * keep):
-            total[at] += summed_flat[at]
-            plane[at] = summed_flat[at] if label[at] < classes else plane[at]
-    for plane in planes:
-        for at in range(count * keep):
-            plane[at] = plane[at] / total[at] if label[at] < classes else plane[at]
+        if keep:
+            for at in range(count):
+                total[at] += summed_flat[at]
+                plane[at] = summed_flat[at] if label[at] < classes else plane[at]
+    if keep:
+        for plane in planes:
+            for at in range(count):
+                plane[at] = plane[at] / total[at] if label[at] < classes else plane[at]
