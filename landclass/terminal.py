@@ -14,31 +14,36 @@ from landclass._util.wording import (
     worst_points,
 )
 
-_WIDEST_MATRIX = 12
+_WIDEST_MATRIX = 12  # classes
+_LONGEST_HEADING = 12  # characters
+_MOST_RANKED_ROWS = 15
+_MOST_CONTROL_POINTS = 30
 
 
 def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
+    """Replace control characters, which a terminal would obey, with spaces."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
 def say(text: str = "") -> None:
+    """Print a line at once, without its control characters."""
     print(printable(text), flush=True)
 
 
 def table(rows: Sequence[Sequence[Any]]) -> None:
-    """The first row is the heading and the first column is text."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    """Print rows in columns. The first is the heading; all columns but the first align right."""
+    cells = []
+    for row in rows:
+        cells.append([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row])
     widths = [max(map(len, column)) for column in zip(*cells)]
-    for row in cells:
-        line = [
-            row[0].ljust(widths[0]),
-            *(cell.rjust(width) for cell, width in zip(row[1:], widths[1:])),
-        ]
+    for title, *figures in cells:
+        line = [title.ljust(widths[0])]
+        line += [figure.rjust(width) for figure, width in zip(figures, widths[1:])]
         say("  " + "  ".join(line).rstrip())
 
 
 def notes(sentences: Iterable[str]) -> None:
+    """Print each sentence as an item of a list."""
     for sentence in sentences:
         say(f"- {sentence}")
 
@@ -51,20 +56,20 @@ def unmapped(record: Mapping[str, Any]) -> None:
 
 
 def accuracy(figures: Mapping[str, Any]) -> None:
-    """The content of `accuracy.json`."""
+    """Print the confusion matrix and the accuracies from the content of `accuracy.json`."""
     if figures["overall"] is None:
         say("Accuracy could not be measured.")
         return
     names = [item["name"] for item in figures["classes"]]
-    users, producers = (
-        [percent(share) for share in figures[key]] for key in ("users", "producers")
-    )
+    users = [percent(share) for share in figures["users"]]
+    producers = [percent(share) for share in figures["producers"]]
     if len(names) > _WIDEST_MATRIX:
         table([["class", "user's", "producer's"], *zip(names, users, producers)])
     else:
-        rows = [["map \\ reference", *(name[:12] for name in names), "user's"]]
+        rows = [["map \\ reference", *(name[:_LONGEST_HEADING] for name in names), "user's"]]
         rows += [[name, *row, share] for name, row, share in zip(names, figures["matrix"], users)]
-        rows += [["unclassified", *figures["unclassified"], ""]] * any(figures["unclassified"])
+        if any(figures["unclassified"]):
+            rows.append(["unclassified", *figures["unclassified"], ""])
         table([*rows, ["producer's", *producers, ""]])
     overall, kappa = percent(figures["overall"]), number(figures["kappa"], 3)
     estimates = figures.get("estimates")
@@ -99,54 +104,65 @@ def _interval(ends: Sequence[float] | None) -> str:
 
 
 def findings(check: Mapping[str, Any]) -> None:
+    """Print the findings of a check of the training data, numbered from the most serious."""
     for rank, finding in enumerate(check["findings"], 1):
         say(f"{rank}. {finding['text']}")
 
 
 def check(result: Mapping[str, Any]) -> None:
+    """Print a check of the training data: its findings, pixel counts and separability."""
     findings(result)
     if not result["findings"]:
         say("No findings.")
-    if classes := result.get("classes"):
-        say()
-        heading = [
-            "Class",
-            "Polygons",
-            "Pixels",
-            *(LOSSES[cause][0] for cause in classes[0]["lost"]),
-        ]
-        table(
-            [
-                heading,
-                *([c["name"], c["polygons"], c["pixels"], *c["lost"].values()] for c in classes),
-            ]
-        )
-    for key, heading in (
-        ("separability", ["Least separable, of 2", "Jeffries-Matusita", "Transformed divergence"]),
-        ("subsets", ["Best features", "Mean Jeffries-Matusita", "Least"]),
-    ):
-        if rows := [entry.values() for entry in result.get(key, ())[:15]]:
-            say()
-            table([heading, *([", ".join(names), f"{a:.2f}", f"{b:.2f}"] for names, a, b in rows)])
+    if result.get("classes"):
+        _class_counts(result["classes"])
+    _ranking(
+        ["Least separable, of 2", "Jeffries-Matusita", "Transformed divergence"],
+        result.get("separability", ()),
+    )
+    _ranking(["Best features", "Mean Jeffries-Matusita", "Least"], result.get("subsets", ()))
     say(f"\nNo class resembles {percent(result['unrepresented'])} of the scene.")
 
 
-def control_points(fit: Mapping[str, Any], each: bool = False) -> None:
-    """A `ControlFit.report`; with `each`, the points of largest error too."""
+def _class_counts(classes: Sequence[Mapping[str, Any]]) -> None:
+    heading = ["Class", "Polygons", "Pixels"]
+    for cause in classes[0]["lost"]:
+        title, _ = LOSSES[cause]
+        heading.append(title)
+    rows = [
+        [item["name"], item["polygons"], item["pixels"], *item["lost"].values()] for item in classes
+    ]
+    say()
+    table([heading, *rows])
 
+
+def _ranking(heading: Sequence[str], entries: Sequence[Mapping[str, Any]]) -> None:
+    """Print the first entries, each of which holds a list of names and then two figures."""
+    rows = []
+    for entry in entries[:_MOST_RANKED_ROWS]:
+        names, first, second = entry.values()
+        rows.append([", ".join(names), f"{first:.2f}", f"{second:.2f}"])
+    if rows:
+        say()
+        table([heading, *rows])
+
+
+def control_points(fit: Mapping[str, Any], each: bool = False) -> None:
+    """Print the summary of a `ControlFit.report` and, with `each`, its worst points."""
     if each and fit["verified"]:
-        worst = worst_points(fit)
         keys = "residual_pixels", "residual_map", "leave_one_out_pixels"
-        rows = [
-            [point["name"], *("-" if point[key] is None else f"{point[key]:.3g}" for key in keys)]
-            for point in worst[:30]
-        ]
+        rows = []
+        for point in worst_points(fit)[:_MOST_CONTROL_POINTS]:
+            errors = ["-" if point[key] is None else f"{point[key]:.3g}" for key in keys]
+            rows.append([point["name"], *errors])
         table([["point", "residual, px", "map units", "left out, px"], *rows])
     say(fit_summary(fit))
 
 
 def comparison(rows: Sequence[Mapping[str, Any]]) -> None:
-    lines = [
+    """Print the accuracy and the speed of each compared classifier, and then any notes."""
+    heading = ["Method", "Accuracy", "95% interval", "Mean recall", "Training, s", "Mpx/s a core"]
+    measured = [
         [
             row["method"],
             percent(row["overall"]),
@@ -158,10 +174,5 @@ def comparison(rows: Sequence[Mapping[str, Any]]) -> None:
         for row in rows
         if row["overall"] is not None
     ]
-    table(
-        [
-            ["Method", "Accuracy", "95% interval", "Mean recall", "Training, s", "Mpx/s a core"],
-            *lines,
-        ]
-    )
+    table([heading, *measured])
     notes(f"{row['method']}: {row['note']}" for row in rows if row["note"])

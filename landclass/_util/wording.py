@@ -17,18 +17,21 @@ LOSSES = {
 }
 #: A scene with more than this share of its ground unmapped is `partial`, not `ok`.
 MOSTLY = 0.5
+_PIXELS, _HECTARES = 0, 1  # their places in a size
 
 
 def percent(share: float | None, digits: int = 1) -> str:
+    """Write a share from 0 to 1 as a percentage, or a dash if it is unknown."""
     return "–" if share is None else f"{share:.{digits}%}"
 
 
 def number(value: float | None, digits: int = 0) -> str:
+    """Write a number with commas between thousands, or a dash if it is unknown."""
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
 def basis(accuracy: Mapping[str, Any]) -> str:
-    """How an accuracy was measured, and what it can stand for."""
+    """Say how the figures of an `accuracy.json` were measured, and what they can stand for."""
     units, unit = accuracy["units"], accuracy["unit"]
     estimates = accuracy.get("estimates")
     if estimates:
@@ -74,17 +77,19 @@ def unmapped_entry(
 ) -> dict[str, Any]:
     """Build the `unmapped` entry of a record. Every size is a pair of pixels and hectares."""
     # Shares are of the ground area, unless the map has no coordinate system.
-    measure = 0 if math.isnan(classified[1]) else 1
+    _, classified_hectares = classified
+    has_area = not math.isnan(classified_hectares)
+    measure = _HECTARES if has_area else _PIXELS
     whole = classified[measure] + sum(size[measure] for size in causes.values())
 
     def figures(size: Sequence[float]) -> dict[str, Any]:
         return {
-            "pixels": round(size[0]),
-            "hectares": size[1] if measure else None,
+            "pixels": round(size[_PIXELS]),
+            "hectares": size[_HECTARES] if has_area else None,
             "share": size[measure] / whole if whole else 0.0,
         }
 
-    found = [{"cause": cause, **figures(size)} for cause, size in causes.items() if size[0]]
+    found = [{"cause": cause, **figures(size)} for cause, size in causes.items() if size[_PIXELS]]
     total = [sum(column) for column in zip(*causes.values())]
     return figures(total) | {"causes": sorted(found, key=lambda entry: -entry["share"])}
 
@@ -93,16 +98,17 @@ def unmapped(record: Mapping[str, Any]) -> Mapping[str, Any]:
     """Return a record's unmapped ground. Where only the map is known, all its nodata counts."""
     if "unmapped" in record:
         return record["unmapped"]
-    *classes, unclassified, nodata = (
-        (entry["pixels"], math.nan if entry["hectares"] is None else entry["hectares"])
-        for entry in record["mapped"]
-    )
+    sizes = []
+    for entry in record["mapped"]:
+        hectares = math.nan if entry["hectares"] is None else entry["hectares"]
+        sizes.append((entry["pixels"], hectares))
+    *classes, unclassified, nodata = sizes
     classified = [sum(column) for column in zip(*classes)]
     return unmapped_entry(classified, {"unclassified": unclassified, "nodata in the map": nodata})
 
 
 def small_percent(share: float) -> str:
-    """Like `percent`, but a share above zero never reads as zero."""
+    """Write a share as a percentage, so that one above zero never reads as zero."""
     return "<0.1%" if 0 < share < 0.0005 else percent(share)
 
 
@@ -136,12 +142,12 @@ def between(ends: Sequence[float] | None, scale: float = 1, digits: int = 1) -> 
 
 
 def fit_summary(fit: Mapping[str, Any]) -> str:
-    """Of a `ControlFit.report`."""
-    errors = [
-        f"{title} {fit[key + '_pixels']:.2f} pixels ({fit[key + '_map']:.3g} map units)"
-        for title, key in (("RMSE", "rmse"), ("leave-one-out RMSE", "leave_one_out_rmse"))
-        if fit[key + "_pixels"] is not None
-    ]
+    """Put the order and the errors of a `ControlFit.report` into a sentence."""
+    errors = []
+    for title, key in ("RMSE", "rmse"), ("leave-one-out RMSE", "leave_one_out_rmse"):
+        pixels = fit[f"{key}_pixels"]
+        if pixels is not None:
+            errors.append(f"{title} {pixels:.2f} pixels ({fit[f'{key}_map']:.3g} map units)")
     return (
         f"Order {fit['order']} on {len(fit['points'])} control points: "
         f"{', '.join(errors) or 'unverified'}."
@@ -149,4 +155,5 @@ def fit_summary(fit: Mapping[str, Any]) -> str:
 
 
 def worst_points(fit: Mapping[str, Any]) -> list[Any]:
+    """Sort the points of a `ControlFit.report` by their leave-one-out error, largest first."""
     return sorted(fit["points"], key=lambda point: -(point["leave_one_out_pixels"] or 0))

@@ -13,11 +13,28 @@ from landclass.grid import Points, Shape
 MAX_POINTS = 5000
 _DEGENERATE = 300  # times an error in the points may grow toward the image's corners
 _SHAKY = 30  # the same, for an order that nobody asked for
+_SPLINE_POINTS = 20  # the fewest for which a spline is considered unasked
+_SPLINE_HANDICAP = 1.5
+#: An order is as good as the best if its error is within this factor, plus so many pixels.
+_CLOSE_FACTOR = 1.2
+_CLOSE_PIXELS = 0.02
+_MAX_BLUNDERS = 10
+_BLUNDER_SIGNIFICANCE = 0.002
 
 
 @dataclass(frozen=True)
 class ControlPoints:
-    """`pixels` is (n, 2) columns and rows from the top-left corner; `ground` is (n, 2) x and y."""
+    """Places that are known both in an image and on the ground.
+
+    Attributes
+    ----------
+    pixels : (points, 2) float array
+        Columns and rows, from the image's top-remaining corner.
+    ground : (points, 2) float array
+        x and y in `crs`.
+    names
+        What messages call each point.
+    """
 
     pixels: np.ndarray
     ground: np.ndarray
@@ -26,7 +43,45 @@ class ControlPoints:
 
 
 class ControlFit:
-    """Serves the truth polygons, the residuals and the warp alike."""
+    """The function from map to pixel coordinates that fits some control points.
+
+    The same fit serves the truth polygons, the residuals and the warp. Points that cannot give a
+    sound fit raise an `InputError`.
+
+    Parameters
+    ----------
+    points
+        The control points.
+    shape
+        The image's rows and columns.
+    order
+        A polynomial's order, "tps" for a thin-plate spline, or "auto" to choose by leave-one-out
+        error.
+    max_rmse
+        The largest root-mean-square error to accept, in pixels.
+
+    Attributes
+    ----------
+    residuals : (points, 2) float array
+        Where the fit puts each point, less where it was marked, in pixels.
+    left_out : (points, 2) float array
+        The same under the fit to all the other points, or NaN where those fix none.
+    verified
+        Whether there are more points than the order needs, so that its error can be measured.
+    blunders
+        The index of each point that the others contradict, with its miss in pixels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> pixels = np.array([[0.0, 0.0], [100, 0], [0, 100], [100, 100]])
+    >>> ground = pixels * (30, -30) + (500_000, 4_000_000)
+    >>> fit = ControlFit(ControlPoints(pixels, ground, tuple("abcd"), None), (100, 100))
+    >>> fit.order, round(fit.rmse, 3)
+    (1, 0.0)
+    >>> np.round(fit.to_pixel(np.array([500_300.0]), np.array([3_999_400.0]))).tolist()
+    [[10.0], [20.0]]
+    """
 
     def __init__(
         self,
@@ -35,7 +90,9 @@ class ControlFit:
         order: Order | Literal["auto"] = "auto",
         max_rmse: float = 5,
     ) -> None:
-        self.points, self.shape, self.crs = points, shape, points.crs
+        self.points = points
+        self.shape = shape
+        self.crs = points.crs
         count = len(points.pixels)
         if count > MAX_POINTS:
             raise InputError(
@@ -45,7 +102,6 @@ class ControlFit:
         self.order = self._choose() if order == "auto" else order
         self._surface = Surface(points.ground, points.pixels, self.order)
         self._guess = Surface(points.pixels, points.ground, 1)
-        #: (n, 2) in pixels: where the fit puts each point, less where it was marked.
         self.residuals = self._surface(points.ground) - points.pixels
         self.left_out = self._surface.left_out
         self.verified = count > minimum_points(self.order)
@@ -59,30 +115,36 @@ class ControlFit:
             )
 
     def to_pixel(self, x: np.ndarray, y: np.ndarray) -> Points:
+        """Convert map coordinates to columns and rows of the same shape."""
         found = self._surface(np.column_stack([x.ravel(), y.ravel()]))
         return found[:, 0].reshape(x.shape), found[:, 1].reshape(x.shape)
 
     def to_map(self, columns: np.ndarray, rows: np.ndarray) -> Points:
+        """Convert columns and rows to map coordinates, with NaN where the fit has no inverse."""
         pixels = np.column_stack([columns.ravel(), rows.ravel()])
         found = self._surface.invert(pixels, self._guess(pixels))
         return found[:, 0].reshape(rows.shape), found[:, 1].reshape(rows.shape)
 
     def pixel_steps(self) -> np.ndarray:
-        """(n, 2, 2): pixels per map unit, on a lattice over the image."""
+        """Measure the pixels per map unit on a lattice over the image, as (nodes, 2, 2)."""
         ground = np.column_stack(self.to_map(*self._lattice().T))
-        return self._surface.jacobian(ground) if np.isfinite(ground).all() else np.zeros((1, 2, 2))
+        if not np.isfinite(ground).all():
+            return np.zeros((1, 2, 2))
+        return self._surface.jacobian(ground)
 
     @property
     def rmse(self) -> float | None:
-        """None where the fit passes through every point and so says nothing."""
+        """The root-mean-square residual in pixels, or None if the fit must meet every point."""
         return _rms(self.residuals) if self.verified and self.order != "tps" else None
 
     @property
     def left_out_rmse(self) -> float | None:
+        """The root-mean-square leave-one-out error in pixels, or None if no point is spare."""
         return _rms(self.left_out) if self.verified else None
 
     @property
     def notes(self) -> list[str]:
+        """Sentences for the user about blunders, and about a fit that cannot be verified."""
         notes = [
             f"Control point {self.points.names[at]} looks like a blunder: the others put it "
             f"{miss:.1f} pixels away. Check it, or disable it."
@@ -96,10 +158,10 @@ class ControlFit:
         return notes
 
     def report(self) -> dict[str, Any]:
+        """Describe the fit and each point as JSON values, with errors in pixels and map units."""
         to_ground = np.linalg.pinv(self._surface.jacobian(self.points.ground))
-        on_map, left_out_on_map = (
-            (to_ground @ v[..., None])[..., 0] for v in (self.residuals, self.left_out)
-        )
+        on_map = (to_ground @ self.residuals[..., None])[..., 0]
+        left_out_on_map = (to_ground @ self.left_out[..., None])[..., 0]
         suspects = {at for at, _ in self.blunders}
         columns = zip(self.points.names, self.points.pixels.tolist(), self.points.ground.tolist())
         return {
@@ -132,7 +194,7 @@ class ControlFit:
         return np.column_stack([columns.ravel(), rows.ravel()])
 
     def _magnification(self, order: Order) -> float:
-        """The worse of the two layouts: in the image, and on the ground."""
+        """Measure how an error in the points grows, in the image or on the ground if worse."""
         pixels, ground = self.points.pixels, self.points.ground
         order = 1 if order == "tps" else order
         footprint = Surface(pixels, ground, 1)(self._lattice())
@@ -160,17 +222,21 @@ class ControlFit:
             )
 
     def _choose(self) -> Order:
-        """The lowest order that leave-one-out error does not clearly speak against."""
+        """Choose the lowest order that leave-one-out error does not clearly speak against."""
         pixels, ground = self.points.pixels, self.points.ground
         errors: dict[Order, float] = {}
         orders: tuple[Order, ...] = 1, 2, 3, "tps"
         for order in orders:
-            enough = len(pixels) >= (20 if order == "tps" else minimum_points(order) + 1)
-            if enough and (order == 1 or self._magnification(order) < _SHAKY):
-                error = _rms(Surface(ground, pixels, order).left_out) or 0.0
-                errors[order] = error * (1.5 if order == "tps" else 1)
+            needed = _SPLINE_POINTS if order == "tps" else minimum_points(order) + 1
+            if len(pixels) >= needed and (order == 1 or self._magnification(order) < _SHAKY):
+                errors[order] = _rms(Surface(ground, pixels, order).left_out) or 0.0
+        if "tps" in errors:
+            errors["tps"] *= _SPLINE_HANDICAP
         best = min(errors.values(), default=0)
-        return next((order for order, error in errors.items() if error <= 1.2 * best + 0.02), 1)
+        for order, error in errors.items():
+            if error <= _CLOSE_FACTOR * best + _CLOSE_PIXELS:
+                return order
+        return 1
 
     def _require_accuracy(self, max_rmse: float) -> None:
         error = self.left_out_rmse if self.order == "tps" else self.rmse
@@ -192,26 +258,36 @@ def _rms(vectors: np.ndarray) -> float | None:
 
 
 def _blunders(points: ControlPoints, order: Order) -> list[tuple[int, float]]:
-    """Points that the others contradict by a pixel or two, and by more than chance allows.
+    """Find the points that the others contradict by a pixel or two, and beyond chance.
 
     A blunder can hide a bend and the reverse, so higher orders get a say if this one finds none.
     """
     orders: tuple[Literal[1, 2, 3], ...] = 1, 2, 3
-    for degree in orders[2 if order == "tps" else order - 1 :]:
+    lowest = 3 if order == "tps" else order
+    for degree in orders:
+        if degree < lowest:
+            continue
+        least_miss = 1 if degree == order else 2  # pixels
         found: list[tuple[int, float]] = []
-        left = np.arange(len(points.pixels))
-        while (freedom := len(left) - minimum_points(degree) - 1) >= 1 and len(found) < 10:
-            fit = Surface(points.ground[left], points.pixels[left], degree)
+        remaining = np.arange(len(points.pixels))
+        while len(found) < _MAX_BLUNDERS:
+            freedom = len(remaining) - minimum_points(degree) - 1
+            if freedom < 1:
+                break
+            fit = Surface(points.ground[remaining], points.pixels[remaining], degree)
             misses = np.nan_to_num(np.hypot(*fit.left_out.T))
-            total, removed = ((misses * fit.spare) ** 2).sum(), misses**2 * fit.spare
+            # The sum of squared residuals, and how much of it goes with each point
+            total = ((misses * fit.spare) ** 2).sum()
+            removed = misses**2 * fit.spare
             worst = int(removed.argmax())
-            if misses[worst] < (1 if degree == order else 2):
+            if misses[worst] < least_miss:
                 break
             # The tail of the F(2, 2 freedom) distribution, times the number of points tried.
-            if len(left) * max(1 - removed[worst] / total, 0) ** freedom > 0.002:
+            chance = len(remaining) * max(1 - removed[worst] / total, 0) ** freedom
+            if chance > _BLUNDER_SIGNIFICANCE:
                 break
-            found.append((int(left[worst]), float(misses[worst])))
-            left = np.delete(left, worst)
+            found.append((int(remaining[worst]), float(misses[worst])))
+            remaining = np.delete(remaining, worst)
         if found:
             return found
     return []

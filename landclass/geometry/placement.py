@@ -15,6 +15,10 @@ from landclass.grid import Grid, Points, apply, compose
 
 MAX_PIXELS = 20_000_000_000
 MAX_SIDE = 1_000_000
+_ROUNDING = 1e-6  # pixels: what floating point may lose of a whole number
+_SLIVER = 1e-3  # pixels: too little to add a row or a column for
+_OVERLAP_NODES = 40
+_SIZE_NODES = 5
 
 
 @lru_cache(32)
@@ -31,7 +35,10 @@ def _transformer(source: str, target: str) -> Any:
 
 
 def reproject(x: np.ndarray, y: np.ndarray, source: CRS | None, target: CRS | None) -> Points:
-    """Coordinates in another system; infinite where it has no place for them."""
+    """Convert coordinates to another system. They are infinite where it has no place for them.
+
+    If either system is None, they are returned as they are.
+    """
     if source is None or target is None or source == target:
         return x, y
     east, north = _transformer(source.to_wkt(), target.to_wkt()).transform(x, y)
@@ -40,7 +47,23 @@ def reproject(x: np.ndarray, y: np.ndarray, source: CRS | None, target: CRS | No
 
 @dataclass(frozen=True)
 class Placement:
-    """A grid, and the control points that overrule its transform if there are any."""
+    """Where a grid's pixels lie: by its transform, or by control points that overrule it.
+
+    Columns and rows count from the top-left corner, so the first pixel's centre is (0.5, 0.5). Map
+    coordinates are in the placement's own system, unless a method is given a `crs`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from affine import Affine
+    >>> transform = Affine(30, 0, 500_000, 0, -30, 4_000_000)
+    >>> place = Placement(Grid((100, 200), transform, CRS.from_epsg(32617)))
+    >>> place.bounds()
+    (500000.0, 3997000.0, 506000.0, 4000000.0)
+    >>> x, y = place.to_map(np.array([0.5]), np.array([0.5]))
+    >>> x.tolist(), y.tolist()
+    ([500015.0], [3999985.0])
+    """
 
     grid: Grid
     control: ControlFit | None = None
@@ -50,66 +73,88 @@ class Placement:
     from_image: Affine = field(default_factory=Affine.identity)
 
     def on(self, grid: Grid) -> "Placement":
-        """The same ground on other pixels."""
+        """Return the placement of a cropped or resampled `grid` over the same ground."""
         step = compose(compose(~grid.transform, self.grid.transform), self.from_image)
         return Placement(grid, self.control, self.image or self.grid, step)
 
     @property
     def crs(self) -> CRS | None:
+        """The coordinate system of the control points if there are any, or else of the grid."""
         return (self.control or self.grid).crs
 
     def to_pixel(self, x: np.ndarray, y: np.ndarray, crs: CRS | None = None) -> Points:
+        """Convert map coordinates to fractional columns and rows of the same shape."""
         x, y = reproject(x, y, crs, self.crs)
         if self.crs is not None and self.crs.is_geographic:
-            x = _near(x, float(self.centre()[0]))
+            longitude, _ = self.centre()
+            x = _near(x, longitude)
         with np.errstate(invalid="ignore"):
             if self.control is None:
                 return self.grid.to_pixel(x, y)
             return apply(self.from_image, *self.control.to_pixel(x, y))
 
     def to_map(self, columns: np.ndarray, rows: np.ndarray, crs: CRS | None = None) -> Points:
+        """Convert fractional columns and rows to map coordinates of the same shape."""
         if self.control:
             columns, rows = apply(~self.from_image, columns, rows)
-        return reproject(*(self.control or self.grid).to_map(columns, rows), self.crs, crs)
+            x, y = self.control.to_map(columns, rows)
+        else:
+            x, y = self.grid.to_map(columns, rows)
+        return reproject(x, y, self.crs, crs)
 
     def pixels_under(self, other: "Placement", columns: np.ndarray, rows: np.ndarray) -> Points:
-        """The columns and rows here that hold the centres of `other`'s pixels; -1 for none."""
-        at = self.to_pixel(*other.to_map(columns + 0.5, rows + 0.5), other.crs)
-        columns, rows = np.floor(np.nan_to_num(at, nan=-1, posinf=-1, neginf=-1) + 1e-6).astype(int)
+        """Find the columns and rows here that hold the centres of some of `other`'s pixels.
+
+        They may lie beyond the grid, and are -1 where this system has no place for a centre.
+        """
+        x, y = other.to_map(columns + 0.5, rows + 0.5)
+        places = np.nan_to_num(self.to_pixel(x, y, other.crs), nan=-1, posinf=-1, neginf=-1)
+        columns, rows = np.floor(places + _ROUNDING).astype(int)
         return columns, rows
 
     def overlaps(self, other: "Placement") -> bool:
-        for a, b in (self, other), (other, self):
-            lattice = np.meshgrid(
-                *(np.linspace(0.5, size - 0.5, 40) for size in a.grid.shape[::-1])
-            )
-            columns, rows = b.to_pixel(*a.to_map(*lattice), a.crs)
-            if (
-                (columns >= 0)
-                & (columns <= b.grid.shape[1])
-                & (rows >= 0)
-                & (rows <= b.grid.shape[0])
-            ).any():
-                return True
-        return False
+        """Tell whether two grids share any ground, judging by a lattice of pixels of each."""
+        return self._reaches(other) or other._reaches(self)
+
+    def _reaches(self, other: "Placement") -> bool:
+        height, width = self.grid.shape
+        lattice = np.meshgrid(
+            np.linspace(0.5, width - 0.5, _OVERLAP_NODES),
+            np.linspace(0.5, height - 0.5, _OVERLAP_NODES),
+        )
+        columns, rows = other.to_pixel(*self.to_map(*lattice), self.crs)
+        other_height, other_width = other.grid.shape
+        inside = (columns >= 0) & (columns <= other_width) & (rows >= 0) & (rows <= other_height)
+        return bool(inside.any())
 
     def metres_per_pixel(self) -> np.ndarray:
-        """At the centre: metres east (first row) and north for a step of a column and of a row."""
+        """Measure a pixel's sides on the ground, at the grid's centre.
+
+        Returns
+        -------
+        (2, 2) float array
+            Metres east (first row) and north (second row) for a step of one column (first column)
+            and of one row (second column).
+        """
         if self.crs is None:
             raise InputError(
                 "the scene has no coordinate system, so its pixels have no size. Give it 'crs'."
             )
-        steps = np.array([[0, 1, 0], [0, 0, 1]]) + np.array(self.grid.shape)[::-1, None] / 2
+        # The centre, one column on, and one row on
+        height, width = self.grid.shape
+        columns = width / 2 + np.array([0, 1, 0])
+        rows = height / 2 + np.array([0, 0, 1])
         if not (self.crs.is_geographic or self.crs.is_projected):
-            x, y = self.to_map(*steps)
+            x, y = self.to_map(columns, rows)
             return np.array([x[1:] - x[0], y[1:] - y[0]])
         from pyproj import Geod
 
-        x, y = self.to_map(steps[0], steps[1], CRS.from_epsg(4326))
+        x, y = self.to_map(columns, rows, CRS.from_epsg(4326))
         bearings, _, lengths = Geod(ellps="WGS84").inv(x[[0, 0]], y[[0, 0]], x[1:], y[1:])
         return np.array([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]) * lengths
 
     def centre(self) -> tuple[float, float]:
+        """Give x and y of the grid's centre or, with control points, of their mean."""
         if self.control:
             x, y = self.control.points.ground.mean(axis=0)
         else:
@@ -117,7 +162,7 @@ class Placement:
         return float(x), float(y)
 
     def bounds(self, crs: CRS | None = None) -> tuple[float, float, float, float]:
-        """West, south, east and north, of the whole outline rather than of its corners."""
+        """Give west, south, east and north of the whole outline, rather than of its corners."""
         x, y = self.to_map(*self.grid.outline(), crs)
         if not np.isfinite([x, y]).all():
             raise InputError(
@@ -128,22 +173,24 @@ class Placement:
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     def pixel_size(self, crs: CRS | None = None) -> float:
-        """The side of a square pixel that loses no detail, in the units of `crs`."""
-        rows, columns = (
-            v.ravel() for v in np.meshgrid(*(np.linspace(0, n - 1, 5) for n in self.grid.shape))
+        """Choose the side of a square pixel that loses no detail, in the units of `crs`."""
+        height, width = self.grid.shape
+        lattice_rows, lattice_columns = np.meshgrid(
+            np.linspace(0, height - 1, _SIZE_NODES), np.linspace(0, width - 1, _SIZE_NODES)
         )
+        rows, columns = lattice_rows.ravel(), lattice_columns.ravel()
         here = np.array(self.to_map(columns, rows, crs))
-        steps = [
-            np.array(self.to_map(columns + a, rows + b, crs)) - here for a, b in ((1, 0), (0, 1))
-        ]
-        sides = np.linalg.svd(
-            np.nan_to_num(np.transpose(steps, (2, 1, 0)), posinf=0, neginf=0), compute_uv=False
-        )
+        across = np.array(self.to_map(columns + 1, rows, crs)) - here
+        down = np.array(self.to_map(columns, rows + 1, crs)) - here
+        jacobians = np.nan_to_num(np.transpose([across, down], (2, 1, 0)), posinf=0, neginf=0)
+        # The singular values are a pixel's longest and shortest extent on the map.
+        sides = np.linalg.svd(jacobians, compute_uv=False)
         typical = float(np.median(np.sqrt(sides.prod(axis=1))))
         return float(f"{max(sides.min(), typical / 2):.4g}")
 
 
 def _near(longitudes: np.ndarray, centre: float) -> np.ndarray:
+    """Shift longitudes by whole turns to within 180 degrees of `centre`."""
     with np.errstate(invalid="ignore"):
         return longitudes - 360 * np.round((longitudes - centre) / 360)
 
@@ -151,7 +198,10 @@ def _near(longitudes: np.ndarray, centre: float) -> np.ndarray:
 def delivery_grid(
     placement: Placement, crs: CRS | None = None, resolution: float | None = None
 ) -> Grid:
-    """The scene's own grid if it will do, else a north-up one that covers the scene."""
+    """Choose a map's grid: the scene's own if it will do, or else a north-up one that covers it.
+
+    `crs` and `resolution`, in the units of that system, are what the user asked for, if anything.
+    """
     if crs is not None and placement.crs is None:
         raise InputError(
             "a scene with no coordinate system cannot be reprojected. Give it 'crs' or 'gcps'."
@@ -169,17 +219,22 @@ def delivery_grid(
 def covering_grid(
     bounds: tuple[float, ...], size: float, crs: CRS | None, aligned: bool = False
 ) -> Grid:
-    """`aligned` puts the edges on multiples of the size, so that neighbouring maps fit together."""
+    """Make a north-up grid of square pixels of `size` that covers (west, south, east, north).
+
+    `aligned` puts the edges on multiples of the size, so that neighbouring maps fit together.
+    """
     west, south, east, north = bounds
     if aligned:
-        west, north = math.floor(west / size + 1e-6) * size, math.ceil(north / size - 1e-6) * size
+        west = math.floor(west / size + _ROUNDING) * size
+        north = math.ceil(north / size - _ROUNDING) * size
     spans = (north - south) / size, (east - west) / size
     require_size(*spans, size, crs)
-    height, width = (max(math.ceil(span - 1e-3), 1) for span in spans)
+    height, width = (max(math.ceil(span - _SLIVER), 1) for span in spans)
     return Grid((height, width), Affine(size, 0, west, 0, -size, north), crs)
 
 
 def require_size(height: float, width: float, size: float, crs: CRS | None) -> None:
+    """Raise an `InputError` if pixels of `size` make a grid too large, or less than one pixel."""
     units = "degrees" if crs is not None and crs.is_geographic else "map units"
     if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
         raise InputError(

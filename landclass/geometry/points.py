@@ -18,18 +18,22 @@ _COORDINATES = {
     "x": X_NAMES,
     "y": Y_NAMES,
 }
-_YES, _NO = {"", "1", "1.0", "1,0", "true", "yes", "y"}, {"0", "0.0", "0,0", "false", "no", "n"}
+_YES = {"", "1", "1.0", "1,0", "true", "yes", "y"}
+_NO = {"0", "0.0", "0,0", "false", "no", "n"}
+# EPSG codes on WGS 84. A UTM zone's is the hemisphere's plus its number.
+_UTM_EPSG = {"North": 32600, "South": 32700}
+_LONGITUDE_LATITUDE_EPSG = 4326
 
 
 def embedded_points(gcps: Sequence[Any], crs: CRS | None) -> ControlPoints:
+    """Convert the control points that rasterio reads from a raster. They are named 1, 2, ..."""
     table = np.array([(point.col, point.row, point.x, point.y) for point in gcps], float)
-    return ControlPoints(
-        table[:, :2], table[:, 2:], tuple(map(str, range(1, len(gcps) + 1))), crs or None
-    )
+    names = tuple(str(number) for number in range(1, len(gcps) + 1))
+    return ControlPoints(table[:, :2], table[:, 2:], names, crs or None)
 
 
 def read_points(path: str, grid: Grid) -> ControlPoints:
-    """The enabled points of a file, for the raster on `grid`."""
+    """Read the enabled control points of a file, which were marked on the raster of `grid`."""
     with concerning(path):
         text = read_text(path)
         if re.search(r"^;.*Map \(x,y", text, re.MULTILINE):
@@ -42,52 +46,59 @@ def read_points(path: str, grid: Grid) -> ControlPoints:
 
 
 def image_coordinates(x: np.ndarray, y: np.ndarray, grid: Grid) -> Points:
-    """Columns and rows from positions marked on an image, in whichever convention puts them on it.
+    """Convert places marked on an image to columns and rows, by the convention that fits best.
 
     QGIS counts y upward from the top edge, or, if the raster has a geotransform, uses that.
     """
     height, width = grid.shape
-    readings = [(x, y), (x, -y)]
+    candidates = [(x, y), (x, -y)]
     if not grid.transform.is_identity:
-        readings.insert(0, grid.to_pixel(x, y))
-    inside = [
-        np.mean((c >= -1) & (c <= width + 1) & (r >= -1) & (r <= height + 1)) for c, r in readings
-    ]
+        candidates.insert(0, grid.to_pixel(x, y))
+    inside = []
+    for columns, rows in candidates:
+        on_image = (columns >= -1) & (columns <= width + 1) & (rows >= -1) & (rows <= height + 1)
+        inside.append(on_image.mean())
     if max(inside) < 0.5:
         raise InputError(
             f"the image positions (x {x.min():g} to {x.max():g}, y {y.min():g} to {y.max():g}) lie "
             f"outside the raster of {width} x {height} pixels. Check that they were marked on it."
         )
-    return readings[int(np.argmax(inside))]
+    return candidates[int(np.argmax(inside))]
 
 
 def _named_columns(text: str) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Read a table with a header as (points, 4) column, row, x and y, with the points' names."""
     file = Delimited(
         text, _COORDINATES, "'col,row,x,y', or QGIS's 'mapX,mapY,sourceX,sourceY,enable'"
     )
-    switches, titles = file.columns({"enable", "enabled"}), file.columns({"id", "name", "point"})
+    switches = file.columns({"enable", "enabled"})
+    titles = file.columns({"id", "name", "point"})
     table, names = [], []
     for count, (line, cells) in enumerate(file.rows(), 1):
-        if (enable := cells[switches[0]].lower() if switches else "") not in _YES | _NO:
+        enable = cells[switches[0]].lower() if switches else ""
+        if enable not in _YES | _NO:
             raise InputError(f"line {line}: 'enable' is {enable!r}. Write 1 or 0.")
         if not switches:  # QGIS adds residuals that an old header does not name
             file.require_fit(line, cells)
         if enable in _YES:
             table.append([coordinate(cells[at], line, file.separator) for at in file.at.values()])
-            names.append((cells[titles[0]] if titles else "") or f"{count} (line {line})")
+            title = cells[titles[0]] if titles else ""
+            names.append(title or f"{count} (line {line})")
     if not table:
         raise InputError("holds no enabled control points. Add at least three.")
     return np.array(table), tuple(names)
 
 
 def _envi_points(text: str) -> ControlPoints:
-    rows = [
-        (number, [coordinate(cell, number) for cell in line.split()])
-        for number, line in enumerate(text.splitlines(), 1)
-        if line.strip() and not line.lstrip().startswith(";")
-    ]
-    first = int("ImageFile#" in text)
-    width = first + 4 + ("elev" in text.lower())
+    rows = []
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith(";"):
+            rows.append((number, [coordinate(cell, number) for cell in line.split()]))
+    # A row is: [image file,] map x, map y, [elevation,] image x, image y.
+    first = 1 if "ImageFile#" in text else 0
+    width = first + 4
+    if "elev" in text.lower():
+        width += 1
     for number, row in rows:
         if len(row) != width:
             raise InputError(
@@ -100,7 +111,11 @@ def _envi_points(text: str) -> ControlPoints:
 
 
 def _envi_crs(text: str) -> CRS | None:
-    """The two commonest systems; for any other the user gives `crs`."""
-    if utm := re.search(r"\{\s*UTM,\s*([1-9]|[1-5]\d|60),\s*(North|South),\s*WGS-84", text):
-        return CRS.from_epsg((32600 if utm[2] == "North" else 32700) + int(utm[1]))
-    return CRS.from_epsg(4326) if re.search(r"\{\s*Geographic Lat/Lon,\s*WGS-84", text) else None
+    """Recognise the two commonest systems in an ENVI header. For others the user gives `crs`."""
+    utm = re.search(r"\{\s*UTM,\s*([1-9]|[1-5]\d|60),\s*(North|South),\s*WGS-84", text)
+    if utm:
+        zone, hemisphere = utm.groups()
+        return CRS.from_epsg(_UTM_EPSG[hemisphere] + int(zone))
+    if re.search(r"\{\s*Geographic Lat/Lon,\s*WGS-84", text):
+        return CRS.from_epsg(_LONGITUDE_LATITUDE_EPSG)
+    return None

@@ -46,7 +46,7 @@ _OPENED: weakref.WeakKeyDictionary[Scene, tuple[SourceConfig, Sequence[Correctio
 def open_array(
     source: SourceConfig, corrections: Sequence[Correction], compute: Compute
 ) -> xr.DataArray:
-    """A lazy (band, y, x) array of a source."""
+    """Open a source as a lazy, corrected (band, y, x) array that remembers how it was read."""
     scene = _open(source, Recipe(corrections=corrections), compute)
     if corrections and not source.stack and all(isinstance(step, Scale) for step in corrections):
         scale = [step.spec() for step in corrections]
@@ -64,7 +64,11 @@ def open_array(
 def scene_of(
     array: xr.DataArray, stated: Mapping[str, Any], recipe: Recipe, compute: Compute
 ) -> Scene:
-    """An array's scene, read by the `stated` keys of an entry and else as `recipe` remembers."""
+    """Turn a (band, y, x) array into the scene to train on or to classify.
+
+    It is read by the `stated` keys of a scene's entry, and otherwise as `recipe` remembers. An
+    unchanged array from `open_array` is opened again from its files.
+    """
     scene = to_scene(array)
     if isinstance(scene, ArrayScene):
         readings = from_dicts(json.loads(array.attrs.get(_READ_AS, "{}")))
@@ -94,21 +98,24 @@ def _open(source: SourceConfig, recipe: Recipe, compute: Compute) -> Scene:
 
 
 def _read_as(array: ArrayScene, entry: SourceConfig, trained: Reading) -> Scene:
-    done = reading_of_whole(array.info.readings)  # by `open_scene`, before the array was changed
+    """Name, resample and mask an array's bands as the entry states or the model remembers."""
+    applied = reading_of_whole(array.info.readings)  # by `open_scene`, earlier
     array.bands = tuple(_band_names(array.bands, entry, trained))
     nodata = entry.nodata
-    if nodata is None and done.nodata is None:
+    if nodata is None and applied.nodata is None:
         nodata = trained.nodata_for(array.declared_nodata)
     if nodata is not None:
         array.nodata = None if nodata == "none" else nodata
 
-    stated = [*entry.mask, MaskConfig(band=NO_MASK)] if done.mask else entry.mask
+    stated = list(entry.mask)
+    if applied.mask:  # the array is masked already, so the model's masks are not needed
+        stated.append(MaskConfig(band=NO_MASK))
     masks = trained.masks_for(stated, lambda band: find_band(band, array.bands) is not None)
     flags = [array.band(str(mask.band)) for mask in masks if mask.by_own_band]
     spectral = tuple(band for band in array.bands if band not in flags)
     array.info = array.info.but(spectral=spectral)
 
-    resolution = done.resolution or trained.resolution_for(array.grid.crs)
+    resolution = applied.resolution or trained.resolution_for(array.grid.crs)
     place = placement_at([array.grid], [array.grid], resolution)
     scene = onto(array, place, trained.resampling or "nearest")
     rasters = []
@@ -132,7 +139,8 @@ def _band_names(own: Sequence[str], entry: SourceConfig, trained: Reading) -> Se
         )
     stated = stated_names(own)
     names = entry.bands or trained.names_for(stated, len(own)) or stated
-    if sensor := entry.sensor or trained.sensor:
+    sensor = entry.sensor or trained.sensor
+    if sensor:
         names = common_names(names or len(own), sensor_named(sensor))
     require_distinct(names or own)
     return names or own

@@ -44,7 +44,7 @@ class Reading(Section):
     resampling: Resampling | None = None
 
     def names_for(self, own: Sequence[str] | None, count: int) -> list[str] | None:
-        """Names for `count` bands that a file calls `own`, or None to leave them as they are."""
+        """Choose names for `count` bands that a file calls `own`, or None to leave them alone."""
         if self.bands is None:
             return None
         if own is None:
@@ -65,19 +65,22 @@ class Reading(Section):
         return [renamed.get(name, name) for name in own]
 
     def nodata_for(self, declared: float | None) -> float | Literal["none"] | None:
-        """The override for a file that declares this nodata value, or None."""
+        """Choose the nodata override for a file that declares this value, or None for none."""
         if self.nodata is None or as_text(declared) not in (None, self.file_nodata):
             return None
         return "none" if self.nodata == "none" else float(self.nodata)
 
     def resolution_for(self, crs: CRS | None) -> float | None:
-        """The pixel size, unless the scene's coordinates are in another unit."""
+        """Give the remembered pixel size, unless the scene's coordinates are in another unit."""
         return self.resolution if unit_of(crs) == self.resolution_unit else None
 
     def masks_for(
         self, stated: Sequence[MaskConfig], has_band: Callable[[str], bool]
     ) -> list[MaskConfig]:
-        """The stated masks and, unless one of those is by a band too, the remembered ones."""
+        """Join the stated masks with the remembered ones, unless a stated one is by a band too.
+
+        A scene that lacks a remembered mask's band, and has no mask of its own, is refused.
+        """
         own = [mask for mask in stated if mask.band != NO_MASK]
         if any(mask.by_own_band for mask in stated):
             return own
@@ -89,34 +92,37 @@ class Reading(Section):
                 "(--mask clouds.tif), or map every pixel with 'mask: none' (--mask none; in "
                 'Python, mask="none").'
             )
-        return [*(mask for mask in self.mask if mask.band not in missing), *own]
+        remembered = [mask for mask in self.mask if mask.band not in missing]
+        return remembered + own
 
 
 def reading_of_whole(readings: Mapping[str, Reading]) -> Reading:
-    """For one raster or array. It holds a stack's mask bands under names such as ``may.qa``."""
+    """Give the reading to apply to a single raster or array.
+
+    If the model was trained on a stack, this holds its mask bands under names such as ``may.qa``.
+    """
     if WHOLE in readings:
         return readings[WHOLE]
-    masks = [
-        mask.model_copy(update={"band": f"{member}.{mask.band}"})
-        for member, reading in readings.items()
-        for mask in reading.mask
-    ]
+    masks = []
+    for member, reading in readings.items():
+        for mask in reading.mask:
+            masks.append(mask.model_copy(update={"band": f"{member}.{mask.band}"}))
     return Reading(mask=masks)
 
 
 def to_dicts(readings: Mapping[str, Reading]) -> dict[str, dict[str, object]]:
-    """As plain data, without the readings that state nothing."""
+    """Convert readings to JSON values, leaving out those that state nothing."""
     stated = {name: reading.model_dump(exclude_defaults=True) for name, reading in readings.items()}
     return {name: keys for name, keys in stated.items() if keys}
 
 
 def from_dicts(data: Mapping[str, object]) -> dict[str, Reading]:
-    """The reverse of `to_dicts`."""
+    """Validate and rebuild the readings that `to_dicts` converted."""
     return {name: Reading.model_validate(keys) for name, keys in data.items()}
 
 
 def stated_names(descriptions: Sequence[str | None]) -> list[str] | None:
-    """A file's own band names, or None if they only count its bands or are not distinct."""
+    """List a file's own band names, or give None if they only count its bands or repeat."""
     names = [(text or "").strip() or f"b{n}" for n, text in enumerate(descriptions, 1)]
     counting = all(
         re.fullmatch(rf"b{n}|(?i:band[ _]?0?{n})", name) for n, name in enumerate(names, 1)
@@ -127,14 +133,14 @@ def stated_names(descriptions: Sequence[str | None]) -> list[str] | None:
 
 
 def as_text(nodata: float | str | None) -> str | None:
-    """A nodata value in the form that a `Reading` holds."""
+    """Write a nodata value as the text that a `Reading` holds."""
     if nodata is None or isinstance(nodata, str):
         return nodata
     return repr(float(nodata))
 
 
 def unit_of(crs: CRS | None) -> str | None:
-    """The unit of a coordinate system's axes."""
+    """Name the unit of a coordinate system's axes, such as "metre" or "degree"."""
     if crs is None:
         return None
     return "degree" if crs.is_geographic else str(crs.linear_units)

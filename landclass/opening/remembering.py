@@ -15,9 +15,14 @@ Entry = TypeVar("Entry", bound=RasterConfig)
 
 
 def describe_as_trained(source: Entry, name: str, trained: Reading) -> tuple[Product, Entry]:
-    """What a source offers, and its entry with what the model remembers filled in.
+    """Describe a source as a model's training scene was read.
 
-    The product's info records the result, for a model that is trained on it.
+    Returns
+    -------
+    product
+        What the source offers. Its info records the reading, for a model that is trained on it.
+    source
+        The entry, with what the model remembers filled in where the user stated nothing.
     """
     as_stated = describe(source.model_copy(update={"nodata": None, "offset": None}), name)
     remembered = _remembered(source, as_stated, trained)
@@ -34,7 +39,7 @@ def describe_as_trained(source: Entry, name: str, trained: Reading) -> tuple[Pro
 
 
 def _remembered(source: RasterConfig, product: Product, trained: Reading) -> dict[str, Any]:
-    """The model's keys, as far as they apply to this file."""
+    """Collect the model's keys, as far as they apply to this file."""
     keys: dict[str, Any] = {"quality": trained.quality, "resampling": trained.resampling}
     if trained.nodata:
         keys["nodata"] = trained.nodata_for(_first_layer(product).nodata)
@@ -59,6 +64,7 @@ def _remembered(source: RasterConfig, product: Product, trained: Reading) -> dic
 
 
 def _record(source: RasterConfig, product: Product, as_stated: Product) -> Reading:
+    """Record how a source is read. `as_stated` is its product without the overrides."""
     reading = Reading(quality=source.quality, resampling=source.resampling)
     reading.mask = [
         mask.model_copy(update={"band": product.band(str(mask.band))})
@@ -76,7 +82,8 @@ def _record(source: RasterConfig, product: Product, as_stated: Product) -> Readi
         reading.nodata = as_text(source.nodata)
         reading.file_nodata = as_text(_first_layer(as_stated).nodata)
     if source.offset is not None:
-        reading.offset, reading.file_offset = source.offset, _stated_offset(as_stated)
+        reading.offset = source.offset
+        reading.file_offset = _stated_offset(as_stated)
     if source.resolution:
         reading.resolution = source.resolution
         reading.resolution_unit = unit_of(_first_layer(product).file.grid.crs)
@@ -93,7 +100,9 @@ def _own_names(layers: list[Layer]) -> list[str] | None:
 
 def _stated_offset(product: Product) -> str:
     """The reflectance offset that a product declares, and who declares it."""
-    offsets = {line[1] for band, line in product.lines.items() if not band.startswith("thermal")}
+    offsets = {
+        offset for band, (_, offset) in product.scaling.items() if not band.startswith("thermal")
+    }
     origin = "catalogue" if product.catalogued else "metadata"
     return f"{origin}: " + ", ".join(f"{offset:g}" for offset in sorted(offsets))
 

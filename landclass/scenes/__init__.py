@@ -12,13 +12,31 @@ from landclass.scenes.sensors import Sensor, common_names, find_sensor
 def open_product(
     path: str, bands: Sequence[str] | None = None, sensor: Sensor | None = None
 ) -> Product:
-    """`bands` names a plain raster's bands, and chooses among a download's."""
+    """Open a download or a plain raster, and describe the bands that it offers.
+
+    Parameters
+    ----------
+    path
+        A raster, a product's folder, archive or metadata file, or a STAC item.
+    bands
+        For a plain raster, a name for each band. For a download, the spectral bands to use.
+    sensor
+        The sensor whose band numbers, such as B4, are turned into common names.
+
+    Examples
+    --------
+    >>> product = open_product("sample_scenes/raleigh.tif")
+    >>> product.scene().bands
+    ('blue', 'green', 'red', 'nir', 'swir1', 'swir2')
+    """
     product = open_download(path)
     if product is None:
         return plain_product(file_layers(path, bands, sensor), sensor)
     if bands:
         with concerning(path):
-            own = sensor or find_sensor(product.info.sensor or "")
-            chosen = map(product.band, common_names(bands, own) if own else bands)
-            product.info = product.info.but(spectral=tuple(chosen))
+            sensor = sensor or find_sensor(product.info.sensor or "")
+            if sensor:
+                bands = common_names(bands, sensor)
+            chosen = tuple(product.band(name) for name in bands)
+            product.info = product.info.but(spectral=chosen)
     return product

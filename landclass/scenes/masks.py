@@ -19,25 +19,41 @@ QUALITY_REASONS = "shadow", "cloud", "fill"
 AOI_REASONS = ("outside it",)
 
 
-def _high(flags: np.ndarray, bit: int) -> np.ndarray:
-    return flags >> bit & 3 == 3
+_HIGH_CONFIDENCE = 0b11
+#: Pixels in a row that must be zero for a border to be believed.
+_BORDER_RUN = 3
+
+
+def _bits(flags: np.ndarray, *bits: int) -> np.ndarray:
+    """Tell where any of the numbered bits is set."""
+    return (flags & sum(1 << bit for bit in set(bits))) != 0
+
+
+def _confident(flags: np.ndarray, bit: int) -> np.ndarray:
+    """Tell where the two-bit confidence that starts at `bit` is high."""
+    return ((flags >> bit) & _HIGH_CONFIDENCE) == _HIGH_CONFIDENCE
 
 
 # Shadow, cloud (with cirrus) and fill, in each layout of a quality band
 _LAYOUTS: dict[str, Callable[[np.ndarray], tuple[np.ndarray, ...]]] = {
-    "collection 2": lambda v: (v & 16, v & 14, v & 1),
-    "collection 1": lambda v: (_high(v, 7), v & 16 | _high(v, 11), v & 1),
-    "collection 1 level 2": lambda v: (v & 8, v & 32, v & 1),
-    "pre-collection": lambda v: (v & 0, _high(v, 14) | _high(v, 12), v & 1),
-    "scl": lambda v: (v == 3, (v >= 8) & (v <= 10), v <= 1),
+    "collection 2": lambda qa: (_bits(qa, 4), _bits(qa, 1, 2, 3), _bits(qa, 0)),
+    "collection 1": lambda qa: (_confident(qa, 7), _bits(qa, 4) | _confident(qa, 11), _bits(qa, 0)),
+    "collection 1 level 2": lambda qa: (_bits(qa, 3), _bits(qa, 5), _bits(qa, 0)),
+    "pre-collection": lambda qa: (
+        np.zeros(qa.shape, bool),  # shadow is not flagged
+        _confident(qa, 14) | _confident(qa, 12),
+        _bits(qa, 0),
+    ),
+    "scl": lambda scl: (scl == 3, (scl >= 8) & (scl <= 10), scl <= 1),
 }
 
 
 @cache
 def _quality_table(layout: str) -> np.ndarray:
+    """Tabulate the reason for every 16-bit value of a quality band."""
     table = np.zeros(1 << 16, np.float32)
     for reason, flagged in enumerate(_LAYOUTS[layout](np.arange(len(table))), 1):
-        table[flagged != 0] = reason
+        table[flagged] = reason
     return table
 
 
@@ -47,6 +63,7 @@ def _flags(values: np.ndarray) -> np.ndarray:
 
 
 def by_quality(layout: str, values: np.ndarray) -> np.ndarray:
+    """Decode a quality band: 0 keeps a pixel, and 1 to 3 are the `QUALITY_REASONS`."""
     return _quality_table(layout).take(_flags(values), mode="wrap")
 
 
@@ -56,9 +73,19 @@ def by_values(
     bits: Sequence[int] | None,
     values: np.ndarray,
 ) -> np.ndarray:
-    """With none of the three, all but 0 is dropped."""
+    """Mark the pixels to leave out with 1 and the others with 0, in the shape of `values`.
+
+    A pixel is left out if its value is in `drop`, is not in `keep`, or has one of `bits` set. With
+    none of the three, every value but 0 is left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> by_values(None, None, [1], np.array([0.0, 1.0, 2.0, 3.0])).tolist()
+    [0.0, 0.0, 1.0, 1.0]
+    """
     if bits:
-        dropped = _flags(values) & sum(1 << bit for bit in set(bits)) != 0
+        dropped = _bits(_flags(values), *bits)
     elif drop or keep:
         dropped = np.isin(values, np.array(drop or keep, values.dtype), invert=bool(keep))
     else:
@@ -67,7 +94,7 @@ def by_values(
 
 
 class Coded(Stage):
-    """A one-band scene put through a rule."""
+    """A stage that turns a one-band scene's values into mask codes by a `Rule`."""
 
     def __init__(self, source: Scene, rule: Rule) -> None:
         super().__init__(source)
@@ -80,7 +107,19 @@ class Coded(Stage):
 
 @dataclass(frozen=True)
 class Mask:
-    """`codes` is 0 to keep a pixel, else its reason's number. Past its edge, `beyond` holds."""
+    """The pixels of a scene to leave out, and why.
+
+    Attributes
+    ----------
+    name
+        What notes and reports call the mask.
+    codes
+        A one-band scene: 0 keeps a pixel, and any other value is its reason's number, from 1.
+    reasons
+        The words for each reason.
+    beyond
+        1 if pixels past the mask's edge are left out, or 0 if they are kept.
+    """
 
     name: str
     codes: Scene
@@ -88,6 +127,7 @@ class Mask:
     beyond: int = 0
 
     def moved(self, move: Callable[[Scene], Scene]) -> "Mask":
+        """Return the mask with `move`, such as a crop or a warp, applied to its codes."""
         return replace(self, codes=move(self.codes))
 
 
@@ -99,6 +139,7 @@ def _blank(planes: np.ndarray, dropped: np.ndarray) -> None:
 
 
 def _blanked(values: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+    """Set every band of (band, y, x) values to NaN where `dropped`, in place if possible."""
     if dropped.any():
         values = np.ascontiguousarray(values)
         _blank(values.reshape(len(values), -1), dropped.ravel())
@@ -106,6 +147,8 @@ def _blanked(values: np.ndarray, dropped: np.ndarray) -> np.ndarray:
 
 
 class Masked(Stage):
+    """A stage in which every pixel that one of `masks` leaves out is NaN."""
+
     def __init__(self, source: Scene, masks: Sequence[Mask]) -> None:
         files = [path for mask in masks for path in mask.codes.info.sources]
         info = source.info
@@ -118,7 +161,10 @@ class Masked(Stage):
         dropped = np.zeros(window.shape, bool)
         for mask in self.masks:
             for strip, codes in mask.codes.read_strips(window, mask.codes.bands):
-                dropped[strip.within(window)] |= codes[0] != 0 if mask.beyond else codes[0] > 0
+                if mask.beyond:  # past the mask's edge the code is NaN, which is not 0
+                    dropped[strip.within(window)] |= codes[0] != 0
+                else:
+                    dropped[strip.within(window)] |= codes[0] > 0
         if dropped.all():  # then the bands need not be read
             return lambda part: np.full((len(bands), *part.shape), np.nan, np.float32)
         read = self.source.load(window, bands)
@@ -126,15 +172,13 @@ class Masked(Stage):
 
 
 def masked_shares(masks: Iterable[Mask], compute: Compute) -> dict[str, dict[str, float]]:
-    """For each mask, the share of its scene that each reason takes."""
+    """Measure the share of the raster, from 0 to 1, that each reason of each mask takes."""
     shares = {}
     for mask in masks:
-        counts = sum(
-            compute.map(partial(_count, mask), mask.codes.windows(compute), "Measuring masks")
-        )
-        shares[mask.name] = dict(
-            zip(mask.reasons, np.divide(counts, mask.codes.grid.window.size).tolist())
-        )
+        windows = mask.codes.windows(compute)
+        counts = sum(compute.map(partial(_count, mask), windows, "Measuring masks"))
+        fractions = np.divide(counts, mask.codes.grid.window.size)
+        shares[mask.name] = dict(zip(mask.reasons, fractions.tolist()))
     return shares
 
 
@@ -142,21 +186,23 @@ def _count(mask: Mask, window: Window) -> np.ndarray:
     counts = np.zeros(len(mask.reasons), int)
     for _, codes in mask.codes.read_strips(window, mask.codes.bands):
         counts += [np.count_nonzero(codes == n + 1) for n in range(len(counts))]
-        counts[0] += mask.beyond and np.count_nonzero(np.isnan(codes))
+        if mask.beyond:
+            counts[0] += np.count_nonzero(np.isnan(codes))
     return counts
 
 
 def share_notes(shares: Mapping[str, Mapping[str, float]]) -> list[str]:
-    return [
-        f"Left out by {name}: "
-        + ", ".join(f"{share:.1%} {reason}" for reason, share in reversed([*found.items()]))
-        + " (shares of the whole raster)."
-        for name, found in shares.items()
-    ]
+    """Put the result of `masked_shares` into one sentence for each mask."""
+    notes = []
+    for name, by_reason in shares.items():
+        parts = [f"{share:.1%} {reason}" for reason, share in by_reason.items()]
+        listed = ", ".join(reversed(parts))
+        notes.append(f"Left out by {name}: {listed} (shares of the whole raster).")
+    return notes
 
 
 class ZeroBorder(Stage):
-    """A pixel that is 0 in every spectral band is invalid."""
+    """A stage in which a pixel that is 0 in every spectral band is invalid."""
 
     def __init__(self, source: Scene) -> None:
         note = (
@@ -164,35 +210,37 @@ class ZeroBorder(Stage):
             "in every band were left out. If they are data, set 'nodata: none'."
         )
         super().__init__(source, source.info.but(note))
-        self.telling = source.info.spectral
+        self.spectral = source.info.spectral
 
     @staticmethod
     def shows_in(scene: Scene) -> bool:
-        """Whether three pixels in a row, from a corner along an edge, are zero."""
+        """Tell whether three pixels in a row, from a corner along an edge, are zero."""
         whole = scene.grid.window
         for top in {0, whole.bottom - 1}:
             for left in {0, whole.right - 1}:
-                corner = Window(top, left, top + 1, left + 1).padded(2, whole)
+                corner = Window(top, left, top + 1, left + 1).padded(_BORDER_RUN - 1, whole)
                 zero = (scene.read(corner, scene.info.spectral) == 0).all(axis=0)
-                if any(
-                    len(run) > 2 and run.all()
-                    for run in (zero[top - corner.top], zero[:, left - corner.left])
-                ):
-                    return True
+                along_row = zero[top - corner.top]
+                along_column = zero[:, left - corner.left]
+                for run in along_row, along_column:
+                    if len(run) >= _BORDER_RUN and run.all():
+                        return True
         return False
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
-        return self.source.inputs([*dict.fromkeys([*bands, *self.telling])])
+        return self.source.inputs([*dict.fromkeys([*bands, *self.spectral])])
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        needed = [*dict.fromkeys([*bands, *self.telling])]
-        read, telling = self.source.load(window, needed), [needed.index(b) for b in self.telling]
+        needed = [*dict.fromkeys([*bands, *self.spectral])]
+        read = self.source.load(window, needed)
+        first, *others = [needed.index(band) for band in self.spectral]
 
         def bordered(part: Window) -> np.ndarray:
             values = read(part)
-            zero = values[telling[0]] == 0
-            for at in telling[1:] if zero.any() else ():
-                zero &= values[at] == 0
+            zero = values[first] == 0
+            if zero.any():
+                for index in others:
+                    zero &= values[index] == 0
             return _blanked(values[: len(bands)], zero)
 
         return bordered

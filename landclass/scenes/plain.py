@@ -20,13 +20,22 @@ from landclass.scenes.sensors import COMMON_NAMES, Sensor, common_names
 _QUALITY_NAME = re.compile(
     r"(?i)(^|[^a-z])(b?qa|quality|scl|c?f?mask|clouds?|cld|msk|flags?)([^a-z]|$)"
 )
+#: A quality band has at most so many distinct values, and spectral bands so many times more.
 _FEW_VALUES = 12
+_TIMES_MORE_VALUES = 6
+#: A true alpha band is opaque in more than this share of the pixels where it is not 0.
+_OPAQUE_SHARE = 0.9
+_OPAQUE = 255, 65535
+_KNOWN_RULES = {"scl": "drop: [0, 1, 3, 8, 9, 10]", "qa_pixel": "bits: [0, 1, 2, 3, 4]"}
 
 
 def file_layers(
     path: str, names: Sequence[str] | None = None, sensor: Sensor | None = None
 ) -> dict[str, Layer]:
-    """A multiband file's bands, under `names`, its own descriptions, or b1, b2, ..."""
+    """Open a multiband file's bands under `names`, its own descriptions, or b1, b2, ...
+
+    An alpha band serves as a mask, unless `names` has a name for it too.
+    """
     file = RasterFile(path)
     alpha = _alpha_band(file)
     numbers = [n for n in range(len(file.dtypes)) if n != alpha]
@@ -36,7 +45,8 @@ def file_layers(
         if names is None:
             names = _own_names([file.descriptions[n] for n in numbers], sensor)
         elif len(names) == len(file.dtypes):
-            numbers, alpha = list(range(len(names))), None
+            numbers = list(range(len(names)))
+            alpha = None
         elif len(names) != len(numbers):
             raise InputError(
                 f"has {plural(len(numbers), 'band')}, but 'bands' lists {len(names)}. "
@@ -47,6 +57,7 @@ def file_layers(
 
 
 def band_layers(paths: Mapping[str, str], sensor: Sensor | None = None) -> dict[str, Layer]:
+    """Open one single-band file for each band name in `paths`."""
     names = common_names(list(paths), sensor) if sensor else list(paths)
     require_distinct(names)
     layers = {}
@@ -62,19 +73,23 @@ def band_layers(paths: Mapping[str, str], sensor: Sensor | None = None) -> dict[
 
 
 def plain_product(layers: Mapping[str, Layer], sensor: Sensor | None = None) -> Product:
+    """Make a product of open layers. With a `sensor`, only its bands for land are spectral."""
     spectral = [band for band in layers if sensor is None or sensor.is_for_land(band)]
     info = SceneInfo("", tuple(spectral or layers), sensor=sensor.name if sensor else None)
-    return Product(
-        {band: partial(Layer, *layer) for band, layer in layers.items()}, info, plain=True
-    )
+    openers = {band: partial(Layer, *layer) for band, layer in layers.items()}
+    return Product(openers, info, plain=True)
 
 
 def require_distinct(names: Sequence[str]) -> None:
-    if twice := [name for name, n in Counter(name.lower() for name in names).items() if n > 1]:
+    """Raise an `InputError` if two band names are the same but for their case."""
+    counts = Counter(name.lower() for name in names)
+    twice = [name for name, count in counts.items() if count > 1]
+    if twice:
         raise InputError(f"more than one band is named {listing(twice)}. Give each its own name.")
 
 
 def _own_names(descriptions: Sequence[str | None], sensor: Sensor | None) -> list[str]:
+    """Name a file's bands by their descriptions, or else by the sensor or by number."""
     numbered = [f"b{n + 1}" for n in range(len(descriptions))]
     given = [(text or "").strip() for text in descriptions]
     names = [text or number for text, number in zip(given, numbered)]
@@ -99,33 +114,36 @@ def _alpha_band(file: RasterFile) -> int | None:
     band = RasterScene({"alpha": Layer(file, number, None)}, SceneInfo(file.path, ()))
     values = probe(band, band.bands, Compute(progress=False))
     seen = values[values > 0]
-    opaque = np.isin(seen, (255, 65535))
-    return number if seen.size and opaque.mean() > 0.9 else None
+    opaque = np.isin(seen, _OPAQUE)
+    return number if seen.size and opaque.mean() > _OPAQUE_SHARE else None
 
 
 def quality_bands(scene: Scene) -> dict[str, str]:
-    """The spectral bands that are plainly quality layers, each with a mask that would use it."""
+    """Find the bands that are plainly quality layers, each with a config line to mask by it."""
     bands = [band for band in scene.bands if band in scene.info.spectral or band == "pan"]
     if len(bands) < 2 or (COMMON_NAMES - {"pan"}).issuperset(bands):
         return {}
-    values = probe(scene, bands, Compute(progress=False), 2, 1 << 13)
+    values = probe(scene, bands, Compute(progress=False), across=2, pixels=8192)
     ordered = np.sort(values.T)
     distinct = np.count_nonzero(np.diff(ordered), axis=1) + 1
-    few = (distinct <= _FEW_VALUES) & (
-        6 * np.maximum(distinct, 4) <= np.median(distinct[distinct >= np.median(distinct)])
-    )
-    few &= (ordered % 1 == 0).all(axis=1)
-    found = {
-        band: _mask_line(band, own)
-        for band, own, flagged in zip(bands, ordered, few)
-        if (band == "pan" or band not in COMMON_NAMES) and (flagged or _QUALITY_NAME.search(band))
-    }
+    usual = np.median(distinct[distinct >= np.median(distinct)])  # among the richer half
+    far_fewer = _TIMES_MORE_VALUES * np.maximum(distinct, 4) <= usual
+    whole_numbers = (ordered % 1 == 0).all(axis=1)
+    holds_flags = (distinct <= _FEW_VALUES) & far_fewer & whole_numbers
+    found = {}
+    for band, band_values, has_flags in zip(bands, ordered, holds_flags):
+        if band in COMMON_NAMES and band != "pan":
+            continue
+        if has_flags or _QUALITY_NAME.search(band):
+            found[band] = _mask_line(band, band_values)
     return found if len(found) < len(bands) else {}
 
 
 def _mask_line(band: str, values: np.ndarray) -> str:
     seen, counts = np.unique(values, return_counts=True)
-    rule = f"keep: [{seen[counts.argmax()] if len(seen) and 0 not in seen else 0:g}]"
-    known = {"scl": "drop: [0, 1, 3, 8, 9, 10]", "qa_pixel": "bits: [0, 1, 2, 3, 4]"}
+    clear = 0
+    if len(seen) and 0 not in seen:
+        clear = seen[counts.argmax()]
+    rule = _KNOWN_RULES.get(band.lower(), f"keep: [{clear:g}]")
     name = band if band.isidentifier() else repr(band)
-    return f"mask: {{band: {name}, {known.get(band.lower(), rule)}}}"
+    return f"mask: {{band: {name}, {rule}}}"

@@ -1,4 +1,4 @@
-"""Reading a scene at scattered pixels: given ones, or a fixed sample of the whole."""
+"""Reading a scene at scattered pixels: given ones, or a fixed probe of the whole."""
 
 import math
 from collections.abc import Sequence
@@ -10,16 +10,21 @@ from landclass.engine.compute import Compute
 from landclass.grid import Points, Shape, Window
 from landclass.scenes.scene import Scene
 
-_SMALL = 1 << 21  # a scene of no more pixels is sampled all over
-_SAMPLE = 1 << 16
-_ENOUGH = 1000
+_SMALL_SCENE = 2**21  # a scene of no more pixels is probed all over
+_PROBE_PIXELS = 2**16
+_ENOUGH_VALID = 1000
+_BLOCK = 256  # the side of a usual file block
 
 
 def by_cell(rows: np.ndarray, columns: np.ndarray, cell: Shape) -> list[np.ndarray]:
-    """The positions of the pixels in each occupied cell of a lattice."""
-    key = (rows // cell[0] << 32) + columns // cell[1]
+    """Group pixels by the cell of a lattice that they lie in, as one array of indices a cell."""
+    if not len(rows):
+        return []
+    cell_rows, cell_columns = rows // cell[0], columns // cell[1]
+    key = (cell_rows << 32) + cell_columns  # sorts by row, then by column
     order = np.argsort(key, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(key) else []
+    starts = np.flatnonzero(np.diff(key[order])) + 1
+    return np.split(order, starts)
 
 
 def values_at(
@@ -29,15 +34,18 @@ def values_at(
     compute: Compute,
     bands: Sequence[str] | None = None,
 ) -> np.ndarray:
-    """(pixels, bands), with NaN where invalid. Each file block is read once, and in parallel."""
+    """Read a scene at the given pixels. Each file block is read once, and in parallel.
+
+    Returns
+    -------
+    (pixels, bands) float array
+        The values in the order of `rows` and `columns`, with NaN where they are invalid.
+    """
     bands = bands or scene.bands
-    groups = by_cell(
-        rows, columns, compute.window_shape(scene.grid.shape, scene.block, scene.weight(bands))
-    )
-    task = partial(_read_cell, scene, bands)
-    found = compute.map(
-        task, [(rows[group], columns[group]) for group in groups], "Reading samples"
-    )
+    cell = compute.window_shape(scene.grid.shape, scene.block, scene.weight(bands))
+    groups = by_cell(rows, columns, cell)
+    pixels = [(rows[group], columns[group]) for group in groups]
+    found = compute.map(partial(_read_cell, scene, bands), pixels, "Reading samples")
     values = np.empty((len(rows), len(bands)), found[0].dtype if found else np.float32)
     for group, part in zip(groups, found):
         values[group] = part
@@ -47,7 +55,7 @@ def values_at(
 def _read_cell(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:
     rows, columns = pixels
     read = scene.load(Window.around(rows, columns), bands)
-    groups = by_cell(rows, columns, (256, 256))
+    groups = by_cell(rows, columns, (_BLOCK, _BLOCK))
     parts = []
     for group in groups:
         part = Window.around(rows[group], columns[group])
@@ -56,43 +64,60 @@ def _read_cell(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray
 
 
 def spread(size: int, count: int, length: int) -> np.ndarray:
-    """The starts of `count` runs along an axis; on a long one, each lies within a usual block."""
-    starts = ((np.arange(count) + 0.5) * size / count - length / 2).clip(0, max(size - length, 0))
-    step = 256 if 256 * count <= size else 1
+    """Spread `count` runs of `length` pixels along an axis of `size`, and return their starts.
+
+    On a long axis, each run starts at the edge of a usual file block.
+    """
+    centres = (np.arange(count) + 0.5) * size / count
+    starts = (centres - length / 2).clip(0, max(size - length, 0))
+    step = _BLOCK if _BLOCK * count <= size else 1
     return np.unique(starts.astype(int) // step * step)
 
 
 def spread_windows(whole: Window, across: int, side: int) -> list[Window]:
-    tops, lefts = (spread(size, across, side).tolist() for size in whole.shape)
+    """Spread up to `across` by `across` square windows of `side` pixels over `whole`."""
+    height, width = whole.shape
+    tops = spread(height, across, side).tolist()
+    lefts = spread(width, across, side).tolist()
     return [Window(y, x, y + side, x + side).clipped(whole) for y in tops for x in lefts]
 
 
-def probe_pixels(shape: Shape, across: int, pixels: int = _SAMPLE) -> Points:
-    """Rows and columns that depend on the shape alone: a lattice, or `across`² patches of one."""
-    if shape[0] * shape[1] <= _SMALL:
+def probe_pixels(shape: Shape, across: int, pixels: int = _PROBE_PIXELS) -> Points:
+    """Choose the rows and columns of about `pixels` pixels from all over a grid.
+
+    They depend on the shape alone. A small grid gets one lattice, and a large one `across` by
+    `across` small lattices, so that few file blocks are read.
+    """
+    if shape[0] * shape[1] <= _SMALL_SCENE:
         step = math.ceil(math.sqrt(shape[0] * shape[1] / pixels))
         axes = [np.arange(0, size, step) for size in shape]
     else:
-        run = np.arange(0, min(2 * math.isqrt(pixels) // across, 256), 2)
-        axes = [
-            np.unique((spread(size, across, run[-1] + 1)[:, None] + run).clip(max=size - 1))
-            for size in shape
-        ]
+        run = np.arange(0, min(2 * math.isqrt(pixels) // across, _BLOCK), 2)
+        axes = []
+        for size in shape:
+            starts = spread(size, across, run[-1] + 1)
+            places = starts[:, None] + run
+            axes.append(np.unique(places.clip(max=size - 1)))
     rows, columns = np.meshgrid(*axes, indexing="ij")
     return rows.ravel(), columns.ravel()
 
 
 def probe(
-    scene: Scene, bands: Sequence[str], compute: Compute, across: int = 4, pixels: int = _SAMPLE
+    scene: Scene,
+    bands: Sequence[str],
+    compute: Compute,
+    across: int = 4,
+    pixels: int = _PROBE_PIXELS,
 ) -> np.ndarray:
-    """(pixels, bands) valid values from all over the scene.
+    """Read valid pixels from all over a scene, as a (pixels, bands) array.
 
-    Where few are valid, it looks harder.
+    `across` and `pixels` are those of `probe_pixels`. If few pixels are valid, a finer probe is
+    read instead.
     """
     for finer in 1, 4:
-        where = probe_pixels(scene.grid.shape, across * finer, pixels * finer**2)
-        values = values_at(scene, *where, compute, bands)
+        rows, columns = probe_pixels(scene.grid.shape, across * finer, pixels * finer**2)
+        values = values_at(scene, rows, columns, compute, bands)
         values = values[~np.isnan(values).any(axis=1)]
-        if len(values) >= min(_ENOUGH, pixels // 8) or len(where[0]) == scene.grid.window.size:
+        if len(values) >= min(_ENOUGH_VALID, pixels // 8) or len(rows) == scene.grid.window.size:
             break
     return values

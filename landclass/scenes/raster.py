@@ -1,7 +1,7 @@
 """A scene whose bands are stored in raster files that share one grid."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from rasterio.enums import MaskFlags
@@ -30,6 +30,7 @@ class Layer(NamedTuple):
 
 @inlined
 def _convert(source: np.ndarray, start: int, missing: float, also: float, row: np.ndarray) -> None:
+    """Fill `row` from ``source[start:]``, with NaN for the two invalid values and infinity."""
     for x in range(len(row)):
         value = row.dtype.type(source[np.uint64(start + x)])
         invalid = (value == missing) | (value == also) | (abs(value) == np.inf)
@@ -48,7 +49,11 @@ def _decode(
     targets: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Copy strided planes into ``out[targets]`` as floats, with NaN for nodata and infinity."""
+    """Copy strided bands into ``out[targets]`` as floats, with NaN for nodata and infinity.
+
+    In `flat`, each band begins at its entry of `starts`, its rows lie `pitch` values apart and its
+    columns `step`. `nodata` is (bands, 2).
+    """
     width = out.shape[2]
     gathered = np.empty(width, flat.dtype)
     for y in range(out.shape[1]):  # outermost, so that an interleaved row is fetched once
@@ -65,46 +70,42 @@ def _decode(
 class _Stored:
     """Some layers of one file and type, read together."""
 
-    def __init__(self, window: Window, layers: Mapping[int, Layer], kind: np.dtype) -> None:
+    def __init__(self, window: Window, layers: Mapping[int, Layer], dtype: np.dtype) -> None:
         """`layers` is keyed by position in the output."""
         file = next(iter(layers.values())).file
         numbers = file.cheapest({layer.number for layer in layers.values()})
-        self.values = values = file.read(window, numbers)
-        self.planes = np.array([numbers.index(layer.number) for layer in layers.values()])
+        values = file.read(window, numbers)
+        self.values = values
+        self.indexes = np.array([numbers.index(layer.number) for layer in layers.values()])
         self.targets = np.array(list(layers))
+        invalid = [(layer.nodata, layer.also) for layer in layers.values()]
         with np.errstate(over="ignore"):
-            self.nodata = np.array(
-                [(layer.nodata, layer.also) for layer in layers.values()], float
-            ).astype(kind)
+            self.nodata = np.array(invalid, float).astype(dtype)
+        # A flat view lets one compiled loop serve every interleaving.
         steps = np.array(values.strides) // values.itemsize
         span = int(steps @ (np.array(values.shape) - 1)) + 1
         flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,))
-        self._layout = flat, self.planes * steps[0], int(steps[1]), int(steps[2])
+        band_step, row_step, column_step = steps.tolist()
+        self._layout = flat, self.indexes * band_step, row_step, column_step
 
     def decode(self, top: int, left: int, out: np.ndarray) -> None:
         _decode(*self._layout, top, left, self.nodata, self.targets, out)
 
 
 class RasterScene(Scene):
+    """A scene that reads each band from its `Layer`. All the files must share one grid."""
+
     def __init__(self, layers: Mapping[str, Layer], info: SceneInfo) -> None:
         self.layers = dict(layers)
         files = [layer.file for layer in layers.values()]
         stored = np.result_type(*(layer.dtype for layer in layers.values()))
-        sources = tuple(dict.fromkeys([*info.sources, *(p for file in files for p in file.files)]))
-        nodata = {
-            "nan" if value != value else value
-            for value in (layer.nodata for layer in layers.values())
-        }
-        fill: Any = nodata.pop()
-        fill = None if fill is None else float(fill)
+        paths = [path for file in files for path in file.files]
+        sources = tuple(dict.fromkeys([*info.sources, *paths]))
+        fill = _shared_nodata(list(layers.values()), stored)
         super().__init__(
             files[0].grid,
             tuple(layers),
-            info.but(
-                dtype=stored.name,
-                sources=sources,
-                fill=fill if not nodata and _holds(stored, fill) else None,
-            ),
+            info.but(dtype=stored.name, sources=sources, fill=fill),
             block=(max(file.block[0] for file in files), max(file.block[1] for file in files)),
             value_bytes=stored.itemsize,
         )
@@ -122,9 +123,10 @@ class RasterScene(Scene):
         )
 
     def read_stored(self, window: Window) -> np.ndarray:
+        """Read a window as a (band, y, x) array of the stored type, with nodata as stored."""
         out = np.empty((len(self.bands), *window.shape), self.info.dtype)
         for group in self._stored(window, self.bands):
-            out[group.targets] = group.values[group.planes]
+            out[group.targets] = group.values[group.indexes]
         return out
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
@@ -149,25 +151,42 @@ class RasterScene(Scene):
         return [_Stored(window, group, self._float) for group in groups.values()]
 
 
-def _holds(kind: np.dtype, value: float | None) -> bool:
-    if value is None or kind.kind == "f":
-        return True
-    return bool(np.iinfo(kind).min <= value <= np.iinfo(kind).max and value % 1 == 0)
+def _shared_nodata(layers: Sequence[Layer], dtype: np.dtype) -> float | None:
+    """Find the nodata value that all layers declare, if there is one and `dtype` can hold it."""
+    declared = [layer.nodata for layer in layers if layer.nodata is not None]
+    if len(declared) < len(layers) or len(np.unique(declared, equal_nan=True)) > 1:
+        return None
+    nodata = float(declared[0])
+    if dtype.kind == "f":
+        return nodata
+    limits = np.iinfo(dtype)
+    if limits.min <= nodata <= limits.max and nodata.is_integer():
+        return nodata
+    return None
 
 
 def _masks(window: Window, layers: Sequence[Layer]) -> dict[int, np.ndarray]:
-    """The invalid pixels of the layers that have a mask or an alpha band, by position."""
-    found: dict[tuple[RasterFile, int], np.ndarray] = {}
+    """Read the invalid pixels of each layer that has a mask or an alpha band, by its index."""
+    already_read: dict[tuple[RasterFile, int | str], np.ndarray] = {}
     masks = {}
-    for at, (file, number, _, alpha, _) in enumerate(layers):
-        masked = file.has_mask(number)
-        if not masked and alpha is None:
+    for index, layer in enumerate(layers):
+        file = layer.file
+        has_mask = file.has_mask(layer.number)
+        if not has_mask and layer.alpha is None:
             continue
-        own = masked and MaskFlags.per_dataset not in file.mask_flags[number]
-        key = file, number if own else -1 - masked  # a shared mask is read once
-        if key not in found:
-            parts = [file.read_invalid(window, number)] if masked else []
-            parts += [] if alpha is None else [file.read(window, [alpha])[0] == 0]
-            found[key] = np.logical_or.reduce(parts)
-        masks[at] = found[key]
+        key: tuple[RasterFile, int | str]
+        if not has_mask:
+            key = file, "alpha"
+        elif MaskFlags.per_dataset in file.mask_flags[layer.number]:
+            key = file, "shared mask"
+        else:
+            key = file, layer.number
+        if key not in already_read:
+            invalid = []
+            if has_mask:
+                invalid.append(file.read_invalid(window, layer.number))
+            if layer.alpha is not None:
+                invalid.append(file.read(window, [layer.alpha])[0] == 0)
+            already_read[key] = np.logical_or.reduce(invalid)
+        masks[index] = already_read[key]
     return masks

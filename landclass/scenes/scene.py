@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -20,18 +21,24 @@ from landclass.grid import Grid, Shape, Window
 #: Gives any part of a loaded window as a new float (band, y, x) array, with NaN where invalid.
 Reader = Callable[[Window], np.ndarray]
 
-_STRIP_VALUES = 3 << 17
+_STRIP_VALUES = 3 * 2**17  # 1.5 MB of float32, which a core's cache holds
+_MIN_STRIP_PIXELS = 8192
+#: A strip is this many times as tall as its halo, but a halo asks for no more than so many rows.
+_ROWS_PER_HALO_PIXEL = 32
+_MAX_ROWS_FOR_HALO = 512
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
 
 
 class Units(StrEnum):
+    """What a scene's values measure."""
+
     DN = "digital numbers"
     TOA = "top-of-atmosphere reflectance"
     SURFACE = "surface reflectance"
 
 
 class Sun(NamedTuple):
-    """In degrees; the azimuth runs clockwise from north."""
+    """The sun's position in degrees. The azimuth runs clockwise from north."""
 
     elevation: float
     azimuth: float | None
@@ -68,17 +75,20 @@ class SceneInfo:
     notes: tuple[str, ...] = field(default=())
 
     def but(self, *notes: str, **changes: Any) -> SceneInfo:
+        """Return a copy with `notes` appended and the fields in `changes` replaced."""
         return replace(self, notes=self.notes + notes, **changes)
 
     def at(self, place: Placement) -> SceneInfo:
+        """Return a copy that has the control points and the image grid of `place`."""
         return self.but(control=place.control, image=place.image, from_image=place.from_image)
 
     @property
     def is_reflectance(self) -> bool:
+        """Whether the values are reflectance, at the surface or at the top of the atmosphere."""
         return self.units in (Units.TOA, Units.SURFACE)
 
     def has(self, *corrections: str) -> bool:
-        """Whether any of these has been applied."""
+        """Tell whether any of the named corrections has been applied."""
         return any(name in record["correction"] for record in self.fitted for name in corrections)
 
 
@@ -86,8 +96,17 @@ class SceneInfo:
 class Scene:
     """Named bands on a grid, computed window by window.
 
-    A stage is a scene that wraps another. `load` does all of a window's file reading at once;
-    the reader that it returns runs the stages on one cache-sized strip at a time.
+    A stage is a scene that wraps another. `load` does all of a window's file reading at once; the
+    reader that it returns runs the stages on one cache-sized strip at a time.
+
+    Examples
+    --------
+    >>> from landclass.grid import Window
+    >>> from landclass.scenes import open_product
+    >>> scene = open_product("sample_scenes/raleigh.tif").scene()
+    >>> window = Window(top=100, left=100, bottom=102, right=103)
+    >>> scene.read(window, ["red", "nir"]).shape
+    (2, 2, 3)
     """
 
     grid: Grid
@@ -102,31 +121,46 @@ class Scene:
     aligned: bool = True
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        """Do the file reading for a window. Every kind of scene implements this.
+
+        Returns
+        -------
+        Reader
+            A function that gives any part of `window` as a new float (band, y, x) array, with NaN
+            where a pixel is invalid.
+        """
         raise NotImplementedError
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
-        """The stored bands that `bands` are made from."""
+        """List the stored bands that `bands` are made from."""
         return bands
 
     def weight(self, bands: Sequence[str]) -> int:
-        """The bytes that a pixel takes while its window is loaded."""
+        """Count the bytes that a pixel of `bands` takes while its window is loaded."""
         return len(self.inputs(bands)) * self.value_bytes
 
     @property
     def placement(self) -> Placement:
+        """Where the pixels lie on the ground, allowing for control points."""
         return Placement(self.grid, self.info.control, self.info.image, self.info.from_image)
 
     def at(self, place: Placement) -> Self:
-        """The same pixels, said to lie elsewhere."""
+        """Return a scene of the same pixels that lies at `place`. Nothing is resampled."""
         moved = copy.copy(self)
-        moved.grid, moved.info = place.grid, self.info.at(place)
+        moved.grid = place.grid
+        moved.info = self.info.at(place)
         return moved
 
     def read(self, window: Window | None = None, bands: Sequence[str] | None = None) -> np.ndarray:
+        """Read a window as a float (band, y, x) array, with NaN where a pixel is invalid.
+
+        By default the whole scene and all its bands are read.
+        """
         window = window or self.grid.window
         return self.load(window, self.bands if bands is None else bands)(window)
 
     def read_float32(self, window: Window, bands: Sequence[str] | None = None) -> np.ndarray:
+        """Read a window as a float32 (band, y, x) array, even if that rounds its values."""
         return self.read(window, bands).astype(np.float32, copy=False)
 
     def window_shape(
@@ -136,31 +170,51 @@ class Scene:
         extra_bytes: int = 0,
         halo: int = 0,
     ) -> Shape:
+        """Choose the rows and columns of the windows in which to work through the scene.
+
+        Parameters
+        ----------
+        compute
+            The settings that limit a window's size.
+        bands
+            The bands that will be read; by default all.
+        extra_bytes
+            The memory that the caller itself needs for each pixel.
+        halo
+            How many pixels beyond a window the caller itself reads.
+        """
         weight = self.weight(bands or self.bands) + extra_bytes
         ragged = bool(self.halo + halo) or not self.aligned
         return compute.window_shape(self.grid.shape, self.block, weight, ragged)
 
     def windows(self, compute: Compute, bands: Sequence[str] | None = None) -> list[Window]:
+        """Divide the scene into windows of a size that suits reading `bands`."""
         return list(self.grid.window.tiles(*self.window_shape(compute, bands)))
 
     def strips(self, window: Window, planes: int, halo: int = 0) -> Iterator[Window]:
-        """Parts of `window` whose `planes` float32 planes fit in the processor's cache.
+        """Divide a window into strips whose `planes` float32 arrays fit in the processor's cache.
 
-        They are tall enough that reading `halo` pixels around each wastes little.
+        The strips are tall enough that reading `halo` pixels around each wastes little.
         """
-        tall = min(32 * (self.halo + halo), 512)
-        pixels = max(_STRIP_VALUES // planes, 1 << 13, tall**2)
-        rows = min(max(pixels // window.shape[1], tall, 1), window.shape[0])
-        rows = -(-window.shape[0] // -(-window.shape[0] // rows))  # strips of equal height
-        return window.tiles(rows, max(pixels // rows, 1) if tall else window.shape[1])
+        height, width = window.shape
+        min_rows = min(_ROWS_PER_HALO_PIXEL * (self.halo + halo), _MAX_ROWS_FOR_HALO)
+        pixels = max(_STRIP_VALUES // planes, _MIN_STRIP_PIXELS, min_rows**2)
+        max_rows = min(max(pixels // width, min_rows, 1), height)
+        count = math.ceil(height / max_rows)
+        rows = math.ceil(height / count)  # strips of equal height
+        if min_rows == 0:
+            return window.tiles(rows, width)
+        return window.tiles(rows, max(pixels // rows, 1))
 
     def read_strips(
         self, window: Window, bands: Sequence[str]
     ) -> Iterator[tuple[Window, np.ndarray]]:
+        """Load a window, and give each of its strips with its float (band, y, x) values."""
         read = self.load(window, bands)
         return ((strip, read(strip)) for strip in self.strips(window, len(bands)))
 
     def band(self, name: str) -> str:
+        """Find the scene's own name for a band, or raise an `InputError` that lists its bands."""
         found = find_band(name, self.bands)
         if found is None:
             raise InputError(
@@ -171,13 +225,38 @@ class Scene:
 
 
 class Stage(Scene):
-    """A scene computed from `source`; as it stands, the same pixels with other `info`."""
+    """A scene that is computed from another. This base class passes the pixels on unchanged.
+
+    Parameters
+    ----------
+    source
+        The scene to read from.
+    info
+        What is known about the result; by default the source's.
+    halo
+        How many pixels beyond a window this stage reads.
+
+    Examples
+    --------
+    >>> from landclass.scenes import open_product
+    >>> class Doubled(Stage):
+    ...     def load(self, window, bands):
+    ...         read = self.source.load(window, bands)
+    ...         return lambda strip: 2 * read(strip)
+    >>> scene = open_product("sample_scenes/raleigh.tif").scene()
+    >>> float(Doubled(scene).read()[0, 200, 200] / scene.read()[0, 200, 200])
+    2.0
+    """
 
     def __init__(self, source: Scene, info: SceneInfo | None = None, halo: int = 0) -> None:
         self.source = source
-        self.grid, self.bands, self.info = source.grid, source.bands, info or source.info
-        self.block, self.value_bytes = source.block, source.value_bytes
-        self.halo, self.aligned = source.halo + halo, source.aligned
+        self.grid = source.grid
+        self.bands = source.bands
+        self.info = info or source.info
+        self.block = source.block
+        self.value_bytes = source.value_bytes
+        self.halo = source.halo + halo
+        self.aligned = source.aligned
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         return self.source.load(window, bands)
@@ -187,7 +266,7 @@ class Stage(Scene):
 
 
 class Selected(Stage):
-    """Only some of a scene's bands."""
+    """A stage that keeps only some of a scene's bands, in the scene's order."""
 
     def __init__(self, source: Scene, bands: Sequence[str]) -> None:
         spectral = tuple(band for band in source.info.spectral if band in bands)
@@ -196,13 +275,23 @@ class Selected(Stage):
 
 
 def find_band(name: str, bands: Sequence[str]) -> str | None:
-    """The band that `name` means: itself, itself in another case, or a STAC synonym."""
+    """Find the band that `name` means: itself, itself in another case, or a STAC synonym.
+
+    Examples
+    --------
+    >>> find_band("SWIR16", ["red", "swir1"])
+    'swir1'
+    >>> find_band("blue", ["red", "swir1"]) is None
+    True
+    """
 
     def common(band: str) -> str:
         member, dot, rest = band.lower().rpartition(".")
         return member + dot + _ALIASES.get(rest, rest)
 
-    for key in (str, str.lower, common):
-        if found := [band for band in bands if key(band) == key(name)]:
-            return found[0]
+    for spelling in (str, str.lower, common):  # from the strictest match to the loosest
+        wanted = spelling(name)
+        for band in bands:
+            if spelling(band) == wanted:
+                return band
     return None

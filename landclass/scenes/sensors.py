@@ -10,12 +10,15 @@ _NOT_FOR_LAND = {"coastal", "cirrus", "pan", "thermal", "thermal2"}
 
 
 class Sensor(NamedTuple):
+    """An instrument, with the common name of each of its band numbers."""
+
     name: str
     bands: dict[str, str]
     #: The band numbers of the usual stacks, by which a file's unnamed bands are known.
     stacks: tuple[str, ...]
 
     def is_for_land(self, band: str) -> bool:
+        """Tell whether a band tells land cover apart well enough to be a feature by default."""
         # Sentinel-2's nir09 measures water vapour.
         return band not in _NOT_FOR_LAND and (band != "nir09" or self.name == "MSS")
 
@@ -59,27 +62,45 @@ COMMON_NAMES = {name for sensor in SENSORS.values() for name in sensor.bands.val
 
 
 def find_sensor(text: str) -> Sensor | None:
-    """From a spelling such as Landsat-8, ETM+, OLI_TIRS or sentinel-2a."""
+    """Find the sensor that a spelling such as Landsat-8, ETM+, OLI_TIRS or sentinel-2a means."""
     key = re.sub(r"[^a-z0-9]|tirs", "", text.lower())
     return next((sensor for name, sensor in SENSORS.items() if key.startswith(name)), None)
 
 
 def sensor_named(text: str) -> Sensor:
+    """Find the sensor that a user names, or raise an `InputError` that lists the known ones."""
     if (sensor := find_sensor(text)) is None:
         raise InputError(f"'{text}' is not a known sensor. {choices(text, SENSORS)}")
     return sensor
 
 
 def band_number(name: str) -> str | None:
-    """4 from B4, B04, SR_B4 or "band 4 reflectance"; 8A from B8A; 61 from B6_VCID_1."""
+    """Extract the band number from a name, or return None if it has none.
+
+    Examples
+    --------
+    >>> [band_number(name) for name in ("SR_B4", "B04", "B8A", "B6_VCID_1", "red")]
+    ['4', '4', '8A', '61', None]
+    """
     found = re.search(
         r"(?i)(?:^|[^a-z0-9])b(?:and)?[ _]?0?(\d+a?)(?:_vcid_(\d))?(?![a-z0-9])", name
     )
-    return found[1].upper() + (found[2] or "") if found else None
+    if found is None:
+        return None
+    number, gain_setting = found.groups(default="")
+    return number.upper() + gain_setting
 
 
 def common_names(names: Sequence[str] | int, sensor: Sensor) -> list[str]:
-    """For a file's own band names or, if it has none, for its band count."""
+    """Give the common names for a file's own band names or, if it has none, for its band count.
+
+    Examples
+    --------
+    >>> common_names(["B4", "B5", "slope"], OLI)
+    ['red', 'nir', 'slope']
+    >>> common_names(4, MSS)
+    ['green', 'red', 'nir', 'nir09']
+    """
     if not isinstance(names, int):
         return [sensor.bands.get(band_number(name) or "", name) for name in names]
     for stack in map(str.split, sensor.stacks):

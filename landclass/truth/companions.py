@@ -34,13 +34,17 @@ def vector_files(path: str, within: tuple[str, ...] = ()) -> list[str]:
     if os.path.isdir(path):
         # A geodatabase holds lock files for as long as a GIS shows it.
         names = [name for name in sorted(os.listdir(path)) if not name.endswith(".lock")]
-        return [file for name in names if os.path.isfile(file := os.path.join(path, name))]
+        files = [os.path.join(path, name) for name in names]
+        return [file for file in files if os.path.isfile(file)]
     stem, extension = os.path.splitext(path)
     if extension.lower() in (".vrt", ".ovf"):
         if os.path.realpath(path) in within:
             return []
         within = (*within, os.path.realpath(path))
-        return [path, *(file for own in vrt_sources(path) for file in vector_files(own, within))]
+        files = [path]
+        for source in vrt_sources(path):
+            files += vector_files(source, within)
+        return files
     # SQLite keeps the latest edits in a log beside the file, or beside a link's target.
     candidates = [path + "-wal", os.path.realpath(path) + "-wal"]
     for ending in _COMPANIONS.get(extension.lower(), ()):

@@ -20,7 +20,8 @@ from landclass.truth.pixels import LabelledPixels
 
 _ANCHOR_ODDS = 128
 _OUTLINE_ODDS = 16
-_MOST_MARKS = 1 << 24
+_MOST_MARKS = 2**24
+_SIGNIFICANCE = 1e-4
 _OFF_CENTRE = 0.382  # of a cell, so that pixel centres do not fall on the edges of cells
 
 #: Labelled pixels, with the placement of their grid.
@@ -29,7 +30,7 @@ Ground = tuple[LabelledPixels, Placement]
 
 @dataclass(frozen=True)
 class _Marks:
-    """A set of hashes, cut so short that one stranger in `odds` seems to belong."""
+    """A set of hashes, cut so short that one other hash in `odds` seems to belong to it."""
 
     size: int
     marks: np.ndarray
@@ -72,8 +73,10 @@ class Footprint:
     @classmethod
     def of(cls, grounds: Sequence[Ground]) -> "Footprint":
         """Record the labelled pixels of one scene or several."""
-        crs, cell = grounds[0][1].crs, grounds[0][1].pixel_size()
-        anchors, outlines = zip(*(_unit_hashes(ground, crs, cell)[1:] for ground in grounds))
+        _, first_placement = grounds[0]
+        crs = first_placement.crs
+        cell = first_placement.pixel_size()
+        _, anchors, outlines = zip(*(_unit_hashes(ground, crs, cell) for ground in grounds))
         return cls(
             crs,
             cell,
@@ -102,6 +105,7 @@ class Footprint:
         return same[unit], beyond_chance(matched[~same].sum(), (~same).sum(), chance)
 
     def to_dict(self) -> dict[str, Any]:
+        """Convert the footprint to JSON values, as a model file stores it."""
         return {
             "crs": self.crs.to_wkt() if self.crs else None,
             "cell": self.cell,
@@ -111,6 +115,7 @@ class Footprint:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Footprint":
+        """Rebuild a footprint from `to_dict`'s result. A damaged one raises `ValueError`."""
         if not 0 < float(data["cell"]) < np.inf:
             raise ValueError("the footprint's cells have no size")
         return cls(
@@ -127,7 +132,7 @@ def beyond_chance(hits: int, trials: int, chance: float) -> bool:
         return False
     from scipy.special import bdtrc
 
-    return bool(bdtrc(hits - 1, trials, chance) < 1e-4)
+    return bool(bdtrc(hits - 1, trials, chance) < _SIGNIFICANCE)
 
 
 def _unit_hashes(
@@ -150,6 +155,6 @@ def _unit_hashes(
 
 def _scrambled(values: np.ndarray) -> np.ndarray:
     """Mix the bits of uint64 values, as SplitMix64 does. Stored footprints depend on this."""
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> np.uint64(31)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))

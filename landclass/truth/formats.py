@@ -24,14 +24,26 @@ from landclass.errors import InputError, choices, listing
 
 MAX_LABEL_PIXELS = 500_000_000
 MAX_PATCHES = 200_000
+_WGS84 = 4326
 _RASTERS = ".tif", ".tiff", ".gtif", ".img", ".vrt", ".jp2", ".png", ".asc", ".dat", ".bsq"
 
 
 def is_raster(source: Any) -> bool:
+    """Tell by its extension whether a truth source is a label raster."""
     return isinstance(source, str) and source.lower().endswith(_RASTERS)
 
 
 def read_frame(source: Any, layer: str | None = None) -> Any:
+    """Read a truth source as a GeoDataFrame that is indexed by feature id.
+
+    Parameters
+    ----------
+    source
+        A vector file, a text table of points, a label raster, or a GeoDataFrame, which is returned
+        as it is.
+    layer
+        The layer to read, if a vector file has several.
+    """
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "geometry"):
             raise InputError(
@@ -43,9 +55,9 @@ def read_frame(source: Any, layer: str | None = None) -> Any:
         raise InputError("no such file. Check the path.")
     if is_raster(path):
         return _patches(path)
-    return (
-        _points(path) if path.lower().endswith((".csv", ".tsv", ".txt")) else _vectors(path, layer)
-    )
+    if path.lower().endswith((".csv", ".tsv", ".txt")):
+        return _points(path)
+    return _vectors(path, layer)
 
 
 def _vectors(path: str, layer: str | None) -> Any:
@@ -54,12 +66,11 @@ def _vectors(path: str, layer: str | None) -> Any:
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            layers = {
-                name: file
-                for file in _members(path)
-                for name, kind in pyogrio.list_layers(file)
-                if kind is not None
-            }
+            layers = {}
+            for file in _members(path):
+                for name, geometry_type in pyogrio.list_layers(file):
+                    if geometry_type is not None:
+                        layers[name] = file
             if not layers:
                 raise InputError("has no layer with geometry. Give a file of polygons or points.")
             if layer is None and len(layers) > 1:
@@ -83,14 +94,15 @@ def _vectors(path: str, layer: str | None) -> Any:
 def _require_every_feature(path: str, count: int) -> None:
     """GDAL passes over a GeoJSON feature with a misspelt type, and says nothing."""
     with suppress(json.JSONDecodeError):  # GDAL reads some that are not quite JSON
-        if lost := max(len(json.loads(read_text(path)).get("features", ())) - count, 0):
+        lost = len(json.loads(read_text(path)).get("features", ())) - count
+        if lost > 0:
             raise InputError(
                 f'{lost} of its features cannot be read. Check that each has "type": "Feature".'
             )
 
 
 def _members(path: str) -> list[str]:
-    """A zip's shapefiles, also those in a folder, which GDAL does not look for; else the file."""
+    """List a zip's shapefiles, even those in folders, which GDAL misses; or else the file."""
     if not (path.lower().endswith(".zip") and is_local(path)):
         return [path]
     with zipfile.ZipFile(path) as archive:
@@ -103,34 +115,33 @@ def _members(path: str) -> list[str]:
 
 
 def _points(path: str) -> Any:
-    """A row's id is its line number."""
+    """Read a text table of points. A row's id is its line number."""
     import geopandas
 
     table = Delimited(
         read_text(path), {"x": X_NAMES, "y": Y_NAMES}, "'lon,lat,label' or 'x,y,label'"
     )
-    rows, points = dict(table.rows()), []
+    rows = dict(table.rows())
+    points = []
     for line, cells in rows.items():
         table.require_fit(line, cells)
         texts = [cells[at] for at in table.at.values()]
-        points.append(
-            shapely.Point([coordinate(text, line, table.separator) for text in texts])
-            if any(texts)
-            else None
-        )
-    fields = {
-        name: [cells[at] for cells in rows.values()]
-        for at, name in enumerate(table.header)
-        if at not in table.at.values()
-    }
+        point = None
+        if any(texts):
+            point = shapely.Point([coordinate(text, line, table.separator) for text in texts])
+        points.append(point)
+    fields = {}
+    for index, name in enumerate(table.header):
+        if index not in table.at.values():
+            fields[name] = [cells[index] for cells in rows.values()]
     in_degrees = heading_key(table.header[table.at["y"]]).startswith("lat")
     return geopandas.GeoDataFrame(
-        fields, geometry=points, index=list(rows), crs=4326 if in_degrees else None
+        fields, geometry=points, index=list(rows), crs=_WGS84 if in_degrees else None
     )
 
 
 def _patches(path: str) -> Any:
-    """A label raster as one polygon for each patch, with its `code` and, if it has one, `name`."""
+    """Read a label raster as one polygon a patch, with its `code` and any `name` that it has."""
     import geopandas
     from rasterio.features import shapes
 
@@ -144,10 +155,12 @@ def _patches(path: str) -> Any:
             "polygons or points."
         )
     with file.handle() as dataset:
-        values = dataset.read(1, masked=True)
-    values, valid = values.data, ~np.ma.getmaskarray(values) & np.isfinite(values.data)
-    if file.nodata[0] is None and (zero := valid & (values == 0)).any():
-        if zero.sum() < valid.sum() / 2:
+        band = dataset.read(1, masked=True)
+    values = band.data
+    valid = ~np.ma.getmaskarray(band) & np.isfinite(values)
+    if file.nodata[0] is None:
+        zero = valid & (values == 0)
+        if 0 < zero.sum() < valid.sum() / 2:
             raise InputError(
                 "declares no nodata value, so 0 may be a class or unlabelled ground. Declare one: "
                 "gdal_edit -a_nodata 0, or 255 if 0 is a class."
@@ -155,16 +168,17 @@ def _patches(path: str) -> Any:
         valid &= ~zero  # most of the raster: the background
     if values.dtype.name not in ("uint8", "uint16", "int16"):
         values = values.astype(np.float64)
-    found = list(itertools.islice(shapes(values, valid, 8, file.grid.transform), MAX_PATCHES + 1))
+    outlines = shapes(values, valid, connectivity=8, transform=file.grid.transform)
+    found = list(itertools.islice(outlines, MAX_PATCHES + 1))
     if len(found) > MAX_PATCHES:
         raise InputError(
             f"has more than {MAX_PATCHES:,} patches. Give fewer, or draw points from it with "
             "`landclass sample`."
         )
     fields = {"code": [code for _, code in found]}
-    if (names := category_names(path)).keys() >= set(fields["code"]):
+    names = category_names(path)
+    if all(code in names for code in fields["code"]):
         fields["name"] = [names[code] for code in fields["code"]]
     geometry = [shapely.geometry.shape(shape) for shape, _ in found]
-    return geopandas.GeoDataFrame(
-        fields, geometry=geometry, crs=file.grid.crs and file.grid.crs.to_wkt()
-    )
+    crs = file.grid.crs.to_wkt() if file.grid.crs else None
+    return geopandas.GeoDataFrame(fields, geometry=geometry, crs=crs)

@@ -99,8 +99,14 @@ def label_pixels(
 
     Parameters
     ----------
-    labels
-        The class of each feature, as a position among `classes`.
+    truth
+        The labelled polygons and points, in any coordinate system.
+    labels : (shapes,) int array
+        The class of each shape, as a position in the legend.
+    classes
+        The number of classes.
+    placement
+        The grid, and where it lies.
     every_point
         Whether each point is an observation of its own, even if it shares its pixel.
     erode
@@ -131,7 +137,8 @@ def label_pixels(
     pixels = _in_units(replace(pixels, lost=lost), len(shapes))
     place = pixels.row * whole.right + pixels.column
     if every_point:
-        place = np.where(patches.is_point[pixels.patch], -1 - np.arange(len(place)), place)
+        own_place = -1 - np.arange(len(place))  # negative, so that no pixel shares it
+        place = np.where(patches.is_point[pixels.patch], own_place, place)
     return _without_overlaps(pixels, place)
 
 
@@ -161,7 +168,8 @@ def _claims(patches: _Patches, steps: np.ndarray, classes: int, whole: Window) -
             found.append((rows, columns, polygons[owner]))
 
     row, column, patch = map(np.concatenate, zip(*found))
-    order = np.argsort((row * whole.right + column) * classes + patches.label[patch], kind="stable")
+    place = row * whole.right + column
+    order = np.argsort(place * classes + patches.label[patch], kind="stable")
     patch = patch[order]
     return LabelledPixels(
         row=row[order],
@@ -181,7 +189,8 @@ def _in_units(pixels: LabelledPixels, patches: int) -> LabelledPixels:
     groups = linked(*pairs, patches)[pixels.patch]
     # Numbered by first pixel, so that the order of the file's rows changes nothing.
     _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
-    return replace(pixels, unit=np.argsort(np.argsort(first))[unit])
+    rank = np.argsort(np.argsort(first))
+    return replace(pixels, unit=rank[unit])
 
 
 def _without_overlaps(pixels: LabelledPixels, place: np.ndarray) -> LabelledPixels:

@@ -22,7 +22,33 @@ _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
 
 @dataclass(frozen=True)
 class Truth:
-    """Valid, labelled shapes. `table` has the file's other columns, indexed by feature id."""
+    """Labelled polygons and points, one for each usable row of a truth file.
+
+    Attributes
+    ----------
+    name
+        What messages call the source.
+    shapes : (rows,) array of shapely geometries
+        Valid, flat polygons or points, in `crs`.
+    labels
+        The class name or code of each row.
+    table : pandas.DataFrame
+        The file's columns without the geometry, indexed by feature id.
+    crs
+        The coordinate system, "pixel" for shapes drawn on the image, or None if it is unknown.
+    field
+        The column that holds the labels.
+    notes
+        Sentences for the user about the rows that were left out.
+
+    Examples
+    --------
+    >>> truth = read_truth("sample_scenes/raleigh_train.gpkg", "label")
+    >>> "water" in truth.labels
+    True
+    >>> "water" in truth.without(["Water"]).labels
+    False
+    """
 
     name: str
     shapes: np.ndarray
@@ -34,9 +60,11 @@ class Truth:
 
     @property
     def is_point(self) -> np.ndarray:
+        """Whether each shape is a point or a multipoint, as a (rows,) bool array."""
         return np.isin(shapely.get_type_id(self.shapes), _POINTS)
 
     def only(self, keep: np.ndarray, *notes: str) -> "Truth":
+        """Keep the rows where the (rows,) bool array `keep` is true, and append `notes`."""
         labels = [label for label, kept in zip(self.labels, keep) if kept]
         return replace(
             self,
@@ -47,6 +75,7 @@ class Truth:
         )
 
     def without(self, ignore: Sequence[Label]) -> "Truth":
+        """Leave out the rows of the classes in `ignore`, with a note that counts them."""
         keys = {label_key(as_label(label)) for label in ignore}
         keep = np.array([label_key(label) not in keys for label in self.labels], bool)
         if keep.all():
@@ -62,36 +91,40 @@ class Truth:
 def read_truth(
     source: Any, field: str | None, layer: str | None = None, crs: str | None = None
 ) -> Truth:
+    """Read labelled shapes. Rows without a label or a geometry are left out, with a note.
+
+    Parameters
+    ----------
+    source
+        A vector file, a text table of points, a label raster or a GeoDataFrame.
+    field
+        The column of labels, in any letter case. A label raster needs none.
+    layer
+        The layer to read, if the file has several.
+    crs
+        A coordinate system that overrules the file's, or "pixel" for image coordinates.
+    """
     name = source_name(source)
     with concerning(name):
         frame = read_frame(source, layer)
         columns = [column for column in frame.columns if column != frame.geometry.name]
-        if is_raster(source):
-            field = field if field in columns else columns[-1]
+        if is_raster(source) and field not in columns:
+            field = columns[-1]  # the names if the raster has them, or else the codes
 
         field = find_column(str(field), columns)
         labels = _labels(frame[field], field)
         shapes = tidy_shapes(frame)
-        truth = Truth(
-            name,
-            shapes,
-            labels,
-            frame.drop(columns=frame.geometry.name),
-            frame_crs(frame, crs),
-            field,
-        )
+        table = frame.drop(columns=frame.geometry.name)
+        truth = Truth(name, shapes, labels, table, frame_crs(frame, crs), field)
+
         unlabelled = np.array([label == "" for label in labels], bool)
-        for bad, lack in (
-            (unlabelled, f"no '{field}'"),
-            (shapely.is_empty(shapes) & ~unlabelled, "no geometry"),
-        ):
-            if bad.any():
-                note = (
-                    f"left out {plural(int(bad.sum()), 'feature')} with {lack} (id "
-                    f"{listing(frame.index[bad], 8)})."
-                )
-                truth = replace(truth, notes=(*truth.notes, f"{os.path.basename(name)}: {note}"))
-        truth = truth.only(~unlabelled & ~shapely.is_empty(shapes))
+        shapeless = shapely.is_empty(shapes) & ~unlabelled
+        notes = []
+        if unlabelled.any():
+            notes.append(_left_out(name, frame.index[unlabelled], f"no '{field}'"))
+        if shapeless.any():
+            notes.append(_left_out(name, frame.index[shapeless], "no geometry"))
+        truth = truth.only(~unlabelled & ~shapeless, *notes)
         if not truth.labels:
             raise InputError(
                 f"no feature has both a geometry and a value in '{field}'. Label some."
@@ -99,10 +132,18 @@ def read_truth(
         return truth
 
 
-def source_name(source: Any) -> str:
+def _left_out(name: str, ids: Sequence[Any], lack: str) -> str:
     return (
-        redact(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the GeoDataFrame"
+        f"{os.path.basename(name)}: left out {plural(len(ids), 'feature')} with {lack} "
+        f"(id {listing(ids, 8)})."
     )
+
+
+def source_name(source: Any) -> str:
+    """Give the name by which messages call a source, without any secret in its address."""
+    if isinstance(source, str | os.PathLike):
+        return redact(os.fspath(source))
+    return "the GeoDataFrame"
 
 
 def source_files(source: Any) -> tuple[str, ...]:
@@ -116,6 +157,7 @@ def source_files(source: Any) -> tuple[str, ...]:
 
 
 def frame_crs(frame: Any, override: str | None) -> CRS | Literal["pixel"] | None:
+    """Give a GeoDataFrame's coordinate system, unless the user's `override` states another."""
     if override is not None:
         return "pixel" if str(override).lower() == "pixel" else parse_crs(override)
     # GeoPackage's way of saying that there is none
@@ -125,38 +167,44 @@ def frame_crs(frame: Any, override: str | None) -> CRS | Literal["pixel"] | None
 
 
 def find_column(wanted: str, columns: Sequence[Any]) -> Any:
-    matches = [c for c in columns if c == wanted] or [
-        c for c in columns if label_key(c) == label_key(wanted)
-    ]
+    """Find the one column that is named `wanted`, exactly or else in another letter case."""
+    matches = [column for column in columns if column == wanted]
+    if not matches:
+        matches = [column for column in columns if label_key(column) == label_key(wanted)]
     if len(matches) != 1:
         raise InputError(f"has no field '{wanted}'. {choices(wanted, columns)}")
     return matches[0]
 
 
 def _labels(column: Any, field: str) -> list[Label]:
-    """One label a row; "" for an empty one."""
+    """Convert a column to one label a row, with "" for an empty cell."""
     labels = [
         "" if empty else as_label(value) for value, empty in zip(column.tolist(), column.isna())
     ]
-    if column.dtype.kind == "f" and (
-        odd := [label for label in labels if label and isinstance(label, str)]
-    ):
-        raise InputError(
-            f"'{field}' holds fractions such as {odd[0]}. "
-            "Choose a field of class names or whole numbers."
-        )
+    if column.dtype.kind == "f":
+        fractions = [label for label in labels if label and isinstance(label, str)]
+        if fractions:
+            raise InputError(
+                f"'{field}' holds fractions such as {fractions[0]}. "
+                "Choose a field of class names or whole numbers."
+            )
     return labels
 
 
 def tidy_shapes(frame: Any) -> np.ndarray:
-    """Flat, valid points or polygons; empty where a row has none."""
+    """Give each row of a GeoDataFrame as flat, valid points or polygons, in a (rows,) array.
+
+    A row without a geometry gets an empty polygon. A line raises an `InputError`.
+    """
     shapes = np.array(frame.geometry.values, object)
     shapes[shapely.is_missing(shapes)] = shapely.Polygon()
     shapes = shapely.force_2d(shapes)
     coordinates, owners = shapely.get_coordinates(shapes, return_index=True)
-    for at in owners[~np.isfinite(coordinates).all(axis=1)]:
+    not_finite = owners[~np.isfinite(coordinates).all(axis=1)]
+    if len(not_finite):
         raise InputError(
-            f"feature {frame.index[at]} has a coordinate that is no number. Correct or remove it."
+            f"feature {frame.index[not_finite[0]]} has a coordinate that is no number. "
+            "Correct or remove it."
         )
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)

@@ -18,22 +18,35 @@ from landclass.truth.shapes import no_overlap, to_pixels
 
 
 class Region(Scene):
-    """1 where a pixel's centre is inside the polygons, or with `outside` where it is not."""
+    """A one-band scene of mask codes, drawn from polygons: 1 for a pixel to leave out, else 0.
+
+    Parameters
+    ----------
+    source, layer, crs
+        The polygons, as for `read_truth`.
+    placement
+        The grid to draw them on, and where it lies.
+    outside
+        Whether to mark the pixels whose centres are outside the polygons, as for an area of
+        interest, rather than those inside.
+    """
 
     def __init__(
         self, source: Any, layer: str | None, crs: str | None, placement: Placement, outside: bool
     ) -> None:
-        name, whole = source_name(source), placement.grid.window
+        name = source_name(source)
+        whole = placement.grid.window
         with concerning(name):
             frame = read_frame(source, layer)
-            shapes, own = tidy_shapes(frame), frame_crs(frame, crs)
+            shapes = tidy_shapes(frame)
+            shapes_crs = frame_crs(frame, crs)
             shapes = shapes[shapely.area(shapes) > 0]
             if outside and not len(shapes):
                 raise InputError("holds no polygon. Draw the area of interest as one.")
-            placed = shapely.make_valid(to_pixels(shapes, own, placement))
+            placed = shapely.make_valid(to_pixels(shapes, shapes_crs, placement))
             self.shape = shapely.union_all(placed) & shapely.box(0, 0, whole.right, whole.bottom)
             if outside and not self.shape.area:
-                raise no_overlap(shapes, own, placement)
+                raise no_overlap(shapes, shapes_crs, placement)
         self.outside = outside
         super().__init__(
             placement.grid,
@@ -43,6 +56,7 @@ class Region(Scene):
 
     @property
     def extent(self) -> Window:
+        """The window that holds every pixel centre within the polygons' bounds."""
         left, top, right, bottom = self.shape.bounds
         window = Window(*(round(edge) for edge in (top, left, bottom, right)))
         if not window.size:
@@ -56,4 +70,9 @@ class Region(Scene):
         inside = np.zeros(window.shape, np.uint8)
         if near.area:
             rasterize([near], out=inside, transform=Affine.translation(window.left, window.top))
-        return lambda part: (inside[None, *part.within(window)] != self.outside).astype(np.float32)
+
+        def read(part: Window) -> np.ndarray:
+            marked = inside[part.within(window)] != self.outside
+            return marked[np.newaxis].astype(np.float32)
+
+        return read

@@ -13,18 +13,24 @@ from landclass.errors import InputError, NoPixels, listing
 from landclass.geometry.placement import Placement, reproject
 from landclass.geometry.points import image_coordinates
 from landclass.grid import Points, apply, crs_name
-from landclass.legend import label_key
+from landclass.legend import Label, label_key
 from landclass.truth.reading import Truth
 
-Frame: TypeAlias = CRS | Literal["pixel"] | None
+ShapesCrs: TypeAlias = CRS | Literal["pixel"] | None
+
+_SEGMENT_PIXELS = 16  # an edge is cut into pieces this long, so that it can bend
+_MARGIN = 0.05  # of the raster's size: how far beyond it a shape counts as near
+_NEARLY_GLOBAL = 300  # degrees of longitude
 
 
-def to_pixels(shapes: np.ndarray, crs: Frame, placement: Placement) -> np.ndarray:
-    """The shapes in columns and rows; empty for those that are far from the raster."""
+def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.ndarray:
+    """Convert shapes from `crs` to a raster's columns and rows.
+
+    A shape that is far from the raster may come back cut short or empty.
+    """
     grid = placement.image or placement.grid
-    if isinstance(crs, str) or (
-        crs is None and placement.crs is None and grid.transform.is_identity
-    ):
+    nothing_is_placed = crs is None and placement.crs is None and grid.transform.is_identity
+    if isinstance(crs, str) or nothing_is_placed:  # the shapes were drawn on the image
         return _moved(
             shapes, lambda x, y: apply(placement.from_image, *image_coordinates(x, y, grid))
         )
@@ -42,17 +48,20 @@ def to_pixels(shapes: np.ndarray, crs: Frame, placement: Placement) -> np.ndarra
         # Far from the raster a projection or a polynomial can fold back onto it. Near it, a
         # straight edge becomes a curve.
         shapes = _near_raster(shapes, crs, placement)
-        shapes = shapely.segmentize(shapes, 16 * placement.pixel_size(crs))
+        shapes = shapely.segmentize(shapes, _SEGMENT_PIXELS * placement.pixel_size(crs))
     return _moved(shapes, lambda x, y: placement.to_pixel(x, y, crs))
 
 
 def _near_raster(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> np.ndarray:
+    """Cut off the parts of shapes that lie far from the raster."""
     try:
         west, south, east, north = placement.bounds(crs)
     except InputError:
         return np.full(len(shapes), shapely.Polygon())
-    margin = 0.05 * max(east - west, north - south)
-    turns = (-360, 0, 360) if crs is not None and crs.is_geographic and east - west < 300 else (0,)
+    margin = _MARGIN * max(east - west, north - south)
+    turns = [0]
+    if crs is not None and crs.is_geographic and east - west < _NEARLY_GLOBAL:
+        turns = [-360, 0, 360]  # longitudes may be counted either way round the globe
     near = shapely.MultiPolygon(
         [
             shapely.box(west - margin + turn, south - margin, east + margin + turn, north + margin)
@@ -70,9 +79,12 @@ def _moved(shapes: np.ndarray, move: Callable[[np.ndarray, np.ndarray], Points])
     return shapely.transform(shapes, lambda xy: np.column_stack(move(*xy.T)) if len(xy) else xy)
 
 
-def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> NoPixels:
+def no_overlap(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> NoPixels:
+    """Build the error for shapes that miss a raster, which states the extent of both."""
+
     def extent(bounds: np.ndarray | tuple[float, ...]) -> str:
-        return "x {0:.8g} to {2:.8g}, y {1:.8g} to {3:.8g}".format(*bounds)
+        west, south, east, north = bounds
+        return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g}"
 
     own = shapely.total_bounds(shapes)
     theirs = f"{extent(own)} ({crs if isinstance(crs, str) else crs_name(crs)})"
@@ -86,7 +98,7 @@ def no_overlap(shapes: np.ndarray, crs: Frame, placement: Placement) -> NoPixels
 
 
 def combined(truths: Sequence[Truth], crs: CRS | None) -> Truth:
-    """Several files' features in one coordinate system. One that is in two files counts once."""
+    """Join several files' truth in one coordinate system. A row that is in two counts once."""
     import pandas
 
     if len(truths) == 1:
@@ -95,8 +107,12 @@ def combined(truths: Sequence[Truth], crs: CRS | None) -> Truth:
         _moved(truth.shapes, partial(reproject, source=cast(CRS, truth.crs), target=crs))
         for truth in truths
     ]
-    shapes, labels = np.concatenate(parts), [label for truth in truths for label in truth.labels]
-    ids = [f"{os.path.basename(truth.name)} {id}" for truth in truths for id in truth.table.index]
+    shapes = np.concatenate(parts)
+    labels: list[Label] = []
+    ids = []
+    for truth in truths:
+        labels += truth.labels
+        ids += [f"{os.path.basename(truth.name)} {row}" for row in truth.table.index]
     keys = pandas.Series(zip(shapely.to_wkb(shapely.normalize(shapes)), map(label_key, labels)))
     whole = Truth(
         listing((truth.name for truth in truths), 3),

@@ -11,6 +11,10 @@ _LINK_DISTANCES = 1.5, 2, 3, 4, 6, 8, 11, 15, 20  # pixels
 _WIDER = 1.5
 _NEIGHBOURS = 8
 _FEWEST_CLUSTERS = 3
+#: At a gap, linking has made so many times more joins than a wider distance adds, and at least
+#: this share of the clusters survives the wider distance.
+_GAP_FACTOR = 3
+_LEAST_STABILITY = 0.5
 
 
 def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
@@ -21,7 +25,8 @@ def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     from scipy.sparse.csgraph import connected_components
 
     links = coo_array((np.ones(len(first)), (first, second)), (size, size))
-    return connected_components(links, directed=False)[1]
+    _, groups = connected_components(links, directed=False)
+    return groups
 
 
 def neighbouring_patches(
@@ -36,7 +41,8 @@ def neighbouring_patches(
     small = np.flatnonzero(np.bincount(patches)[patches] <= POINT_LIKE_PIXELS)
     if len(np.unique(patches[small])) > _FEWEST_CLUSTERS:
         near, far = _clustered(np.column_stack([rows[small], columns[small]]))
-        first, second = np.r_[first, small[near]], np.r_[second, small[far]]
+        first = np.concatenate([first, small[near]])
+        second = np.concatenate([second, small[far]])
     joins = (labels[first] == labels[second]) & (patches[first] != patches[second])
     return patches[first[joins]], patches[second[joins]]
 
@@ -70,12 +76,13 @@ def _clustered(points: np.ndarray) -> Pairs:
 
     best_distance, best_stability = -1.0, 0.0
     for distance in _LINK_DISTANCES:
-        joins = np.count_nonzero(tree_gaps <= distance)
+        joins = int(np.count_nonzero(tree_gaps <= distance))
         wider = tree_gaps <= _WIDER * distance
-        further_joins = np.count_nonzero(wider) - joins
+        further_joins = int(np.count_nonzero(wider)) - joins
         sizes = np.bincount(linked(tree_first[wider], tree_second[wider], count))
         stability = len(sizes) / (count - joins)
-        has_gap = joins >= max(3 * (further_joins + 1), count / 4) and stability >= 0.5
+        joins_many = joins >= max(_GAP_FACTOR * (further_joins + 1), count / 4)
+        has_gap = joins_many and stability >= _LEAST_STABILITY
         has_groups = len(sizes) >= _FEWEST_CLUSTERS and sizes.max() <= count / 2
         if has_gap and has_groups and stability > best_stability:
             best_distance, best_stability = distance, stability

@@ -72,7 +72,7 @@ def old_mtl(date):
 
 def test_equal_radiance_in_january_and_july_differs_by_the_suns_distance():
     january, july = (
-        np.polyval(old_mtl(date).lines["3"], 255) for date in ("2001-01-04", "2001-07-05")
+        np.polyval(old_mtl(date).scaling["3"], 255) for date in ("2001-01-04", "2001-07-05")
     )
     assert january == pytest.approx(math.pi * 152.9 * 0.98328**2 / (1533 * 0.5), 1e-5)
     assert july / january == pytest.approx(1.069, abs=0.001)
@@ -204,14 +204,16 @@ def test_every_real_metadata_file_parses():
         assert by_product.setdefault(path.stem, found) == found  # as text, XML and JSON alike
         red = next(n for n, name in found.sensor.bands.items() if name == "red")
         if found.level == 2:
-            assert found.lines[red] == (2.75e-5, -0.2)
+            assert found.scaling[red] == (2.75e-5, -0.2)
         else:
             assert (
-                0.2 < np.polyval(found.lines[red], 65535 if found.sensor.name == "OLI" else 255) < 3
+                0.2
+                < np.polyval(found.scaling[red], 65535 if found.sensor.name == "OLI" else 255)
+                < 3
             )
     assert len(files) > 30
     worked = by_product["LC08_L1TP_193024_20180824_20200831_02_T1_MTL"]
-    assert np.polyval(worked.lines["4"], 10000) == pytest.approx(0.136664, abs=1e-6)
+    assert np.polyval(worked.scaling["4"], 10000) == pytest.approx(0.136664, abs=1e-6)
     for path in shared("data/sentinel2").rglob("MTD_*.xml"):
         if path.name == "MTD_TL.xml":
             assert 0 < sentinel2.read_sun(path.read_bytes()).elevation < 90
@@ -220,7 +222,7 @@ def test_every_real_metadata_file_parses():
                 sentinel2.read_metadata(path.read_bytes()),
                 "N04" in str(path) or "N05" in str(path),
             )
-            assert np.polyval(found.lines["red"], 1500) == pytest.approx(0.05 if new else 0.15)
+            assert np.polyval(found.scaling["red"], 1500) == pytest.approx(0.05 if new else 0.15)
             assert ("scl" in found.files) == ("2A.xml" in path.name)
             assert "B8A" in found.files["nir08"][0]
 

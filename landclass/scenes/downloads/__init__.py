@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, concerning, listing
 from landclass.scenes.downloads.landsat import open_landsat
-from landclass.scenes.downloads.package import ARCHIVE, Folder, open_package
+from landclass.scenes.downloads.package import ARCHIVE, Folder, Package, open_package
 from landclass.scenes.downloads.sentinel2 import open_sentinel2
 from landclass.scenes.downloads.stac import open_item
 from landclass.scenes.product import Product
@@ -17,26 +17,30 @@ _SENTINEL2 = re.compile(r"MTD_MSIL(1C|2A)\.xml")
 
 
 def open_download(path: str) -> Product | None:
-    """None if `path` is an ordinary raster."""
+    """Open a product's folder, archive, metadata file or STAC item; give None for anything else."""
     folder, name = os.path.split(path.split("?")[0] if is_remote(path) else path)
     with concerning(path):
         if is_local(path) and not os.path.exists(path):
             return None
+        is_json = name.lower().endswith((".json", ".geojson"))
+        is_api_item = is_remote(path) and folder.endswith("/items")
+        package: Package
         if is_local(path) and _is_metadata(name):
             package = Folder(folder)
-        elif name.lower().endswith((".json", ".geojson")) or (
-            is_remote(path) and folder.endswith("/items")
-        ):
+        elif is_json or is_api_item:
             return open_item(path)
         elif name == "manifest.safe":
             return open_download(folder)
         elif is_local(path) and (os.path.isdir(path) or ARCHIVE.search(name)):
-            package = open_package(path)  # type: ignore[assignment]
-            if not (name := _only_metadata(package.names())):
+            package = open_package(path)
+            name = _only_metadata(package.names())
+            if not name:
                 return None
         else:
             return None
-        return (open_sentinel2 if _SENTINEL2.search(name) else open_landsat)(package, name)
+        if _SENTINEL2.search(name):
+            return open_sentinel2(package, name)
+        return open_landsat(package, name)
 
 
 def _is_metadata(name: str) -> bool:
@@ -44,7 +48,10 @@ def _is_metadata(name: str) -> bool:
 
 
 def _only_metadata(names: list[str]) -> str:
-    """One Landsat product's metadata comes in up to three forms; the text is taken first."""
+    """Pick the one product's metadata among file names, or return "" if there is none.
+
+    A Landsat product's metadata comes in up to three forms, of which the text is taken first.
+    """
     found = sorted(
         (name for name in names if _is_metadata(PurePosixPath(name).name)),
         key=lambda name: (not name.lower().endswith("txt"), name),

@@ -18,6 +18,11 @@ def present(
     fill: float,
     saturated: float | None = None,
 ) -> dict[str, Callable[[], Layer]]:
+    """Give a function that opens each band whose file is there.
+
+    `files` are named relative to the `metadata` file. The stored values `fill` and `saturated` mark
+    invalid pixels.
+    """
     found = {band: package.find(metadata, name) for band, name in files.items()}
     return {
         band: partial(_layer, package, name, fill, saturated)
@@ -36,25 +41,31 @@ def described(
     listed: Mapping[str, str],
     sensor: Sensor,
     info: SceneInfo,
-    lines: Mapping[str, tuple[float, float]],
+    scaling: Mapping[str, tuple[float, float]],
     quality: tuple[str, str],
 ) -> Product:
-    """A product of the bands that are there, with notes on those that are not."""
-    land = [band for band in listed if band != quality[0] and sensor.is_for_land(band)]
+    """Make a product of the bands that are there, with notes on those that are not.
+
+    `listed` has the file name of every band in the metadata, `scaling` each band's gain and offset,
+    and `quality` the quality band's name and layout.
+    """
+    quality_band, _ = quality
+    land = [band for band in listed if band != quality_band and sensor.is_for_land(band)]
     spectral = tuple(band for band in land if band in layers)
     if not spectral:
         raise InputError(
             f"none of its band files is there ({listing(listed.values(), 2)}). "
             "Download the bands, and keep them beside the metadata under their own names."
         )
-    if absent := [band for band in land if band not in layers]:
+    absent = [band for band in land if band not in layers]
+    if absent:
         info = info.but(
             f"The product lacks the files of {listing(absent)}. Download them for a better map."
         )
-    if quality[0] not in layers:
+    if quality_band not in layers:
         info = info.but(
             "The product has no quality band, so clouds are not masked. Add a 'mask' if it has any."
         )
     return Product(
-        layers, info.but(spectral=spectral), lines, quality if quality[0] in layers else None
+        layers, info.but(spectral=spectral), scaling, quality if quality_band in layers else None
     )

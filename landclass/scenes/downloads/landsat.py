@@ -15,28 +15,47 @@ _QUALITY = {
 }
 
 
+# Surface reflectance before Collection 2, which its metadata does not describe
+_EARLY_SURFACE_SCALING = 1e-4, 0
+_EARLY_SURFACE_FILL = -9999
+
+
 def open_landsat(package: Package, mtl: str) -> Product:
+    """Open the product that the metadata file `mtl` of a package describes.
+
+    Level 2 is scaled to surface reflectance. Level 1 stays in digital numbers, and keeps its
+    gains and offsets for the `toa` correction.
+    """
     metadata = read_metadata(package.read(mtl))
-    sensor, level, quality = (
-        metadata.sensor,
-        metadata.level,
-        _QUALITY[min(max(metadata.collection, 0), 2)],
-    )
-    files = {sensor.bands[n]: name for n, name in metadata.files.items()}
-    lines = {sensor.bands[n]: line for n, line in metadata.lines.items()}
-    flags, fill = metadata.quality, 0
+    sensor = metadata.sensor
+    level = metadata.level
+    files = {sensor.bands[number]: name for number, name in metadata.files.items()}
+    scaling = {sensor.bands[number]: pair for number, pair in metadata.scaling.items()}
+    quality_band, layout = _QUALITY[min(max(metadata.collection, 0), 2)]
+    quality_file = metadata.quality
+    fill = 0
     stem = re.sub(r"(?i)_?MTL\.\w+$", "", mtl.rpartition("/")[2])
+
     if not any(package.find(mtl, name) for name in files.values()):
         # Before Collection 2, surface reflectance came with the Level-1 MTL.
-        surface = {band: f"{stem}_sr_band{n}.tif" for n, band in sensor.bands.items()}
-        if surface := {band: name for band, name in surface.items() if package.find(mtl, name)}:
-            files, lines, level, fill = surface, dict.fromkeys(surface, (1e-4, 0)), 2, -9999
-            flags, quality = f"{stem}_pixel_qa.tif", ("qa_pixel", "collection 1 level 2")
-    files |= {quality[0]: flags} if flags else {}
+        names = {band: f"{stem}_sr_band{number}.tif" for number, band in sensor.bands.items()}
+        surface = {band: name for band, name in names.items() if package.find(mtl, name)}
+        if surface:
+            files = surface
+            level = 2
+            scaling = dict.fromkeys(surface, _EARLY_SURFACE_SCALING)
+            fill = _EARLY_SURFACE_FILL
+            quality_file = f"{stem}_pixel_qa.tif"
+            quality_band, layout = "qa_pixel", "collection 1 level 2"
+    if quality_file:
+        files[quality_band] = quality_file
+
     sources = package.sources(mtl, files.values())
     info = SceneInfo(stem, (), sources=sources, sensor=sensor.name, sun=metadata.sun)
-    info = (
-        info.but(units=Units.SURFACE) if level == 2 else info.but(units=Units.DN, calibration=lines)
-    )
+    if level == 2:
+        info = info.but(units=Units.SURFACE)
+    else:
+        info = info.but(units=Units.DN, calibration=scaling)
+        scaling = {}
     layers = present(package, mtl, files, fill)
-    return described(layers, files, sensor, info, lines if level == 2 else {}, quality)
+    return described(layers, files, sensor, info, scaling, (quality_band, layout))

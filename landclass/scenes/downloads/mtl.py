@@ -24,12 +24,20 @@ _ESUN = {
     ("TM", 5): {"1": 1983, "2": 1796, "3": 1536, "4": 1031, "5": 220.0, "7": 83.44},
     ("ETM+", 7): {"1": 1997, "2": 1812, "3": 1533, "4": 1039, "5": 230.8, "7": 84.90, "8": 1362},
 }
+_BAND_FILE_KEY = re.compile(r"FILE_NAME_BAND_(?:ST_B)?(\d+)(?:_VCID_(\d))?|BAND(\d+)_FILE_NAME")
+_ORBIT_ECCENTRICITY = 0.01672
+_ORBIT_DEGREES_A_DAY = 0.9856
+_PERIHELION_DAY = 4
 _REMEDY = "Download the MTL file again."
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """Bands go by number. `lines` give reflectance: at Level 1, top-of-atmosphere."""
+    """What an MTL file states. `files` and `scaling` are keyed by band number.
+
+    The gains and offsets in `scaling` give reflectance, which at Level 1 is top-of-atmosphere, or
+    kelvin for a Level-2 thermal band.
+    """
 
     sensor: Sensor
     collection: int
@@ -37,11 +45,14 @@ class Metadata:
     sun: Sun
     files: dict[str, str]
     quality: str | None
-    lines: dict[str, tuple[float, float]]
+    scaling: dict[str, tuple[float, float]]
 
 
 def parse_groups(content: bytes) -> Groups:
-    """Keys stay in their groups: a Level-2 file repeats them with Level-1 values."""
+    """Parse MTL text, XML or JSON into its groups of keys and values.
+
+    Keys stay in their groups, because a Level-2 file repeats them with Level-1 values.
+    """
     text = content.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
     try:
         if text.startswith("<"):
@@ -76,12 +87,10 @@ class _Keys:
     """Look-up across the groups that describe one processing level."""
 
     def __init__(self, groups: Groups, level: int) -> None:
-        own = [
-            keys for name, keys in groups.items() if level == 1 or not name.startswith("LEVEL1_")
-        ]
-        self.values = {
-            key: value for keys in reversed(own) for key, value in keys.items() if value != "NULL"
-        }
+        self.values: dict[str, str] = {}
+        for name, keys in reversed(groups.items()):  # so that the first group's value wins
+            if level == 1 or not name.startswith("LEVEL1_"):
+                self.values |= {key: value for key, value in keys.items() if value != "NULL"}
 
     def text(self, *keys: str) -> str:
         for key in keys:
@@ -97,15 +106,13 @@ class _Keys:
 
 
 def read_metadata(content: bytes) -> Metadata:
+    """Read the sensor, the sun, the band files and their scaling from an MTL file's content."""
     groups = parse_groups(content)
-    level = (
-        2 if groups.get("PRODUCT_CONTENTS", {}).get("PROCESSING_LEVEL", "").startswith("L2") else 1
-    )
+    processing = groups.get("PRODUCT_CONTENTS", {}).get("PROCESSING_LEVEL", "")
+    level = 2 if processing.startswith("L2") else 1
     keys = _Keys(groups, level)
-    sensor, craft = (
-        find_sensor(keys.text("SENSOR_ID")),
-        re.search(r"[1-9]", keys.text("SPACECRAFT_ID")),
-    )
+    sensor = find_sensor(keys.text("SENSOR_ID"))
+    craft = re.search(r"[1-9]", keys.text("SPACECRAFT_ID"))
     if sensor is None or sensor is MSI or craft is None:
         raise InputError(
             f"its sensor, {keys.text('SENSOR_ID')}, is not MSS, TM, ETM+ or OLI. "
@@ -115,39 +122,38 @@ def read_metadata(content: bytes) -> Metadata:
         sensor = EARLY_MSS
     files = {}
     for key, name in keys.values.items():
-        if found := re.fullmatch(
-            r"FILE_NAME_BAND_(?:ST_B)?(\d+)(?:_VCID_(\d))?|BAND(\d+)_FILE_NAME", key
-        ):
+        found = _BAND_FILE_KEY.fullmatch(key)
+        if found:
             files["".join(filter(None, found.groups()))] = name
     files = {number: files[number] for number in sensor.bands if number in files}
     sun = Sun(keys.number("SUN_ELEVATION"), keys.number("SUN_AZIMUTH"))
     esun = _ESUN.get((sensor.name, int(craft[0])), {})
-    lines = {number: _line(keys, number, level, sun, esun.get(number)) for number in files}
-    return Metadata(
-        sensor,
-        int(keys.number("COLLECTION_NUMBER")) if "COLLECTION_NUMBER" in keys.values else 0,
-        level,
-        sun,
-        files,
-        keys.values.get("FILE_NAME_QUALITY_L1_PIXEL") or keys.values.get("FILE_NAME_BAND_QUALITY"),
-        {number: line for number, line in lines.items() if line},
+    scaling = {}
+    for number in files:
+        pair = _gain_and_offset(keys, number, level, sun, esun.get(number))
+        if pair is not None:
+            scaling[number] = pair
+    collection = 0
+    if "COLLECTION_NUMBER" in keys.values:
+        collection = int(keys.number("COLLECTION_NUMBER"))
+    quality = keys.values.get("FILE_NAME_QUALITY_L1_PIXEL") or keys.values.get(
+        "FILE_NAME_BAND_QUALITY"
     )
+    return Metadata(sensor, collection, level, sun, files, quality, scaling)
 
 
-def _line(
+def _gain_and_offset(
     keys: _Keys, n: str, level: int, sun: Sun, esun: float | None
 ) -> tuple[float, float] | None:
+    """Work out the scaling of band number `n`, or return None if the metadata allows none."""
     sine = 1 if level == 2 else math.sin(math.radians(sun.elevation))
     if sine <= 0:  # a night scene
         return None
     for key in f"REFLECTANCE_{{}}_BAND_{n}", f"TEMPERATURE_{{}}_BAND_ST_B{n}":
         if key.format("MULT") in keys.values:
             return keys.number(key.format("MULT")) / sine, keys.number(key.format("ADD")) / sine
-    if (
-        level == 2
-        or esun is None
-        or not {f"RADIANCE_MAXIMUM_BAND_{n}", f"LMAX_BAND{n}"} & keys.values.keys()
-    ):
+    has_radiance = f"RADIANCE_MAXIMUM_BAND_{n}" in keys.values or f"LMAX_BAND{n}" in keys.values
+    if level == 2 or esun is None or not has_radiance:
         return None
     # From the ranges, since old files give RADIANCE_MULT to three decimals only.
     high = keys.number(f"RADIANCE_MAXIMUM_BAND_{n}", f"LMAX_BAND{n}")
@@ -156,11 +162,14 @@ def _line(
     bottom = keys.number(f"QUANTIZE_CAL_MIN_BAND_{n}", f"QCALMIN_BAND{n}")
     if top <= bottom:
         raise InputError(f"band {n} has an empty range of values. {_REMEDY}")
-    gain, factor = (high - low) / (top - bottom), math.pi * _sun_distance(keys) ** 2 / (esun * sine)
-    return gain * factor, (low - gain * bottom) * factor
+    gain = (high - low) / (top - bottom)
+    offset = low - gain * bottom
+    to_reflectance = math.pi * _sun_distance(keys) ** 2 / (esun * sine)
+    return gain * to_reflectance, offset * to_reflectance
 
 
 def _sun_distance(keys: _Keys) -> float:
+    """Give the distance to the sun in astronomical units, as stated or from the date."""
     if "EARTH_SUN_DISTANCE" in keys.values:
         return keys.number("EARTH_SUN_DISTANCE")
     text = keys.text("DATE_ACQUIRED", "ACQUISITION_DATE")
@@ -168,4 +177,5 @@ def _sun_distance(keys: _Keys) -> float:
         day = date.fromisoformat(text).timetuple().tm_yday
     except ValueError:
         raise InputError(f"DATE_ACQUIRED is {text[:40]!r}, not a date. {_REMEDY}") from None
-    return 1 - 0.01672 * math.cos(math.radians(0.9856 * (day - 4)))
+    angle = math.radians(_ORBIT_DEGREES_A_DAY * (day - _PERIHELION_DAY))
+    return 1 - _ORBIT_ECCENTRICITY * math.cos(angle)

@@ -17,11 +17,15 @@ _REMEDY = "Download the product again."
 
 @dataclass(frozen=True)
 class Metadata:
-    """Bands go by common name. Each has its files, finest first."""
+    """What a product's metadata states, keyed by common band name.
+
+    `files` lists the possible files of each band, finest first. `scaling` has the gain and offset
+    that give reflectance.
+    """
 
     units: Units
     files: dict[str, list[str]]
-    lines: dict[str, tuple[float, float]]
+    scaling: dict[str, tuple[float, float]]
 
 
 def _parse(content: bytes) -> xml.Element:
@@ -39,6 +43,7 @@ def _number(element: xml.Element | None, name: str) -> float:
 
 
 def read_metadata(content: bytes) -> Metadata:
+    """Read the content of MTD_MSIL1C.xml or MTD_MSIL2A.xml."""
     root = _parse(content)
     surface = "2A" in root.findtext(".//PRODUCT_TYPE", "")
     tags = {element.tag.removeprefix("L2A_"): element for element in root.iter()}
@@ -52,7 +57,7 @@ def read_metadata(content: bytes) -> Metadata:
         raise InputError(
             f"its metadata lacks {name}, which baseline 04.00 and later need. {_REMEDY}"
         )
-    lines = {
+    scaling = {
         band: (1 / quantification, offsets.get(str(at), 0) / quantification)
         for at, band in enumerate(MSI.bands.values())
     }
@@ -61,38 +66,38 @@ def read_metadata(content: bytes) -> Metadata:
         for element in root.iter()
         if element.tag.startswith("IMAGE_FILE") and element.text
     ]
-    files: dict[str, list[str]] = {band: [] for band in [*lines, "scl"]}
+    files: dict[str, list[str]] = {band: [] for band in [*scaling, "scl"]}
     for image in sorted(images):  # R10m, R20m, R60m
         stem = image.rpartition("/")[2]
-        if band := "scl" if "_SCL" in stem else MSI.bands.get(band_number(stem) or ""):
+        band = "scl" if "_SCL" in stem else MSI.bands.get(band_number(stem) or "")
+        if band:
             files[band] += [image + ".jp2", image + ".tif"]
     return Metadata(
         Units.SURFACE if surface else Units.TOA,
         {band: names for band, names in files.items() if names},
-        lines,
+        scaling,
     )
 
 
 def read_sun(content: bytes) -> Sun:
-    """From a granule's MTD_TL.xml."""
+    """Read the mean position of the sun from the content of a granule's MTD_TL.xml."""
     root = _parse(content)
-    zenith, azimuth = (
-        _number(root.find(f".//Mean_Sun_Angle/{name}"), name)
-        for name in ("ZENITH_ANGLE", "AZIMUTH_ANGLE")
-    )
+    zenith = _number(root.find(".//Mean_Sun_Angle/ZENITH_ANGLE"), "ZENITH_ANGLE")
+    azimuth = _number(root.find(".//Mean_Sun_Angle/AZIMUTH_ANGLE"), "AZIMUTH_ANGLE")
     return Sun(90 - zenith, azimuth)
 
 
 def open_sentinel2(package: Package, name: str) -> Product:
+    """Open the product that the metadata file `name` of a package describes."""
     metadata = read_metadata(package.read(name))
-    files = {
-        band: next((file for file in names if package.find(name, file)), names[0])
-        for band, names in metadata.files.items()
-    }
+    files = {}
+    for band, candidates in metadata.files.items():
+        found = (file for file in candidates if package.find(name, file))
+        files[band] = next(found, candidates[0])
     granule = next(iter(files.values()), "").partition("IMG_DATA")[0]
     tile = package.find(name, granule + "MTD_TL.xml")
     sun = read_sun(package.read(tile)) if tile else None
     sources = package.sources(name, [*files.values(), granule + "MTD_TL.xml"])
     info = SceneInfo(name, (), sources=sources, sensor=MSI.name, sun=sun, units=metadata.units)
-    layers = present(package, name, files, 0, _SATURATED)
-    return described(layers, files, MSI, info, metadata.lines, ("scl", "scl"))
+    layers = present(package, name, files, fill=0, saturated=_SATURATED)
+    return described(layers, files, MSI, info, metadata.scaling, ("scl", "scl"))

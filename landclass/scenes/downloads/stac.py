@@ -33,6 +33,7 @@ _UNKNOWN = Sensor("", {}, ())
 
 
 def open_item(path: str) -> Product:
+    """Open the STAC item at a path or address. Its assets are opened only when wanted."""
     import pystac
 
     try:
@@ -63,7 +64,7 @@ def _product(item: Any, path: str) -> Product:
     sensor = next(filter(None, (find_sensor(hint) for hint in hints if hint)), _UNKNOWN)
     opened = cache(RasterFile)
     layers: dict[str, Callable[[], Layer]] = {}
-    lines, addresses = {}, []
+    scaling, addresses = {}, []
     for key, asset, number, fields in _bands(item):
         name = _name(key, fields, sensor)
         if name is None or name in layers:
@@ -71,11 +72,14 @@ def _product(item: Any, path: str) -> Product:
         nodata = fields.get("nodata", 0 if sensor.name else None)
         addresses.append(_address(asset, path))
         layers[name] = partial(_layer, opened, addresses[-1], number, nodata, sensor is MSI)
-        if name not in _QUALITY and (line := _line(fields, facts, sensor)):
-            lines[name] = line
+        if name not in _QUALITY and (gain_and_offset := _gain_and_offset(fields, facts, sensor)):
+            scaling[name] = gain_and_offset
     if "nir" not in layers and "nir08" in layers:  # Landsat's, by the other convention
         layers = {"nir" if name == "nir08" else name: layer for name, layer in layers.items()}
-        lines = {"nir" if name == "nir08" else name: line for name, line in lines.items()}
+        scaling = {
+            "nir" if name == "nir08" else name: gain_and_offset
+            for name, gain_and_offset in scaling.items()
+        }
     if not layers.keys() - _QUALITY.keys():
         raise InputError(
             "no asset names its spectral band (eo:bands). Give the assets' addresses under 'files'."
@@ -84,13 +88,11 @@ def _product(item: Any, path: str) -> Product:
         str(facts.get(key)) for key in ("s2:product_type", "landsat:correction", "processing:level")
     )
     level += f" {item.id} {item.collection_id}"
-    units = (
-        Units.SURFACE
-        if re.search(r"(?i)L2|2A\b", level)
-        else Units.TOA
-        if sensor is MSI and "1C" in level.upper()
-        else None
-    )
+    units = None
+    if re.search(r"(?i)L2|2A\b", level):
+        units = Units.SURFACE
+    elif sensor is MSI and "1C" in level.upper():
+        units = Units.TOA
     elevation, zenith = facts.get("view:sun_elevation"), facts.get("s2:mean_solar_zenith")
     elevation = 90 - zenith if elevation is None and zenith is not None else elevation
     azimuth = facts.get("view:sun_azimuth", facts.get("s2:mean_solar_azimuth"))
@@ -101,10 +103,10 @@ def _product(item: Any, path: str) -> Product:
         sources=(path, *addresses),
         sensor=sensor.name or None,
         sun=sun,
-        units=units if lines else None,
+        units=units if scaling else None,
     )
     quality = next((pair for pair in _QUALITY.items() if pair[0] in layers), ("", ""))
-    return described(layers, {name: name for name in layers}, sensor, info, lines, quality)
+    return described(layers, {name: name for name in layers}, sensor, info, scaling, quality)
 
 
 def _bands(item: Any) -> Iterator[tuple[str, Any, int, dict[str, Any]]]:
@@ -152,7 +154,7 @@ def _name(key: str, fields: Mapping[str, Any], sensor: Sensor) -> str | None:
     return (plain if common == "rededge" else common) or None
 
 
-def _line(
+def _gain_and_offset(
     fields: Mapping[str, Any], facts: Mapping[str, Any], sensor: Sensor
 ) -> tuple[float, float] | None:
     if "scale" in fields or "offset" in fields:
