@@ -47,6 +47,9 @@ def test_an_empirical_line_recovers_planted_reflectance(project):
     np.testing.assert_allclose(
         landclass.open_scene(project.folder / "scene.tif", corrections=steps), truth, atol=1e-6
     )
+    project.truth(targets.assign(RED=targets["RED"] * 100), "targets")
+    with refused("RED", "percent"):
+        project.run(corrections=steps)
     project.truth(targets[:1], "targets")
     with refused("two or more targets"):
         project.run(corrections=steps)
