@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from landclass.engine.schedulers import active_client, connect, run_all
+from landclass.engine.schedulers import run_all
+from landclass.engine.workers import ACTIVE_CLIENT, active_client, connect
 from landclass.grid import Shape
 
 Item = TypeVar("Item")
@@ -18,29 +19,48 @@ _MB = 1 << 20
 _WINDOW_BYTES = 6 * _MB  # stays in the processor's last cache between reading and scoring
 _PADDED_WINDOW_BYTES = 64 * _MB
 _LARGEST_WINDOW_BYTES = 160 * _MB
+_LEAST_SHARE_PIXELS = 1 << 16  # a scene this small is not worth sharing among cores
 
 
 @dataclass(frozen=True)
 class Compute:
-    """Where and in what pieces the work runs. It never changes a result."""
+    """Where and in what pieces the work runs. It never changes a result, and it can be pickled.
+
+    Parameters
+    ----------
+    workers : int, optional
+        The number of threads or processes. The default is one for each core.
+    chunk : int, optional
+        The side of a window in pixels. By default, windows follow the file's blocks.
+    progress : bool
+        Whether to show a progress bar on a terminal.
+    scheduler : str
+        "threads", "processes", the address of a dask scheduler, or `ACTIVE_CLIENT`.
+
+    Examples
+    --------
+    >>> Compute(workers=2).map(abs, [-1, 2, -3], "Measuring")
+    [1, 2, 3]
+    """
 
     workers: int | None = None
     chunk: int | None = None
     progress: bool = True
-    #: "threads", "processes", the address of a dask scheduler, or a Client.
-    scheduler: Any = "threads"
+    scheduler: str = "threads"
 
     @classmethod
     def of(cls, config: Any) -> "Compute":
-        """From a config's `compute`. With no scheduler given, an active Client is used."""
-        if config.scheduler not in (None, "threads", "processes"):
-            connect(config.scheduler).close()
-        return cls(
-            config.workers, config.chunk, scheduler=config.scheduler or active_client() or "threads"
-        )
+        """Read a config's `compute` section. If it names no scheduler, an active Client is used."""
+        scheduler = config.scheduler
+        if not scheduler:
+            scheduler = "threads" if active_client() is None else ACTIVE_CLIENT
+        elif scheduler not in ("threads", "processes"):
+            connect(scheduler).close()  # a wrong address fails before the first long step
+        return cls(config.workers, config.chunk, scheduler=scheduler)
 
     @property
     def cores(self) -> int:
+        """The number of cores to use on this machine."""
         from dask.system import CPU_COUNT
 
         return self.workers or int(CPU_COUNT)
@@ -48,19 +68,44 @@ class Compute:
     def window_shape(
         self, shape: Shape, block: Shape, pixel_bytes: int, ragged: bool = False
     ) -> Shape:
-        """Whole file blocks, as many as the budget allows; more for `ragged` reads across them."""
+        """Choose windows of as many whole file blocks as the memory budget allows.
+
+        Parameters
+        ----------
+        shape, block : (rows, columns)
+            The size of the scene, and of the blocks in which its file is stored.
+        pixel_bytes : int
+            The memory that a task needs for each pixel.
+        ragged : bool
+            Whether reads cross the edges of blocks, as with a halo. Larger windows waste less.
+
+        Returns
+        -------
+        (rows, columns)
+
+        Examples
+        --------
+        >>> Compute(workers=2).window_shape((10980, 10980), (512, 512), pixel_bytes=6)
+        (1024, 1024)
+        """
         if self.chunk:
             return self.chunk, self.chunk
-        height, width = min(block[0], shape[0]), min(block[1], shape[1])
-        if height * width * pixel_bytes > _LARGEST_WINDOW_BYTES:
-            return max(_LARGEST_WINDOW_BYTES // (width * pixel_bytes), 1), width
+        block_rows, block_columns = min(block[0], shape[0]), min(block[1], shape[1])
+        if block_rows * block_columns * pixel_bytes > _LARGEST_WINDOW_BYTES:
+            rows_that_fit = _LARGEST_WINDOW_BYTES // (block_columns * pixel_bytes)
+            return max(rows_that_fit, 1), block_columns
+
+        budget = _WINDOW_BYTES
         # A task that is sent to another process has to be worth the trip.
-        pixels = (
-            _PADDED_WINDOW_BYTES if ragged or self.scheduler != "threads" else _WINDOW_BYTES
-        ) // pixel_bytes
-        pixels = min(pixels, max(shape[0] * shape[1] // self.cores, 1 << 16))
-        across = min(max(math.isqrt(pixels) // width, 1) * width, shape[1])
-        return max(pixels // (across * height), 1) * height, across
+        if ragged or self.scheduler != "threads":
+            budget = _PADDED_WINDOW_BYTES
+        share_of_one_core = max(shape[0] * shape[1] // self.cores, _LEAST_SHARE_PIXELS)
+        pixels = min(budget // pixel_bytes, share_of_one_core)
+
+        blocks_across = max(math.isqrt(pixels) // block_columns, 1)
+        columns = min(blocks_across * block_columns, shape[1])
+        blocks_down = max(pixels // (columns * block_rows), 1)
+        return blocks_down * block_rows, columns
 
     def each(
         self,
@@ -69,39 +114,58 @@ class Compute:
         consume: Callable[[Item, Result], object],
         title: str,
     ) -> None:
-        """Run `task` on all items and hand each result to `consume`, one at a time, in any order.
+        """Run `task` on all items, and hand each result to `consume`.
 
         Results are dropped once consumed, so memory does not grow with the number of items.
+
+        Parameters
+        ----------
+        task : callable
+            It takes one item, and may run in another process.
+        items : sequence
+            They start in this order, and may finish in any.
+        consume : callable
+            It takes an item and its result, in this process and on one thread at a time.
+        title : str
+            The label of the progress bar.
         """
-        with self._bar(title, len(items)) as advance:
 
-            def finished(number: int, result: Result) -> None:
-                consume(items[number], result)
-                advance()
+        def finished(index: int, result: Result) -> None:
+            consume(items[index], result)
 
-            run_all(task, items, finished, self.cores, self.scheduler)
+        self._run(task, items, finished, title)
 
     def map(
         self, task: Callable[[Item], Result], items: Sequence[Item], title: str
     ) -> list[Result]:
-        """The results of `task`, in the order of `items`."""
+        """Run `task` on all items as `each` does, and return the results in the items' order."""
         results: dict[int, Result] = {}
-        self.each(
-            partial(_on_second, task),
-            list(enumerate(items)),
-            lambda item, result: results.__setitem__(item[0], result),
-            title,
-        )
-        return [results[number] for number in range(len(items))]
+        self._run(task, items, results.__setitem__, title)
+        return [results[index] for index in range(len(items))]
 
     def for_arrays(self) -> Any:
-        """A context in which a user's own dask arrays keep to the same number of cores."""
+        """Return a context in which a user's own dask arrays keep to the same number of cores."""
         import dask
 
         return dask.config.set(num_workers=self.cores)
 
+    def _run(
+        self,
+        task: Callable[[Item], Result],
+        items: Sequence[Item],
+        finished: Callable[[int, Result], None],
+        title: str,
+    ) -> None:
+        with self._progress_bar(title, len(items)) as advance:
+
+            def finish_and_advance(index: int, result: Result) -> None:
+                finished(index, result)
+                advance()
+
+            run_all(task, items, finish_and_advance, self.cores, self.scheduler)
+
     @contextmanager
-    def _bar(self, title: str, total: int) -> Iterator[Callable[[], object]]:
+    def _progress_bar(self, title: str, total: int) -> Iterator[Callable[[], object]]:
         if not (self.progress and total > 1 and sys.stderr.isatty()):
             yield lambda: None
             return
@@ -110,7 +174,3 @@ class Compute:
 
         with Progress(console=Console(stderr=True), transient=True) as bar:
             yield partial(bar.advance, bar.add_task(title, total=total))
-
-
-def _on_second(task: Callable[[Any], Any], pair: tuple[int, Any]) -> Any:
-    return task(pair[1])

@@ -1,175 +1,103 @@
-"""Running one task on many items: on threads, on processes, or on a dask cluster."""
+"""The one loop that runs a task on many items, whether on threads, processes or a cluster.
 
-import itertools
-import pickle
-import sys
-import uuid
+dask runs one task for each item. That task hands the item to a worker, waits for the result and
+passes it on. It returns nothing, so dask has no result to keep and memory stays bounded.
+"""
+
+import threading
+import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import cache, partial
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
+from landclass._util.gdal import quiet_gdal
+from landclass.engine.workers import Task, Workers, one_blas_thread, start_workers
 
-from landclass import __version__
-from landclass._util.scratch import TemporaryFolder
-from landclass.errors import InputError, LandclassError
+__all__ = ["one_blas_thread", "run_all"]
 
-Task = Callable[[Any], Any]
-#: Takes an item's position and its result.
+#: Takes an item's index and its result.
 Finished = Callable[[int, Any], None]
 
-_PATIENCE = 30  # seconds
-_UNPACKED: dict[str, Task] = {}  # in a worker: the latest task, with the files that it holds open
-
-
-def active_client() -> Any:
-    """The user's own dask Client, if there is one."""
-    try:
-        return sys.modules["distributed"].default_client()
-    except (KeyError, ValueError):
-        return None
+# A second item is queued for each worker, so that none waits while a result is stored.
+_ITEMS_PER_WORKER = 2
 
 
 def run_all(
-    task: Task, items: Sequence[Any], finished: Finished, cores: int, scheduler: Any
+    task: Task, items: Sequence[Any], finished: Finished, cores: int, scheduler: str
 ) -> None:
-    if scheduler == "threads":
-        _keep_freed_memory()
-        with one_blas_thread(), ThreadPoolExecutor(cores) as pool:
-            _on_pool(pool, task, items, finished, cores)
-    elif scheduler == "processes":
-        _on_processes(task, items, finished, cores)
-    else:
-        with ExitStack() as cleanup:
-            client = (
-                cleanup.enter_context(connect(scheduler))
-                if isinstance(scheduler, str)
-                else scheduler
-            )
-            _on_cluster(client, task, items, finished)
+    """Run `task` on every item, starting them in order.
 
+    Parameters
+    ----------
+    task : callable
+        It takes one item and returns its result.
+    items : sequence
+        Usually windows, in the order in which the file stores them.
+    finished : callable
+        It gets each item's index and result, in this process and on one thread at a time. It is
+        never called after this function has returned or raised.
+    cores, scheduler
+        As for `start_workers`.
 
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
+    Examples
+    --------
+    >>> results = {}
+    >>> run_all(abs, [-4, 5], results.__setitem__, cores=2, scheduler="threads")
+    >>> sorted(results.items())
+    [(0, 4), (1, 5)]
+    """
+    import dask.threaded
 
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """A context in which matrix products do not compete with the workers for cores."""
-    return _thread_pools().limit(limits=1)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """After freeing one large block, glibc reuses smaller ones rather than mapping them afresh."""
-    np.empty(31 << 20, np.uint8)
-
-
-def _on_pool(pool: Any, task: Task, items: Sequence[Any], finished: Finished, cores: int) -> None:
-    from dask.local import get_async
-
-    # dask starts the last key first; windows in file order read fastest.
-    last = len(items) - 1
-    graph = {("window", last - number): (partial(task, item),) for number, item in enumerate(items)}
-
-    def collect(key: tuple[str, int], result: Any, _: Any, state: Any, __: Any) -> None:
-        state["cache"][key] = None
-        finished(last - key[1], result)
-
-    # Twice as many tasks in flight as workers, so that none waits while a result is stored.
-    callbacks = [(None, None, None, collect, None)]
-    get_async(pool.submit, 2 * cores, graph, list(graph), callbacks=callbacks, chunksize=1)
-
-
-def _packed(task: Task) -> bytes:
-    import cloudpickle
-
-    return bytes(cloudpickle.dumps(task))
-
-
-def _run_packed(token: str, packed: bytes | Path, item: Any) -> Any:
-    """In a worker. A task is unpacked once, however many items it gets."""
-    if (task := _UNPACKED.get(token)) is None:
-        if not token.startswith(f"{__version__} "):
-            raise LandclassError(
-                f"a worker has landclass {__version__}. Install {token.split()[0]} on every worker."
-            )
-        _keep_freed_memory()
-        one_blas_thread()
-        _UNPACKED.clear()
-        task = _UNPACKED[token] = pickle.loads(
-            packed.read_bytes() if isinstance(packed, Path) else packed
-        )
-    return task(item)
-
-
-def _token() -> str:
-    return f"{__version__} {uuid.uuid4()}"
-
-
-def _on_processes(task: Task, items: Sequence[Any], finished: Finished, cores: int) -> None:
-    from loky import get_reusable_executor  # it neither forks nor runs the user's script again
-
-    with TemporaryFolder() as room:
-        (room / "task").write_bytes(_packed(task))
+    with (
+        # Libraries that swap the warning filters on several threads at once, as rasterio's
+        # `rasterize` does, can leave the wrong ones behind.
+        warnings.catch_warnings(),
+        quiet_gdal(),
+        one_blas_thread(),
+        start_workers(task, cores, scheduler) as workers,
+        ThreadPoolExecutor(_ITEMS_PER_WORKER * workers.count) as pool,
+    ):
+        queue = _Queue(items, workers, finished)
+        graph = {("window", index): (queue.run_next,) for index in range(len(items))}
         try:
-            pool = get_reusable_executor(cores)
-            _on_pool(pool, partial(_run_packed, _token(), room / "task"), items, finished, cores)
-        except BrokenExecutor:
-            raise LandclassError(
-                "a worker process died, perhaps for lack of memory. Lower 'workers' or 'chunk'."
-            ) from None
+            dask.threaded.get(graph, list(graph), pool=pool)
+        finally:
+            queue.stop()
 
 
-def connect(address: str) -> Any:
-    """A Client of our own, which the user's dask arrays do not pick up."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "a dask cluster needs an extra. Run: pip install 'landclass[distributed]'"
-        ) from None
-    try:
-        return Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"compute.scheduler: {error}. Start `dask scheduler` there, or correct the address."
-        ) from None
+class _Queue:
+    """Items that go to the workers in order, whichever of its tasks dask starts first."""
 
+    def __init__(self, items: Sequence[Any], workers: Workers, finished: Finished) -> None:
+        self._waiting = enumerate(items)
+        self._workers = workers
+        self._finished = finished
+        self._running: dict[int, Any] = {}
+        self._stopped = False
+        self._submitting = threading.Lock()
+        self._finishing = threading.Lock()
 
-def _on_cluster(client: Any, task: Task, items: Sequence[Any], finished: Finished) -> None:
-    from distributed import KilledWorker, as_completed
+    def run_next(self) -> None:
+        """Have a worker run the next item, and pass on its result."""
+        with self._submitting:
+            if self._stopped:
+                return
+            index, item = next(self._waiting)
+            future = self._running[index] = self._workers.submit(item)
+        result = future.result()
+        del self._running[index]
+        with self._finishing:
+            if self._stopped:
+                return
+            try:
+                self._finished(index, result)
+            except BaseException:
+                self._stopped = True  # what failed to take this result must not get another
+                raise
 
-    try:
-        client.wait_for_workers(1, timeout=_PATIENCE)
-    except TimeoutError:
-        raise LandclassError(
-            "the dask cluster has no workers. Start some with `dask worker`."
-        ) from None
-    # Made by a task, not scattered, so that it outlives the worker that holds it.
-    packed, token = client.submit(bytes, _packed(task), pure=False), _token()
-    waiting, numbers, running = enumerate(items), {}, as_completed(loop=client.loop)
-
-    def start(count: int) -> None:
-        for number, item in itertools.islice(waiting, count):
-            future = client.submit(_run_packed, token, packed, item, pure=False)
-            numbers[future] = number
-            running.add(future)
-
-    start(2 * max(sum(client.nthreads().values()), 1))
-    try:
-        for future in running:
-            start(1)
-            finished(numbers.pop(future), future.result())
-            future.release()
-    except KilledWorker:
-        raise LandclassError(
-            "dask workers keep dying on one window. Give them more memory, or lower 'chunk'."
-        ) from None
-    finally:
-        client.cancel([*numbers, packed])
+    def stop(self) -> None:
+        """Start no more items, and cancel those that are under way."""
+        with self._submitting:
+            self._stopped = True
+        for future in self._running.copy().values():
+            future.cancel()

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
 
+from landclass._util.gdal import GDAL_ERRORS, quiet_gdal
 from landclass.grid import Grid, Window
 from landclass.scenes.files import limit_block_cache
 from landclass.scenes.integrity import block_place
@@ -22,39 +21,62 @@ _TILE = 512
 
 @dataclass(frozen=True)
 class Layout:
-    """What an output raster holds, besides pixels. With no `nodata`, a last plane is its mask."""
+    """What an output raster holds, besides pixels.
+
+    Parameters
+    ----------
+    bands : sequence of str
+        The bands' names.
+    dtype : numpy.dtype
+        The type of the stored values.
+    nodata : float or None
+        With None, each window that is written has one more layer: its mask, 0 where invalid.
+    palette : mapping, optional
+        The (red, green, blue, alpha) of each code, from 0 to 255.
+    tags : mapping, optional
+        Metadata of the whole file.
+    properties : mapping, optional
+        Further properties of the rasterio dataset, such as `scales`.
+    """
 
     bands: Sequence[str]
     dtype: np.dtype
     nodata: float | None
     palette: Mapping[int, tuple[int, ...]] | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
-    #: Further properties of the rasterio dataset, such as `scales`.
     properties: Mapping[str, Any] = field(default_factory=dict)
 
 
 @contextmanager
 def _gdal_writing(**options: Any) -> Iterator[None]:
+    """Apply GDAL options, and raise GDAL's failures as the `OSError` that they are."""
     try:
-        with rasterio.Env(**options):
+        with quiet_gdal(), rasterio.Env(**options):
             yield
-    except (RasterioError, CPLE_BaseError) as error:
+    except GDAL_ERRORS as error:
         raise OSError(errno.EIO, str(error.__cause__ or error)) from error
 
 
 class Draft:
-    """An uncompressed GeoTIFF that takes windows in any order, from one thread at a time."""
+    """An uncompressed GeoTIFF that takes windows in any order, from one thread at a time.
+
+    Call `write` for each window, then `finish`, then `publish`.
+
+    Parameters
+    ----------
+    path : Path
+        Where the draft goes, in a temporary folder.
+    grid : Grid
+        The raster's size and place.
+    layout : Layout
+        Its bands and their type.
+    piece : (rows, columns)
+        The shape of the windows to come, which the file's blocks follow.
+    """
 
     def __init__(self, path: Path, grid: Grid, layout: Layout, piece: tuple[int, int]) -> None:
-        """`piece` is the shape of the windows to come, which the file's blocks follow."""
         limit_block_cache()
         self.path, self.layout = path, layout
-        # Blocks that a window fills only in part would be written and read back many times.
-        if piece[1] >= grid.shape[1] > 4 * _TILE and piece[0] < _TILE // 4:
-            blocks = {"blockysize": piece[0]}
-        else:
-            side = _TILE if piece[0] % _TILE == piece[1] % _TILE == 0 else _TILE // 2
-            blocks = {"tiled": True, "blockysize": side, "blockxsize": side}
         with _gdal_writing():
             self._dataset = rasterio.open(
                 path,
@@ -70,7 +92,7 @@ class Draft:
                 interleave="band",
                 photometric="palette" if layout.palette else "minisblack",
                 bigtiff="if_safer",
-                **blocks,
+                **_block_options(grid, piece),
             )
             self._dataset.descriptions = tuple(layout.bands)
             self._dataset.update_tags(**layout.tags)
@@ -80,16 +102,19 @@ class Draft:
                 self._dataset.write_colormap(1, layout.palette)
 
     def write(self, window: Window, values: np.ndarray) -> None:
+        """Store the (band, y, x) `values` of one window."""
         with _gdal_writing(GDAL_TIFF_INTERNAL_MASK=True):
             self._dataset.write(values[: len(self.layout.bands)], window=window.ranges)
             if self.layout.nodata is None:
                 self._dataset.write_mask(values[-1] != 0, window=window.ranges)
 
     def close(self) -> None:
+        """Close the file, whether or not it is complete."""
         with _gdal_writing():
             self._dataset.close()
 
     def finish(self) -> None:
+        """Close the file, and raise `OSError` unless all of it reached the disk."""
         self.close()
         _require_complete(self.path)
 
@@ -111,14 +136,26 @@ class Draft:
         _require_complete(path)
 
 
+def _block_options(grid: Grid, window_shape: tuple[int, int]) -> dict[str, Any]:
+    """Choose blocks that windows fill, since others are written and read back many times."""
+    rows, columns = window_shape
+    width = grid.shape[1]
+    if columns >= width and width > 4 * _TILE and rows < _TILE // 4:  # long, thin windows
+        return {"blockysize": rows}
+    whole_tiles = rows % _TILE == 0 and columns % _TILE == 0
+    side = _TILE if whole_tiles else _TILE // 2
+    return {"tiled": True, "blockysize": side, "blockxsize": side}
+
+
 def _require_complete(path: Path) -> None:
-    """GDAL only logs a write that fails while a file is being closed."""
+    """Check that every block is there. GDAL only logs a write that fails as a file is closed."""
     size = path.stat().st_size
     with _gdal_writing(), rasterio.open(path) as dataset:
         height, width = dataset.block_shapes[0]
         for band in dataset.indexes:
             for block in Window(0, 0, *dataset.shape).tiles(height, width):
-                at = block.top // height, block.left // width, band
-                offset, length = (block_place(dataset, item, *at) for item in ("OFFSET", "SIZE"))
+                row, column = block.top // height, block.left // width
+                offset = block_place(dataset, "OFFSET", row, column, band)
+                length = block_place(dataset, "SIZE", row, column, band)
                 if not length or offset + length > size:
                     raise OSError(errno.ENOSPC, "the raster was cut short")

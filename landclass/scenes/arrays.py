@@ -31,6 +31,10 @@ class _Blocks:
         self.origin, self.read, self.sources = origin, read, sources
         self.signature: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A dask worker only reads. The origin may be large, and need not be picklable.
+        return {**self.__dict__, "origin": None, "signature": None}
+
     def __call__(self, block_info: Any = None) -> np.ndarray:
         (top, bottom), (left, right) = block_info[None]["array-location"][-2:]
         return self.read(Window(top, left, bottom, right))

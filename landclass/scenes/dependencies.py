@@ -9,6 +9,7 @@ from xml.etree import ElementTree as xml
 import rasterio
 from rasterio.errors import RasterioError
 
+from landclass._util.gdal import quiet_gdal
 from landclass._util.paths import is_local, is_remote, locate
 from landclass.errors import InputError
 from landclass.scenes.downloads import open_download
@@ -65,7 +66,7 @@ def _examine(path: str) -> tuple[list[str], list[str]]:
     if is_remote(path) or re.search(r"https?://|^untraceable://", path):
         return [path], []
     try:
-        with rasterio.open(path) as dataset:
+        with quiet_gdal(), rasterio.open(path) as dataset:
             driver, listed = dataset.driver, dataset.files
     except RasterioError:  # a VRT's raw bytes, or a fault that reading will report
         return [path], []

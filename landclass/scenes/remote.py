@@ -1,11 +1,11 @@
-"""Reading over a network: retries, and logs without signatures."""
+"""Reading over a network, where a first failure need not be the last word."""
 
-import logging
+import re
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from landclass.errors import InputError, redact
+from landclass.errors import InputError
 
 Result = TypeVar("Result")
 
@@ -19,25 +19,24 @@ GDAL_OPTIONS = {
     "CPL_VSIL_CURL_NON_CACHED": "/vsi",  # or a retry would get the same broken reply again
 }
 REMEDY = "Check the address, its signature and the connection."
+# HTTP statuses that no retry mends, as GDAL and urllib word them
+_REFUSED = re.compile(r"(code:|Error) (401|403|404)")
 
 
 def retried(attempt: Callable[[], Result]) -> Result:
+    """Call `attempt`, and again after growing pauses while it raises a passing `InputError`."""
     for pause in _PAUSES:
         try:
             return attempt()
         except InputError as error:
-            if any(
-                f"{word} {code}" in str(error)
-                for word in ("code:", "Error")
-                for code in (401, 403, 404)
-            ):
+            if _REFUSED.search(str(error)):
                 raise
             time.sleep(pause)
     return attempt()
 
 
 def download(url: str) -> bytes:
-    """A small file. A user and password in the address are sent as basic authentication."""
+    """Fetch a small file. A user and password in the address are sent as basic authentication."""
     import base64
     import http.client
     import urllib.parse
@@ -58,12 +57,3 @@ def download(url: str) -> bytes:
             raise InputError(f"{url}: cannot be fetched ({error}). {REMEDY}") from None
 
     return retried(attempt)
-
-
-def _without_secrets(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact(record.getMessage()), None
-    return True
-
-
-for _module in "", ".env", "._env", "._err", "._base", "._io":
-    logging.getLogger("rasterio" + _module).addFilter(_without_secrets)
