@@ -9,14 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import extending, types
-from numba.core import cgutils
+from numba import types
 from numba.extending import models, register_model
+
+from landclass._util.jit import intrinsic
 
 # Four registers a value: two accumulators, a sum and an operand then fill AVX2's sixteen.
 WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
-
-intrinsic: Any = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -42,14 +41,15 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 
 def _llvm(builder: Any, name: str, *operands: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(operands))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f32")
+    """Call one of LLVM's built-in functions on whole vectors."""
+    signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(operands))
+    function = builder.module.declare_intrinsic(f"llvm.{name}.v{WIDTH}f32", fnty=signature)
     return builder.call(function, operands)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The `WIDTH` values from a flat index of a contiguous float32 array, unchecked."""
+    """Load the `WIDTH` values at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=4)
@@ -59,7 +59,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """The reverse of `load`."""
+    """Store a pack at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
@@ -69,7 +69,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """One number in every lane."""
+    """Make a pack that holds one number in every lane."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         first = builder.insert_element(_FLOATS(ir.Undefined), args[0], ir.IntType(32)(0))
@@ -79,9 +79,12 @@ def splat(_: Any, value: Any) -> Any:
 
 
 def _lanewise(arity: int, build: Callable[..., Any]) -> Any:
+    """Make an operation on `arity` packs from `build`, which emits its instructions."""
+
     def typed(_: Any, *operands: Any) -> Any:
         def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-            return build(builder, *cgutils.unpack_tuple(builder, args[0], arity))
+            vectors = [builder.extract_value(args[0], index) for index in range(arity)]
+            return build(builder, *vectors)
 
         return pack(types.StarArgTuple.from_types([pack] * arity)), emit
 
@@ -89,6 +92,7 @@ def _lanewise(arity: int, build: Callable[..., Any]) -> Any:
 
 
 def _power_of_two(builder: Any, whole: Any) -> Any:
+    """Write the exponent's bits directly: a float32 has a bias of 127 and 23 bits below it."""
     biased = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * WIDTH))
     return builder.bitcast(builder.shl(biased, _INTEGERS([23] * WIDTH)), _FLOATS)
 
