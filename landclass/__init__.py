@@ -1,32 +1,34 @@
-"""Land-use maps and accuracy reports from multispectral satellite scenes."""
+"""Land-use maps and accuracy reports from multispectral satellite scenes.
 
+`run` does a whole job from a config. Step by step, `open_scene`, `train`, `classify`, `write` and
+`assess` do the same.
+"""
+
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from landclass._util.imports import import_core
-from landclass.errors import InputError, LandclassError
+from landclass.errors import InputError, LandclassError, LandclassWarning
 
 if TYPE_CHECKING:
-    from landclass.api import (
-        assess,
-        check,
-        classify,
-        compare,
-        init,
-        load_model,
-        open_scene,
-        rectify,
-        run,
-        sample,
-        train,
-        write,
-    )
-    from landclass.batch import BatchError
+    from landclass.accuracy.assessment import Assessment
+    from landclass.api.jobs import check, compare, init, run
+    from landclass.api.maps import assess, plot, sample, write
+    from landclass.api.models import classify, load_model, train
+    from landclass.api.scenes import open_scene, rectify
+    from landclass.batch.results import BatchError, SceneResult
+    from landclass.legend import Legend
+    from landclass.models.model import Model
 
 __version__ = "0.2.0"
 __all__ = [
+    "Assessment",
     "BatchError",
     "InputError",
     "LandclassError",
+    "LandclassWarning",
+    "Legend",
+    "Model",
+    "SceneResult",
     "assess",
     "check",
     "classify",
@@ -34,6 +36,7 @@ __all__ = [
     "init",
     "load_model",
     "open_scene",
+    "plot",
     "rectify",
     "run",
     "sample",
@@ -41,12 +44,25 @@ __all__ = [
     "write",
 ]
 
+# Each name is imported on first use, so that `landclass --help` loads nothing heavy.
+_NAMES_BY_MODULE = {
+    "accuracy.assessment": ["Assessment"],
+    "api.jobs": ["check", "compare", "init", "run"],
+    "api.maps": ["assess", "plot", "sample", "write"],
+    "api.models": ["classify", "load_model", "train"],
+    "api.scenes": ["open_scene", "rectify"],
+    "batch.results": ["BatchError", "SceneResult"],
+    "legend": ["Legend"],
+    "models.model": ["Model"],
+}
+
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `landclass --help` loads nothing heavy.
-    if name in __all__:
-        import_core()
-        from landclass import api
-
-        return getattr(api.batch if name == "BatchError" else api, name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(importlib.import_module(f"landclass.{module}"), name)
     raise AttributeError(f"module 'landclass' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -4,16 +4,19 @@ import gc
 import io
 import json
 import os
+import re
 import shlex
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import landclass
 from landclass import __version__, terminal
 from landclass._util.imports import import_core
-from landclass.errors import InputError, LandclassError
+from landclass.errors import InputError, LandclassError, LandclassWarning
 
 app = typer.Typer(
     add_completion=False,
@@ -69,9 +72,8 @@ def run(
         if result.error:
             terminal.say(f"{result.name}: failed")
             return
-        terminal.say(
-            f"{result.name}: {result.folder}" + " (unchanged, so skipped)" * result.skipped
-        )
+        skipped = " (unchanged, so skipped)" if result.skipped else ""
+        terminal.say(f"{result.name}: {result.folder}{skipped}")
         terminal.notes(result.record["notes"])
         if "check" in result.record:
             terminal.findings(result.record["check"])
@@ -98,9 +100,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
 ) -> None:
     """Write a commented, runnable config from real files."""
-    from landclass import api
-
-    terminal.say(api.init(scene, truth, output, field=field, layer=layer, force=force))
+    terminal.say(landclass.init(scene, truth, output, field=field, layer=layer, force=force))
     terminal.say(f"Wrote {output}. Next: {shlex.join(['landclass', 'run', str(output)])}")
 
 
@@ -186,7 +186,7 @@ def classify(
     from landclass.config import mask_from_text, validate
     from landclass.config.schema import SourceConfig
     from landclass.engine.compute import Compute
-    from landclass.workflow import tasks
+    from landclass.workflow.applying import classify_to_file
 
     entry = {
         "path": scene,
@@ -199,7 +199,7 @@ def classify(
     wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
     extras = [name for name in wanted if wanted[name]]
     terminal.notes(
-        tasks.classify_file(
+        classify_to_file(
             model, hooks, source, output, extras, allow_mismatch, Compute(workers), force
         )
     )
@@ -232,9 +232,7 @@ def assess(
     workers: Workers = None,
 ) -> None:
     """Measure the accuracy of any class map."""
-    from landclass import api
-
-    accuracy = api.assess(
+    accuracy = landclass.assess(
         class_map,
         truth,
         field,
@@ -275,10 +273,8 @@ def sample(
     workers: Workers = None,
 ) -> None:
     """Draw a stratified random validation sample, ready to label."""
-    from landclass import api
-
     by_class = dict(word.rpartition("=")[::2] for word in _words(expected) or ())
-    points = api.sample(
+    points = landclass.sample(
         class_map,
         output,
         size=size,
@@ -300,6 +296,34 @@ def sample(
     )
 
 
+@_example('plot classes.tif -o figure.pdf --title "Land use, 2000" --size 7x5')
+def plot(
+    class_map: MapFile,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The .pdf, .svg or .png to write.")
+    ],
+    title: Annotated[str | None, typer.Option(help="The text above the map.")] = None,
+    size: Annotated[str | None, typer.Option(help="Width and height in inches: 7x5")] = None,
+    dpi: Annotated[int, typer.Option(help="Dots an inch.")] = 300,
+    force: Force = False,
+) -> None:
+    """Draw a class map as a figure for a paper."""
+    landclass.plot(class_map, output, title=title, size=_inches(size), dpi=dpi, force=force)
+    terminal.say(f"Wrote {output}")
+
+
+def _inches(size: str | None) -> tuple[float, float] | None:
+    if size is None:
+        return None
+    try:
+        width, height = map(float, re.split("[xX×,]", size))
+    except ValueError:
+        raise InputError(
+            f"--size {size}: give a width and a height in inches, as in 7x5."
+        ) from None
+    return width, height
+
+
 @_example("rectify raw.tif raw.points -o placed.tif --resampling cubic")
 def rectify(
     raster: Annotated[str, typer.Argument(help="Any raster.")],
@@ -319,8 +343,6 @@ def rectify(
     workers: Workers = None,
 ) -> None:
     """Put a raster into map coordinates by control points."""
-    from landclass import api
-
     points = {"path": gcps, "order": order, "crs": crs, "max_rmse": max_rmse}
     options: Any = {
         "crs": output_crs,
@@ -328,7 +350,7 @@ def rectify(
         "like": like,
         "resampling": resampling,
     }
-    fit = api.rectify(
+    fit = landclass.rectify(
         raster, points, output, report=report, force=force, workers=workers, **options
     )
     terminal.control_points(fit, each=True)
@@ -353,7 +375,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name must not stop a finished run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="landclass")
+        # The commands print all notes themselves.
+        with warnings.catch_warnings(action="ignore", category=LandclassWarning):
+            app(prog_name="landclass")
     except LandclassError as error:
         print(terminal.printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

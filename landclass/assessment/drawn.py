@@ -28,19 +28,19 @@ def other_points(truth: Truth, config: TestConfig, points: LabelledPixels) -> Tr
         frame = frame[~frame.index.isin(truth.table.index)]
         left_out = tidy_shapes(frame)
         is_point = shapely.get_type_id(left_out) == shapely.GeometryType.POINT
-        shapes = np.r_[shapes, left_out[is_point]]
+        shapes = np.concatenate([shapes, left_out[is_point]])
         table = pandas.concat([table, frame[is_point].drop(columns=frame.geometry.name)])
     return Truth(truth.name, shapes, [""] * len(shapes), table, truth.crs, truth.field)
 
 
 def positions_under(raster: ClassMap, points: Truth, compute: Compute) -> np.ndarray:
     """Return the legend position under each point, which is that of nodata beyond the raster."""
-    columns, rows = _pixels(points, raster.scene.placement)
+    columns, rows = _pixels(points, raster.placement)
     return positions_at(raster, rows, columns, compute)
 
 
 def _pixels(points: Truth, placement: Placement) -> np.ndarray:
-    """(2, points): columns and rows, with -1 for a point that is far from the raster."""
+    """Locate points as (2, points) columns and rows, with -1 for one far from the raster."""
     found = np.full((len(points.shapes), 2), -1)
     if len(found):
         shapes = to_pixels(points.shapes, points.crs, placement)
@@ -53,9 +53,10 @@ def positions_at(
     raster: ClassMap, rows: np.ndarray, columns: np.ndarray, compute: Compute
 ) -> np.ndarray:
     """Return the legend position of each pixel, which is that of nodata beyond the raster."""
-    height, width = raster.scene.grid.shape
+    height, width = raster.grid.shape
     inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    positions = np.full(len(rows), len(raster.legend) + 1)
+    nodata = len(raster.legend) + 1
+    positions = np.full(len(rows), nodata)
     positions[inside] = raster.positions_at(rows[inside], columns[inside], compute)
     return positions
 
@@ -77,8 +78,8 @@ def members_off_the_map(
     strata : int
         The number of strata.
     """
-    on, off, labelled = (
-        np.bincount(member[chosen], minlength=strata) for chosen in (on_map, ~on_map, usable)
-    )
+    on = np.bincount(member[on_map], minlength=strata)
+    off = np.bincount(member[~on_map], minlength=strata)
+    labelled = np.bincount(member[usable], minlength=strata)
     kept = np.divide(labelled, on, out=np.ones(strata), where=on > 0)
     return np.arange(strata).repeat(np.round(off * kept).astype(int))

@@ -56,7 +56,7 @@ def independent(
     """
     if not len(pixels):
         return pixels
-    placement = class_map.scene.placement
+    placement = class_map.placement
     if trained is None and buffer:
         raise InputError(
             "'buffer' needs the training pixels, which a saved model or a map does not hold. "
@@ -140,7 +140,7 @@ def _require_chance_overlap(
     A point's chance is at most the training pixels of one class over the pixels of its stratum.
     Training points are also tried alone, since the chance hits on polygons would drown theirs.
     """
-    placement = class_map.scene.placement
+    placement = class_map.placement
     if "stratum_px" in truth.table.columns:
         strata = truth.table["stratum_px"].fillna(np.inf).to_numpy(float)[points.feature]
     else:

@@ -23,30 +23,52 @@ from landclass.outputs.staging import staged
 DESIGN_FIELDS = "design", "stratum", "stratum_px", "stratum_ha", "total_px"
 MAX_POINTS = 1_000_000
 _CELL = 512, 4096  # fixed, so that a seed means the same points on any machine
-_EXPECTED = 0.8
+_EXPECTED = 0.8  # the user's accuracy that is assumed of a class
+_USUAL_MINIMUM = 50  # points in each stratum
 
 
 def draw_sample(
     class_map: ClassMap, options: SampleConfig, path: Path | None, compute: Compute
 ) -> Any:
-    """A GeoDataFrame of pixel centres in random order, with an empty `label`."""
+    """Draw a stratified random sample of a map's pixels, for someone to label.
+
+    Parameters
+    ----------
+    class_map
+        The map. Each class is a stratum, and so are its unclassified pixels.
+    options
+        The sample's size, its allocation to the strata and the seed.
+    path
+        A GeoPackage to write the sample to, if any.
+    compute
+        The settings for reading the map. They do not change which points are drawn.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        Pixel centres in random order, with an empty `label` and the `DESIGN_FIELDS`.
+    """
     import geopandas
 
-    legend, grid, coverage = class_map.legend, class_map.scene.grid, class_map.coverage(compute)
-    pixels = coverage.pixels[:-1]  # unclassified pixels are a stratum too
+    legend = class_map.legend
+    grid = class_map.grid
+    coverage = class_map.coverage(compute)
+    stratum_count = len(legend) + 1  # the classes and the unclassified pixels, but not nodata
+    pixels = coverage.pixels[:stratum_count]
     points = _allocation(pixels, class_map, options)
     rng = np.random.default_rng(options.seed)
     cells = list(grid.window.tiles(*_CELL))
     counts = np.array(compute.map(partial(_count, class_map), cells, "Counting classes"))
     wanted: dict[Window, list[tuple[int, np.ndarray]]] = {}
     for stratum in np.flatnonzero(points).tolist():
+        # A pixel's rank is its place among those of its stratum, counted cell by cell.
         ranks = np.sort(rng.choice(pixels[stratum], points[stratum], replace=False))
         ends = counts[:, stratum].cumsum()
-        for cell, end, count, own in zip(
-            cells, ends, counts[:, stratum], np.split(ranks, np.searchsorted(ranks, ends))
-        ):
-            if len(own):
-                wanted.setdefault(cell, []).append((stratum, own - (end - count)))
+        starts = ends - counts[:, stratum]
+        ranks_by_cell = np.split(ranks, np.searchsorted(ranks, ends))
+        for cell, start, cell_ranks in zip(cells, starts, ranks_by_cell):
+            if len(cell_ranks):
+                wanted.setdefault(cell, []).append((stratum, cell_ranks - start))
     found = compute.map(partial(_find, class_map), list(wanted.items()), "Drawing points")
     rows, columns, strata = rng.permutation(np.vstack(found)).T
     design = (
@@ -63,7 +85,7 @@ def draw_sample(
     )
     if path is not None:
         with (
-            staged(path.parent, class_map.scene.info.sources) as stage,
+            staged(path.parent, class_map.info.sources) as stage,
             warnings.catch_warnings(action="ignore"),
         ):
             table.to_file(stage / path.name, driver="GPKG")
@@ -71,18 +93,28 @@ def draw_sample(
 
 
 def _allocation(pixels: np.ndarray, class_map: ClassMap, options: SampleConfig) -> np.ndarray:
+    """Decide how many points each stratum gets, from the `pixels` that each has."""
     legend, given = class_map.legend, options.expected
     expected = np.full(len(pixels), given if isinstance(given, float) else _EXPECTED)
-    for name, share in given.items() if isinstance(given, dict) else ():
-        if (at := legend.position(as_label(name))) is None:
-            raise InputError(
-                f"expected: '{name}' is no class of the map. {choices(name, legend.names)}"
-            )
-        expected[at] = share
+    if isinstance(given, dict):
+        for name, share in given.items():
+            position = legend.position(as_label(name))
+            if position is None:
+                raise InputError(
+                    f"expected: '{name}' is no class of the map. {choices(name, legend.names)}"
+                )
+            expected[position] = share
     total = options.size or sample_size(pixels, expected, options.target_se)
     strata = int(np.count_nonzero(pixels))
-    minimum = options.minimum or (min(50, max(total // (2 * strata), 2)) if options.size else 50)
-    if options.size and options.size < (needed := np.minimum(minimum, pixels).sum()):
+    if options.minimum:
+        minimum = options.minimum
+    elif options.size:
+        half_an_equal_share = total // (2 * strata)
+        minimum = min(_USUAL_MINIMUM, max(half_an_equal_share, 2))
+    else:
+        minimum = _USUAL_MINIMUM
+    needed = np.minimum(minimum, pixels).sum()
+    if options.size and options.size < needed:
         raise InputError(
             f"{plural(options.size, 'point')} cannot give each of {strata} classes {minimum}. "
             f"Raise 'size' to {needed}, or lower 'minimum'."
@@ -97,7 +129,10 @@ def _allocation(pixels: np.ndarray, class_map: ClassMap, options: SampleConfig) 
 
 
 def require_sample_free(path: Path, inputs: Sequence[str], force: bool) -> None:
-    """A sample that nobody has worked on may be replaced; one that someone has, never."""
+    """Raise an `InputError` unless a new sample may be written to `path`.
+
+    A sample that nobody has labelled may be replaced. One with labels never is, even with `force`.
+    """
     layers = _tables(path)
     samples = [table for table in layers if {"stratum", "stratum_px"} <= set(table.columns)]
     for table in samples:
@@ -113,7 +148,7 @@ def require_sample_free(path: Path, inputs: Sequence[str], force: bool) -> None:
 
 
 def _tables(path: Path) -> list[Any]:
-    """The attribute table of each layer, if the file is a GeoPackage."""
+    """Read the attribute table of each layer, if the file is a GeoPackage."""
     import pyogrio
     from pyogrio.errors import DataSourceError
 
@@ -127,7 +162,7 @@ def _tables(path: Path) -> list[Any]:
 
 
 def _positions(class_map: ClassMap, cell: Window) -> np.ndarray:
-    return class_map.positions(class_map.scene.read(cell)).ravel()
+    return class_map.positions(class_map.read(cell)).ravel()
 
 
 def _count(class_map: ClassMap, cell: Window) -> np.ndarray:
@@ -135,9 +170,9 @@ def _count(class_map: ClassMap, cell: Window) -> np.ndarray:
 
 
 def _find(class_map: ClassMap, item: tuple[Window, Sequence[tuple[int, np.ndarray]]]) -> np.ndarray:
-    """Row, column and stratum of the pixels that have the given ranks within a cell."""
+    """Find the pixels of the given ranks in a cell, as (points, 3) row, column and stratum."""
     cell, wanted = item
     positions = _positions(class_map, cell)
     at = np.concatenate([np.flatnonzero(positions == stratum)[ranks] for stratum, ranks in wanted])
     rows, columns = np.divmod(at, cell.shape[1])
-    return np.c_[rows + cell.top, columns + cell.left, positions[at]]
+    return np.column_stack([rows + cell.top, columns + cell.left, positions[at]])

@@ -31,7 +31,10 @@ def _states_its_design(truth: Truth) -> bool:
 
 
 def design_of(truth: Truth, config: TestConfig) -> str | None:
-    """As declared in the config, or by a file from `landclass sample`."""
+    """Name the sampling design that the config or a file from `landclass sample` declares.
+
+    It is "stratified" or "simple_random", or None if the truth is no probability sample.
+    """
     drawn = _states_its_design(truth)
     design = config.design or ("stratified" if drawn or config.strata else None)
     with concerning(truth.name):
@@ -59,79 +62,86 @@ def area_estimates(
     classes, unclassified and nodata. Returns the `estimates` of `accuracy.json`, and notes.
     """
     design, classes = design_of(truth, config), points.classes
-    on_map = mapped <= classes
-    by_map, map_names = _of_map(
+    nodata = classes + 1  # its position, after the classes and unclassified
+    on_map = mapped < nodata
+    map_strata, map_names = _of_map(
         class_map, np.minimum(mapped[on_map], len(class_map.legend)), compute
     )
     if not (config.strata or _states_its_design(truth)):
-        if design == "simple_random" and _is_thin(by_map):
+        if design == "simple_random" and _is_thin(map_strata):
             # Too few to stratify by the map after the draw
-            by_map = Strata(
+            map_strata = Strata(
                 np.zeros(on_map.sum(), int),
-                by_map.pixels.sum(keepdims=True),
-                by_map.hectares.sum(keepdims=True),
+                map_strata.pixels.sum(keepdims=True),
+                map_strata.hectares.sum(keepdims=True),
                 finite=True,
             )
             map_names = ["of the whole map"]
-        return _within_map(design, by_map, map_names, mapped[on_map], points.only(on_map))
+        return _within_map(design, map_strata, map_names, mapped[on_map], points.only(on_map))
 
     strata, names = _of_sample(class_map, truth, config, points, on_map, compute)
     beyond = len(strata.member) - on_map.sum()
-    all_mapped = np.r_[mapped[on_map], np.full(beyond, classes + 1)]
-    reference = np.r_[points.label[on_map], np.zeros(beyond, int)]
-    covered = all_mapped <= classes
+    all_mapped = np.concatenate([mapped[on_map], np.full(beyond, nodata)])
+    reference = np.concatenate([points.label[on_map], np.zeros(beyond, int)])
+    covered = all_mapped < nodata
     strata = replace(strata, finite=not _correspond(strata.member, all_mapped))
 
     # The map's size as a share of the sampled area: as it is, and as the sample makes it out
-    known = _size_against(by_map, strata)
-    seen = strata.share(covered)
-    chance = _chance_gap(strata, known)
+    true_share = _size_against(map_strata, strata)
+    sampled_share = strata.share(covered)
+    chance = _chance_gap(strata, true_share)
     unsampled = strata.weights[~strata.sampled].sum()
-    is_larger = known > 1 + _SAME_AREA or known > seen + unsampled + chance + _SAME_AREA
-    is_cut = seen > max(known + chance, known * _OVERSTATED)
-    is_smaller = known < 1 - _SAME_AREA or not covered.all()
+    is_larger = (
+        true_share > 1 + _SAME_AREA or true_share > sampled_share + unsampled + chance + _SAME_AREA
+    )
+    is_cut = sampled_share > max(true_share + chance, true_share * _OVERSTATED)
+    is_smaller = true_share < 1 - _SAME_AREA or not covered.all()
 
     # For a part of the map that the sample was drawn from, the strata's parts are known.
     is_part = is_smaller and not is_larger and _correspond(strata.member[covered], mapped[on_map])
-    if is_part and (is_cut or unsampled or not _is_thin(by_map)):
-        return _within_map(design, by_map, map_names, mapped[on_map], points.only(on_map))
+    if is_part and (is_cut or unsampled or not _is_thin(map_strata)):
+        return _within_map(design, map_strata, map_names, mapped[on_map], points.only(on_map))
 
-    hectares = None if is_larger else by_map.hectares.sum()
+    hectares = None if is_larger else map_strata.hectares.sum()
     figures = estimate(all_mapped, reference, classes, strata, hectares, usable=not is_cut)
     notes = _thin_notes(strata, names, covered)
     if is_cut:
         notes.append(
-            f"The map covers {known:.0%} of the sampled area, but {seen:.0%} of the sample lies "
-            "on it, so the points' weights are unknown and nothing can be estimated. Give the "
-            "whole sample: its points beyond the map need no label."
+            f"The map covers {true_share:.0%} of the sampled area, but {sampled_share:.0%} of the "
+            "sample lies on it, so the points' weights are unknown and nothing can be estimated. "
+            "Give the whole sample: its points beyond the map need no label."
         )
     if is_larger:
         notes.append(
-            f"The map is {known / seen - 1:.0%} larger than the part of it that was sampled, and "
-            "the estimates hold for that part alone. Draw a sample of this map for the whole."
+            f"The map is {true_share / sampled_share - 1:.0%} larger than the part of it that was "
+            "sampled, and the estimates hold for that part alone. Draw a sample of this map for "
+            "the whole."
         )
-    return {"design": design, **figures, "map_share": seen / known if is_larger else 1}, notes
+    map_share = sampled_share / true_share if is_larger else 1
+    return {"design": design, **figures, "map_share": map_share}, notes
 
 
 def _within_map(
     design: str | None, strata: Strata, names: list[str], mapped: np.ndarray, points: LabelledPixels
 ) -> tuple[dict[str, Any], list[str]]:
-    """The estimates from strata that divide up the mapped area itself."""
+    """Estimate from strata that divide up the mapped area itself."""
     figures = estimate(mapped, points.label, points.classes, strata)
     notes = _thin_notes(strata, names, np.ones(len(mapped), bool))
     return {"design": design, **figures, "map_share": 1}, notes
 
 
 def _is_thin(strata: Strata) -> bool:
+    """Tell whether a stratum has fewer than the two points that a standard error needs."""
     return bool((strata.points < np.minimum(strata.pixels, 2)).any())
 
 
 def _correspond(member: np.ndarray, mapped: np.ndarray) -> bool:
-    """Whether, at these points, each stratum is one class of the map."""
-    return len({*zip(member, mapped)}) == len(set(mapped)) == len(set(member))
+    """Tell whether, at these points, each stratum is one class of the map."""
+    return len(set(zip(member, mapped))) == len(set(mapped)) == len(set(member))
 
 
 def _size_against(part: Strata, whole: Strata) -> float:
+    """Divide one area by another: in hectares if both are known, or else in pixels."""
     share = part.hectares.sum() / whole.hectares.sum()
     if np.isnan(share):
         share = part.pixels.sum() / whole.pixels.sum()
@@ -139,7 +149,7 @@ def _size_against(part: Strata, whole: Strata) -> float:
 
 
 def _chance_gap(strata: Strata, share: float) -> float:
-    """By how much a sample can misjudge this share of its area: four standard errors or so."""
+    """Estimate by how much a sample can misjudge this share of its area: four standard errors."""
     inverse_size = (strata.weights[strata.sampled] ** 2 / strata.points[strata.sampled]).sum()
     variance = max(share * (1 - share), 0) * inverse_size
     return float(4 * np.sqrt(variance))
@@ -167,9 +177,12 @@ def _thin_notes(strata: Strata, names: list[str], covered: np.ndarray) -> list[s
 def _of_map(
     class_map: ClassMap, positions: np.ndarray, compute: Compute
 ) -> tuple[Strata, list[str]]:
+    """Make a stratum of each class of a map, and one of its unclassified pixels."""
     coverage = class_map.coverage(compute)
     names = [*class_map.legend.names, "unclassified"]
-    return Strata(positions, coverage.pixels[:-1], coverage.hectares[:-1]), names
+    without_nodata = slice(len(names))
+    pixels, hectares = coverage.pixels[without_nodata], coverage.hectares[without_nodata]
+    return Strata(positions, pixels, hectares), names
 
 
 def _of_sample(
@@ -180,7 +193,7 @@ def _of_sample(
     on_map: np.ndarray,
     compute: Compute,
 ) -> tuple[Strata, list[str]]:
-    """The strata of the draw. Their members are the `points` on the map, then those off it."""
+    """Recover the strata of the draw. Their members are the `points` on the map, then the rest."""
     with concerning(truth.name):
         others = other_points(truth, config, points)
         if config.strata:
@@ -191,23 +204,25 @@ def _of_sample(
             others = others.only(others.table["stratum"].notna().to_numpy())
             strata, names = _of_file(truth, points, others)
         others_on_map = positions_under(class_map, others, compute) <= len(class_map.legend)
-    usable = np.r_[on_map, np.zeros(len(others_on_map), bool)]
+    usable = np.concatenate([on_map, np.zeros(len(others_on_map), bool)])
     off = members_off_the_map(strata.member, np.r_[on_map, others_on_map], usable, len(names))
-    return replace(strata, member=np.r_[strata.member[usable], off]), names
+    return replace(strata, member=np.concatenate([strata.member[usable], off])), names
 
 
 def _of_raster(
     raster: ClassMap, class_map: ClassMap, points: LabelledPixels, others: Truth, compute: Compute
 ) -> tuple[Strata, list[str]]:
-    place = raster.scene.placement
-    columns, rows = place.pixels_under(class_map.scene.placement, points.column, points.row)
+    place = raster.placement
+    columns, rows = place.pixels_under(class_map.placement, points.column, points.row)
     positions = positions_at(raster, rows, columns, compute)
-    if strays := np.count_nonzero(positions > len(raster.legend)):
+    strays = np.count_nonzero(positions > len(raster.legend))
+    if strays:
         raise InputError(
             f"{strays:,} of its points lie in no stratum of 'strata'. Give the raster that the "
             "sample was drawn from."
         )
-    return _of_map(raster, np.r_[positions, positions_under(raster, others, compute)], compute)
+    other_positions = positions_under(raster, others, compute)
+    return _of_map(raster, np.concatenate([positions, other_positions]), compute)
 
 
 def _of_file(truth: Truth, points: LabelledPixels, others: Truth) -> tuple[Strata, list[str]]:
@@ -219,12 +234,15 @@ def _of_file(truth: Truth, points: LabelledPixels, others: Truth) -> tuple[Strat
         )
 
     def column(field: str) -> np.ndarray:
-        return np.r_[truth.table[field].to_numpy()[points.feature], others.table[field].to_numpy()]
+        return np.concatenate(
+            [truth.table[field].to_numpy()[points.feature], others.table[field].to_numpy()]
+        )
 
     codes, first, member = np.unique(column("stratum"), return_index=True, return_inverse=True)
     pixels = column("stratum_px")[first].astype(float)
     hectares = column("stratum_ha")[first].astype(float)
     # Strata whose points were all deleted show only in the total.
     rest = max(float(column("total_px")[0]) - pixels.sum(), 0)
-    sizes = np.r_[pixels, rest], np.r_[hectares, rest * hectares.sum() / pixels.sum()]
-    return Strata(member, *sizes), [*map(str, codes), "whose points were all deleted"]
+    rest_hectares = rest * hectares.sum() / pixels.sum()
+    strata = Strata(member, np.append(pixels, rest), np.append(hectares, rest_hectares))
+    return strata, [*map(str, codes), "whose points were all deleted"]

@@ -1,35 +1,23 @@
-"""Measuring accuracy: on the written map against test truth, or by cross-validation."""
+"""Measuring a written map against test data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import numpy as np
-from rasterio.crs import CRS
 
-from landclass.accuracy.assessment import FORMAT, Assessment, measure
+from landclass.accuracy.assessment import FORMAT, Assessment
+from landclass.assessment.figures import accuracy_figures
 from landclass.assessment.independence import Trained, independent
 from landclass.assessment.sampling import DESIGN_FIELDS
 from landclass.assessment.strata import area_estimates, design_of
 from landclass.config.schema import TestConfig
 from landclass.engine.compute import Compute
-from landclass.errors import InputError, NoPixels, concerning, listing, plural
+from landclass.errors import InputError, NoPixels, concerning, listing
 from landclass.geometry.placement import Placement
-from landclass.grid import Window
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, check_class_count, label_key
 from landclass.maps.class_map import ClassMap
-from landclass.models.folds import FOLDS
-from landclass.models.predictor import INDEX, Predictor
-from landclass.models.training import Samples, loss_notes
-from landclass.scenes.probe import by_cell
-from landclass.scenes.scene import Scene
+from landclass.models.samples import loss_notes
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
-
-_MOST_ERRORS = 300
-# Each unit also trains the other folds, so their errors go together and vary more.
-_SHARED_TRAINING = FOLDS / (FOLDS - 1)
 
 
 @dataclass(frozen=True)
@@ -136,7 +124,9 @@ def assess_map(
             "are claimed by two classes. Add test data where the map is valid."
         )
     notes = [*test.notes, *loss_notes("test", pixels, [item.name for item in test.classes])]
-    figures = _figures(test.truth, pixels, mapped[on_map], test.classes, class_map.scene.placement)
+    figures = accuracy_figures(
+        test.truth, pixels, mapped[on_map], test.classes, class_map.placement
+    )
     if design:
         figures["estimates"], doubts = area_estimates(
             class_map, test.truth, test.config, located, mapped, compute
@@ -145,136 +135,4 @@ def assess_map(
     left_out = {cause: counts.sum() for cause, counts in pixels.lost.items()}
     return Assessment(
         {"format": FORMAT, "validation": "test", **figures, "left_out": left_out, "notes": notes}
-    )
-
-
-def _figures(
-    truth: Truth,
-    pixels: LabelledPixels,
-    mapped: np.ndarray,
-    classes: Sequence[MapClass],
-    placement: Placement,
-    crs: CRS | None = None,
-    untested: Sequence[int] = (),
-    inflation: float = 1,
-) -> dict[str, Any]:
-    """With the features that hold the most errors, and where those lie."""
-    wrong, names = mapped != pixels.label, [*(item.name for item in classes), "unclassified"]
-    sizes, misses = np.bincount(pixels.feature), np.bincount(pixels.feature[wrong])
-    worst = np.argsort(-misses, kind="stable")[: min(_MOST_ERRORS, np.count_nonzero(misses))]
-    listed = np.flatnonzero(wrong & np.isin(pixels.feature, worst))
-    errors = []
-    for feature in worst:
-        own = listed[pixels.feature[listed] == feature]
-        middle = own[len(own) // 2 :][:1]
-        x, y = placement.to_map(pixels.column[middle] + 0.5, pixels.row[middle] + 0.5, crs)
-        errors.append(
-            {
-                "feature": str(truth.table.index[feature]),
-                "reference": names[pixels.label[own[0]]],
-                "mapped": names[np.bincount(mapped[own]).argmax()],
-                "wrong": len(own),
-                "pixels": sizes[feature],
-                "x": x.item(),
-                "y": y.item(),
-            }
-        )
-    figures = measure(
-        classes,
-        mapped,
-        pixels.label,
-        pixels.unit,
-        untested,
-        weight=pixels.weight,
-        inflation=inflation,
-    )
-    if not truth.is_point.all():
-        return figures | {"unit": "polygon", "errors": errors, "kappa_variance": None}
-    unit = "point" if figures["units"] == len(pixels) else "cluster"
-    return figures | {"unit": unit, "errors": errors}
-
-
-def _held_out(
-    scene: Scene, predictors: Sequence[Predictor], item: tuple[np.ndarray, ...]
-) -> np.ndarray:
-    """For some pixels, the index that their folds' predictors would put on the map."""
-    rows, columns, fold = item
-    widest = max(predictors, key=lambda predictor: predictor.spatial.reach)
-    read, index = widest.load(scene, Window.around(rows, columns)), np.empty(len(rows), int)
-    side = max(8 * widest.spatial.reach, 64)
-    for number in np.unique(fold):
-        own = np.flatnonzero(fold == number)
-        for group in by_cell(rows[own], columns[own], (side, side)):
-            y, x = rows[own[group]], columns[own[group]]
-            part = Window.around(y, x)
-            index[own[group]] = predictors[number].label(scene, read, part)[INDEX][
-                0, y - part.top, x - part.left
-            ]
-    return index
-
-
-def cross_validate(
-    scene: Scene,
-    samples: Samples,
-    legend: Legend,
-    folds: Sequence[tuple[np.ndarray, Predictor]],
-    crs: CRS | None,
-    compute: Compute,
-) -> Assessment:
-    """`folds` is from `Learner.fit_folds`. Errors are located in `crs`."""
-    pixels, predictors = samples.pixels, [predictor for _, predictor in folds]
-    fold, mapped = np.full(len(pixels), -1), np.zeros(len(pixels), int)
-    for number, (rows, _) in enumerate(folds):
-        fold[rows] = number
-    tested = fold >= 0
-    in_context = any(predictor.spatial.reach for predictor in predictors)
-    if in_context:
-        at = np.flatnonzero(tested)
-        groups = [
-            at[cell]
-            for cell in by_cell(pixels.row[at], pixels.column[at], scene.window_shape(compute))
-        ]
-        items = [(pixels.row[group], pixels.column[group], fold[group]) for group in groups]
-        for group, index in zip(
-            groups, compute.map(partial(_held_out, scene, predictors), items, "Cross-validating")
-        ):
-            mapped[group] = index
-    for held, predictor in folds:
-        index = mapped[held] if in_context else predictor.score(samples.table.values[held].T).winner
-        mapped[held] = np.append(predictor.classifier.classes_, len(legend))[index]
-
-    untested = tuple(np.setdiff1d(pixels.label, pixels.label[tested]).tolist())
-    notes = ["There is no 'test' data, so accuracy comes from cross-validation by whole polygon."]
-    if untested:
-        notes.append(
-            "A class with one polygon, or one group of close ones, cannot be cross-validated: "
-            f"{listing(legend.names[at] for at in untested)}. "
-            "It is mapped but has no accuracy figures. Draw another, well apart."
-        )
-    left_out = {}
-    if too_near := int(np.count_nonzero(~tested & ~np.isin(pixels.label, untested))):
-        left_out["buffer"] = too_near
-        notes.append(
-            f"Left {plural(too_near, 'pixel')} untested, since the model would reach from them to "
-            "pixels that a fold has to train on."
-        )
-    figures = _figures(
-        samples.truth,
-        pixels.only(tested),
-        mapped[tested],
-        legend.classes,
-        scene.placement,
-        crs,
-        untested,
-        _SHARED_TRAINING,
-    )
-    return Assessment(
-        {
-            "format": FORMAT,
-            "validation": "cross_validation",
-            **figures,
-            "left_out": left_out,
-            "untested": [legend.names[at] for at in untested],
-            "notes": notes,
-        }
     )

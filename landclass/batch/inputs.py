@@ -8,9 +8,9 @@ from typing import Any
 from landclass.config.schema import Config, SceneConfig, TruthConfig
 from landclass.errors import InputError, concerning
 from landclass.legend import ClassSettings, Legend, as_label, label_key
+from landclass.models.labels import class_settings, load_truth
 from landclass.models.model import Model
-from landclass.models.training import class_settings, load_truth
-from landclass.workflow.job import Inputs
+from landclass.workflow.steps import Inputs
 
 
 def truth_key(truth: TruthConfig | None) -> Any:

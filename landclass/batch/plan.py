@@ -1,141 +1,187 @@
 """Looking at every scene before any is mapped, and training those that share a model."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from landclass.batch.inputs import load_inputs, truth_key
 from landclass.batch.results import UNKNOWN, cause
 from landclass.config.schema import Config
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
-from landclass.models.training import Samples, Training
+from landclass.features import Feature
+from landclass.maps.classifying import EXTRAS
+from landclass.models.samples import Samples
+from landclass.models.training import Training, require_every_class, train
+from landclass.opening.registration import Registration
+from landclass.opening.sources import open_source
 from landclass.truth.reading import source_files
+from landclass.workflow import steps
 from landclass.workflow.identity import FileCache, scene_identity
-from landclass.workflow.job import Inputs, Job
 from landclass.workflow.record import digest
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 
 
 class Plan:
-    """No scene stays open, so a batch's memory and file handles do not grow with its length."""
+    """A config's scenes with their truth, their identities and their errors so far.
+
+    Making one opens no scene. No scene of a batch stays open either, so that its memory and file
+    handles do not grow with its length.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config, self.compute = config, Compute.of(config.compute)
         self.entries = {entry.name: entry for entry in config.scenes}
+        self.inputs: dict[str, steps.Inputs] = {}
+        #: Why each bad scene fails.
+        self.errors: dict[str, str] = {}
+        self._identities: dict[str, dict[str, Any]] = {}
+        self._registrations: dict[str, dict[str, Registration]] = defaultdict(dict)
+        self._only_scene: steps.Opened | None = None
+        self._pool: Training | None = None
+
         known = FileCache()
         _fingerprint_before_reading(config, known)
         self.legend, loaded = load_inputs(config)
         tests = Counter(truth_key(entry.test) for entry in config.scenes)
-        self.inputs = {
-            name: replace(own, test_is_shared=tests[truth_key(self.entries[name].test)] > 1)
-            for name, own in loaded.items()
-            if isinstance(own, Inputs)
-        }
-        self.errors = {
-            name: cause(own) for name, own in loaded.items() if isinstance(own, InputError)
-        }
-        self._identities: dict[str, dict[str, Any]] = {}
-        self._only: Job | None = None
-        self.pooled: list[str] = []
-        classes = {}
-        misses: dict[Any, str | None] = {}
-        for name in self.inputs:
-            try:
-                job = self._open(name)
-                self._identities[name] = scene_identity(
-                    job.entry, config, self.legend, job.inputs.model, known
-                )
-            except Exception as error:
-                if len(self.entries) == 1:
-                    raise
-                self.errors[name] = cause(error)
-                continue
-            if misses.get(test := truth_key(job.entry.test), True):
-                misses[test] = job.test_missed
-            self._only = job if len(self.entries) == 1 else None
-            if job.scope == "batch":
-                self.pooled.append(name)
-            if job.labelled is not None and not job.scope:
-                classes[name] = frozenset(job.labelled.label.tolist())
-        for miss in filter(None, misses.values()):  # test data that lies on none of its scenes
-            raise InputError(miss)
-        self._require_scope(classes)
+        for name, entry in self.entries.items():
+            with self._failing_alone(name):
+                own = loaded[name]
+                if isinstance(own, InputError):
+                    raise own
+                shared = tests[truth_key(entry.test)] > 1
+                self.inputs[name] = replace(own, test_is_shared=shared, in_batch=self.is_batch)
+                identity = scene_identity(entry, config, self.legend, own.model, known)
+                self._identities[name] = identity
+        self._gather_pool()
 
-        self._require_one_method()
+    @property
+    def is_batch(self) -> bool:
+        return len(self.entries) > 1
 
-    def whole(self) -> Self:
-        """Refuse if any scene is bad."""
-        if self.errors:
-            raise InputError("\n".join(f"{name}: {error}" for name, error in self.errors.items()))
-        return self
+    @property
+    def sound(self) -> list[str]:
+        """The scenes that have not failed."""
+        return [name for name in self.entries if name not in self.errors]
+
+    @property
+    def input_files(self) -> list[str]:
+        """The config, and every file that any of its scenes reads."""
+        files = {path for identity in self._identities.values() for path in identity["inputs"]}
+        return [*self.config.files, *sorted(files)]
 
     def identity(self, name: str) -> dict[str, Any]:
-        """All that a scene's results depend on."""
+        """Describe all that a scene's results depend on."""
         self._require_sound(name)
         return self._identities[name] | {"pool": self._pool_digest if name in self.pooled else None}
 
-    def job(self, name: str, alone: bool = False) -> Job:
-        if alone or name not in self.pooled:
-            return self._only or self._open(name)
-        pool = self._pool
-        self._require_sound(name)
-        assert pool is not None
-        return self._open(name, pool=pool, features=pool.recipe.features)
+    def check_scenes(self) -> None:
+        """Open each scene in turn, note the bad ones, and refuse those that do not fit together."""
+        classes_seen = {}
+        test_misses: dict[Any, list[str | None]] = defaultdict(list)
+        for name in self.sound:
+            with self._failing_alone(name):
+                opened = self.open(name)
+                test_misses[truth_key(opened.method.test)].append(opened.test_missed)
+                training = opened.method.training
+                if opened.labelled is not None and training and training.scope is None:
+                    classes_seen[name] = frozenset(opened.labelled.label.tolist())
+        for misses in test_misses.values():
+            if all(misses):  # test data that lies on none of its scenes
+                raise InputError(str(misses[0]))
+        self._gather_pool()
+        self._require_scope(classes_seen)
+        self._require_one_method()
 
-    def _open(self, name: str, **changes: Any) -> Job:
-        return Job(
-            self.entries[name], self.config, replace(self.inputs[name], **changes), self.compute
-        )
+    def require_all_sound(self) -> None:
+        """Refuse if any scene is bad."""
+        if self.errors:
+            raise InputError("\n".join(f"{name}: {error}" for name, error in self.errors.items()))
+
+    def open(self, name: str, pool_features: Sequence[Feature] = ()) -> steps.Opened:
+        """Open and check one scene. A scene of a pool takes over the features of the first."""
+        if self._only_scene is not None:
+            return self._only_scene
+        entry, inputs, output = self.entries[name], self.inputs[name], self.config.output
+        recipe = steps.recipe_for(entry, inputs.model, pool_features)
+        scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
+        extras = [extra for extra in EXTRAS if getattr(output, extra)]
+        opened = steps.check_scene(scene, recipe, entry, inputs, output, extras)
+        if not self.is_batch:
+            self._only_scene = opened
+        return opened
+
+    def open_with_pool(self, name: str) -> tuple[steps.Opened, Training | None]:
+        """Open a scene and, if it has `scope: batch`, give what was learned from all such."""
+        if name not in self.pooled:
+            return self.open(name), None
+        if self._pool is None:
+            self._require_sound(name)
+            self._pool = self._train_pool()
+        self._require_sound(name)
+        assert self._pool is not None
+        return self.open(name, self._pool.model.recipe.features), self._pool
+
+    @contextmanager
+    def _failing_alone(self, name: str) -> Iterator[None]:
+        """In a batch, an error is noted against its scene, and the others go on."""
+        try:
+            yield
+        except Exception as error:
+            if not self.is_batch:
+                raise
+            self.errors[name] = cause(error)
 
     def _require_sound(self, name: str) -> None:
         if name in self.errors:
-            raise (InputError if len(self.entries) == 1 else LandclassError)(self.errors[name])
+            raise LandclassError(self.errors[name])
 
-    @cached_property
-    def _pool_digest(self) -> str:
+    def _gather_pool(self) -> None:
+        """List the sound scenes that share one model, and take the digest of their identities."""
+        scopes = {name: self.entries[name].training for name in self.sound}
+        pooled = [name for name, own in scopes.items() if own and own.scope == "batch"]
+        self.pooled = pooled if self.is_batch else []
         members = [self._identities[name] for name in self.pooled]
-        if not all(all(member["inputs"].values()) for member in members):
-            return UNKNOWN
-        return digest(members)
+        comparable = all(all(member["inputs"].values()) for member in members)
+        self._pool_digest = digest(members) if comparable else UNKNOWN
 
-    @cached_property
-    def _pool(self) -> Training | None:
+    def _train_pool(self) -> Training | None:
         """A scene that fails here is left out of the pool; if the pool fails, all its scenes do."""
         samples: dict[str, Samples] = {}
-        first = None
+        learner, recipe = None, None  # those of the first scene with samples
         for name in self.pooled:
-            try:
-                job = self._open(name, features=first[1].features if first else ())
-                own = job.take_samples(1 / len(self.pooled))
+            with self._failing_alone(name):
+                opened = self.open(name, recipe.features if recipe else ())
+                if opened.labelled is None:
+                    continue
+                prepared = steps.prepare(opened, self.compute)
+                own_learner = steps.learner_for(prepared, self.compute)
+                own = steps.read_samples(prepared, own_learner, 1 / len(self.pooled))
                 if own is not None and len(own.pixels):
                     _require_same_units(own.origins, samples)
                     samples[name] = own
-                    first = first or (job.learner, job.trained_recipe)
-            except Exception as error:
-                self.errors[name] = cause(error)
+                    learner, recipe = learner or own_learner, recipe or prepared.recipe
         try:
-            if first is None:
+            if learner is None or recipe is None:
                 raise InputError(
                     "no scene of the batch has a usable training pixel. Check 'training' and its "
                     "'crs'."
                 )
-            pool = Training(samples, *first)
-            pool.require_classes()
-            pool.model  # noqa: B018  (fitted now, so that its errors are the pool's)
-            return pool
+            require_every_class(list(samples.values()), self.legend)
+            return train(samples, learner, recipe)
         except InputError as error:
             self.errors = dict.fromkeys(self.pooled, cause(error)) | self.errors
             return None
 
-    def _require_scope(self, classes: Mapping[str, frozenset[int]]) -> None:
+    def _require_scope(self, classes_seen: Mapping[str, frozenset[int]]) -> None:
         first: dict[Any, str] = {}
-        for name, seen in classes.items():
+        for name, seen in classes_seen.items():
             other = first.setdefault(truth_key(self.entries[name].training), name)
-            if differing := sorted(seen ^ classes[other]):
+            differing = sorted(seen ^ classes_seen[other])
+            if differing:
                 raise InputError(
                     f"scenes '{other}' and '{name}' share their training data, but only one of "
                     f"them holds {listing(self.legend.names[at] for at in differing)}. Under "
@@ -144,14 +190,15 @@ class Plan:
                 )
 
     def _require_one_method(self) -> None:
-        methods = [
-            self.entries[name].model_dump(include=set(_SHARED_BY_A_POOL)) for name in self.pooled
-        ]
+        shared = set(_SHARED_BY_A_POOL)
+        methods = [self.entries[name].model_dump(include=shared) for name in self.pooled]
         for name, method in zip(self.pooled, methods):
-            for key in (key for key in _SHARED_BY_A_POOL if method[key] != methods[0][key]):
+            differing = [key for key in _SHARED_BY_A_POOL if method[key] != methods[0][key]]
+            if differing:
                 raise InputError(
-                    f"scenes '{self.pooled[0]}' and '{name}' differ in '{key}', but 'scope: batch' "
-                    "trains one model. Give them the same, or give one its own 'training'."
+                    f"scenes '{self.pooled[0]}' and '{name}' differ in '{differing[0]}', but "
+                    "'scope: batch' trains one model. Give them the same, or give one its own "
+                    "'training'."
                 )
 
 

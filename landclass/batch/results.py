@@ -18,7 +18,7 @@ from landclass.outputs.folders import (
     require_replaceable,
 )
 from landclass.outputs.staging import RECORD, write_json
-from landclass.workflow.record import digest
+from landclass.workflow.record import Outcome, digest
 
 #: In place of a fingerprint that cannot be taken. It never counts as unchanged.
 UNKNOWN = "unknown"
@@ -26,7 +26,21 @@ UNKNOWN = "unknown"
 
 @dataclass(frozen=True)
 class SceneResult:
-    """`record` is the content of `run.json`. A failed scene has only its `error`."""
+    """What came of one scene of a run.
+
+    Attributes
+    ----------
+    name, folder
+        The scene's name, and the folder of its results.
+    record
+        The content of its `run.json`.
+    accuracy
+        Its accuracy, if that could be measured.
+    skipped
+        Whether nothing had changed, so that an earlier result was kept.
+    error
+        Why it failed, if it did. It then has no record.
+    """
 
     name: str
     folder: Path
@@ -53,43 +67,41 @@ class BatchError(LandclassError):
 
 
 def cause(error: Exception) -> str:
-    return (
-        str(error)
-        if isinstance(error, LandclassError)
-        else redact(f"{type(error).__name__}: {error}")
-    )
+    """Word an error for the summary of a batch."""
+    if isinstance(error, LandclassError):
+        return str(error)
+    return redact(f"{type(error).__name__}: {error}")
+
+
+def current_record(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
+    """Read the folder's `run.json`, if its results are whole and nothing has changed since."""
+    if not all(identity["inputs"].values()) or identity.get("pool") == UNKNOWN:
+        return None
+    record = intact_record(folder)
+    if record is None or record["versions"].get("landclass") != landclass.__version__:
+        return None
+    return record if record.get("identity") == digest(identity) else None
 
 
 def produce(
-    folder: Path,
-    identity: dict[str, Any],
-    force: bool,
-    make: Callable[[Path], tuple[dict[str, Any], Assessment | None]],
+    folder: Path, identity: dict[str, Any], force: bool, make: Callable[[Path], Outcome]
 ) -> SceneResult:
-    """`make` writes into an empty folder, and returns what to record and the accuracy."""
+    """Keep a folder's result if it is current, or else replace it whole.
+
+    `make` writes the new result into the empty folder that it is given.
+    """
     recover(folder)
-    earlier = None if force else intact_record(folder)
-    known = all(identity["inputs"].values()) and identity.get("pool") != UNKNOWN
-    if earlier and known and earlier.get("identity") == digest(identity) and _same_version(earlier):
-        measured = "accuracy.json" in earlier["files"]
-        figures = (
-            Assessment(json.loads((folder / "accuracy.json").read_bytes())) if measured else None
-        )
-        return SceneResult(folder.name, folder, earlier, figures, skipped=True)
-    require_replaceable(folder, ["classes.tif", "model.json", RECORD], identity["inputs"])
-    with replaced(folder, identity["inputs"]) as stage:
+    earlier = None if force else current_record(folder, identity)
+    if earlier:
+        accuracy = None
+        if "accuracy.json" in earlier["files"]:
+            accuracy = Assessment(json.loads((folder / "accuracy.json").read_bytes()))
+        return SceneResult(folder.name, folder, earlier, accuracy, skipped=True)
+
+    inputs = identity["inputs"]
+    require_replaceable(folder, ["classes.tif", "model.json", RECORD], inputs)
+    with replaced(folder, inputs) as stage:
         record, accuracy = make(stage)
-        record = to_json(
-            record
-            | {
-                "inputs": identity["inputs"],
-                "identity": digest(identity),
-                "files": file_sizes(stage),
-            }
-        )
+        record |= {"inputs": inputs, "identity": digest(identity), "files": file_sizes(stage)}
         write_json(stage / RECORD, record)
-    return SceneResult(folder.name, folder, record, accuracy)
-
-
-def _same_version(record: dict[str, Any]) -> bool:
-    return bool(record["versions"].get("landclass") == landclass.__version__)
+    return SceneResult(folder.name, folder, to_json(record), accuracy)

@@ -1,7 +1,7 @@
 """Moving pixels from one placement onto a grid, with the same result for any windows."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from landclass.geometry.sampling import interpolate, nearest
 from landclass.grid import Points, Window
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
-#: Takes the needed (band, y, x) values, and what to put where the source has none.
-Move = Callable[[np.ndarray, Any], np.ndarray]
+#: Takes the needed (band, y, x) values of the source, and gives those of the target.
+Move = Callable[[np.ndarray], np.ndarray]
 
 _TOLERANCE = 0.002  # source pixels
 _REACH = {"nearest": 0, "bilinear": 1, "cubic": 2}
@@ -56,7 +56,24 @@ class Warp:
             sag += np.abs((ends[0] + ends[1]) / 2 - here[:, inside]).max(axis=0)
         return bool((sag <= _TOLERANCE).all())
 
-    def plans(self, window: Window) -> Iterator[tuple[Window, Window, Move]]:
+    def resample(
+        self, window: Window, read: Callable[[Window], np.ndarray], bands: int
+    ) -> np.ndarray:
+        """Fill a window of the target grid with floats (band, y, x), NaN beyond the source.
+
+        `read` gives any window of the source as floats of `bands` bands.
+        """
+        out = None
+        for part, needed, move in self._plans(window):
+            moved = move(read(needed))
+            if part == window:
+                return moved
+            if out is None:
+                out = np.full((bands, *window.shape), np.nan, moved.dtype)
+            out[:, *part.within(window)] = moved
+        return np.full((bands, *window.shape), np.nan, np.float32) if out is None else out
+
+    def _plans(self, window: Window) -> Iterator[tuple[Window, Window, Move]]:
         """The parts of `window` that the source reaches, what each needs of it, and their moves.
 
         A window is split while it would need much more of the source than its own size.
@@ -64,7 +81,7 @@ class Warp:
         needed, move = self._plan(window)
         if needed.size > max(4 * window.size, 1 << 20) and window.size > 1:
             for part in window.tiles(*(-(-size // 2) for size in window.shape)):
-                yield from self.plans(part)
+                yield from self._plans(part)
         elif needed.size:
             yield window, needed, move
 
@@ -80,11 +97,11 @@ class Warp:
         needed = self._needed(nodes, window.moved(top - window.top, left - window.left))
         offsets = top, left, needed.top, needed.left
 
-        def move(values: np.ndarray, fill: float) -> np.ndarray:
+        def move(values: np.ndarray) -> np.ndarray:
             out = np.empty((len(values), *window.shape), values.dtype)
             values = np.ascontiguousarray(values)
             if self.resampling == "nearest":
-                nearest(values, nodes, step, offsets, values.dtype.type(fill), out)
+                nearest(values, nodes, step, offsets, values.dtype.type(np.nan), out)
             else:
                 interpolate(values, nodes, step, offsets, _REACH[self.resampling], out)
             return out

@@ -15,7 +15,6 @@ import xarray as xr
 
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning
-from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.legend import (
     MAX_CODE,
@@ -27,9 +26,9 @@ from landclass.legend import (
     tidy_text,
 )
 from landclass.maps.class_map import ClassMap
-from landclass.maps.planes import Planes, WarpedPlanes
-from landclass.maps.writing import CLASSES, warp_to
 from landclass.scenes.arrays import ArrayScene
+from landclass.scenes.scene import Scene
+from landclass.scenes.stages import on_grid
 
 _GAP = MAX_CODE + 1  # stands for NaN, and for nodata in the original
 _NAME_THEM = "Name its codes, as in legend={0: 'other', 1: 'water'}"
@@ -42,9 +41,9 @@ Changes = Counter[tuple[int, int]]
 class Classes(list[dict[str, Any]]):
     """The `legend` attribute of a map. It remembers the map that it was made for."""
 
-    def __init__(self, legend: Legend, planes: Planes, sources: Sequence[str]) -> None:
-        super().__init__(legend.to_dict()["classes"])
-        self.planes, self.sources = planes, sources
+    def __init__(self, original: ClassMap, sources: Sequence[str]) -> None:
+        super().__init__(original.legend.to_dict()["classes"])
+        self.original, self.sources = original, sources
 
     def __deepcopy__(self, memo: Any) -> "Classes":
         twin = copy.copy(self)  # shares the map, which never changes
@@ -97,17 +96,17 @@ def with_legend(array: xr.DataArray, given: Any, compute: Compute) -> ClassMap:
     return found
 
 
-def _original(classes: Any, scene: ArrayScene) -> Planes | None:
+def _original(classes: Any, scene: ArrayScene) -> ClassMap | None:
     """The map that a `legend` attribute was made for, if it can still be compared."""
     if not isinstance(classes, Classes):
         return None
-    if (classes.planes.grid.crs is None) != (scene.grid.crs is None):
+    if (classes.original.grid.crs is None) != (scene.grid.crs is None):
         return None
     try:
-        classes.planes.compute(Window(0, 0, 1, 1))
+        classes.original.read(Window(0, 0, 1, 1))
     except InputError:  # its file has gone since the array was loaded
         return None
-    return classes.planes
+    return classes.original
 
 
 def _whole_legend(given: Any) -> Legend | None:
@@ -116,6 +115,8 @@ def _whole_legend(given: Any) -> Legend | None:
         given = given.attrs
     if isinstance(given, Mapping) and {"legend", "unclassified", "_FillValue"} <= given.keys():
         others = {"nodata": given["_FillValue"], "unclassified": given["unclassified"]}
+        if isinstance(given["legend"], Classes):
+            others["invented_codes"] = given["legend"].original.legend.invented
         return Legend.from_dict({"classes": given["legend"], **others})
     if isinstance(given, Classes):
         return Legend.of(_from_names(given, None))
@@ -165,15 +166,13 @@ def _entries(given: Mapping[Any, Any] | Iterable[Any]) -> list[Mapping[str, Any]
     return entries
 
 
-def _changes(scene: ArrayScene, original: Planes | None, compute: Compute) -> Changes:
+def _changes(scene: ArrayScene, original: ClassMap | None, compute: Compute) -> Changes:
     """Without an original, every pixel counts as having been a gap."""
-    if original and (warp := warp_to(Placement(original.grid), scene.grid)):
-        original = WarpedPlanes(original, warp)
-    count = partial(_window_changes, scene, original)
+    count = partial(_window_changes, scene, on_grid(original, scene.grid) if original else None)
     return sum(compute.map(count, scene.windows(compute), "Checking the legend"), Counter())
 
 
-def _window_changes(scene: ArrayScene, original: Planes | None, window: Window) -> Changes:
+def _window_changes(scene: ArrayScene, original: Scene | None, window: Window) -> Changes:
     values = scene.read(window)[0]
     gaps = np.isnan(values)
     odd = ~gaps & ((values < 0) | (values > MAX_CODE) | (values != np.floor(values)))
@@ -186,8 +185,8 @@ def _window_changes(scene: ArrayScene, original: Planes | None, window: Window) 
     now = np.where(gaps, _GAP, values).astype(np.int64)
     before = np.full(window.shape, _GAP, np.int64)
     if original:
-        codes = original.compute(window)[CLASSES][0]
-        np.copyto(before, codes, where=codes != original.layouts[CLASSES].nodata)
+        codes = original.read(window)[0]
+        np.copyto(before, codes, "unsafe", where=~np.isnan(codes))
     pairs, counts = np.unique(before * (_GAP + 1) + now, return_counts=True)
     return Counter({divmod(pair, _GAP + 1): n for pair, n in zip(pairs.tolist(), counts.tolist())})
 

@@ -1,8 +1,7 @@
-"""Class maps as xarray objects, for the Python API."""
+"""Class maps as xarray objects, and xarray objects as class maps."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,113 +10,132 @@ import xarray as xr
 
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
-from landclass.geometry.warp import Warp
-from landclass.grid import Window
-from landclass.legend import Legend
+from landclass.grid import Grid, Window
 from landclass.maps.array_legends import Classes, with_legend
-from landclass.maps.class_map import ClassMap
-from landclass.maps.planes import Piece, Planes, WarpedPlanes
-from landclass.maps.writing import CLASSES, FOOTPRINT_TAG, Classified, with_footprints
-from landclass.outputs.sidecars import map_layout
+from landclass.maps.class_map import CheckedCodes, ClassMap, footprints_in
+from landclass.maps.classifying import Classified, extra_band
+from landclass.outputs.geotiff import Layout
+from landclass.outputs.writer import as_stored
 from landclass.scenes.arrays import ArrayScene, files_behind, lazy_array, origin_of
-from landclass.truth.footprint import Footprint
+from landclass.scenes.probe import probe
+from landclass.scenes.scene import Scene
+from landclass.scenes.stages import on_grid
+
+CLASSES = "classes"
+
+_MOST_UNNAMED_CLASSES = 255
 
 
 @dataclass(frozen=True)
-class MapPlan:
-    """All that writing a map takes."""
+class MapOrigin:
+    """What a lazy array stands for: a map, or one of its extras, on the grid of delivery."""
 
-    planes: Planes
-    legend: Legend
-    warp: Warp | None
-    sources: Sequence[str]
+    class_map: ClassMap
+    grid: Grid
     compute: Compute
+    raster: str = CLASSES
+
+    @property
+    def delivered(self) -> ClassMap:
+        return self.class_map.with_pixels(on_grid(self.class_map, self.grid))
 
 
-class _Copied(Planes):
-    def __init__(self, class_map: ClassMap) -> None:
-        footprints = [json.dumps(footprint.to_dict()) for footprint in class_map.footprints]
-        layout = with_footprints(map_layout(class_map.legend), footprints)
-        super().__init__(class_map.scene.grid, {CLASSES: layout})
-        self.class_map = class_map
-
-    def compute(self, window: Window) -> Piece:
-        source = self.class_map
-        return {CLASSES: source.legend.values[source.positions(source.scene.read(window))]}
-
-
-def _labels(planes: Planes, window: Window) -> np.ndarray:
-    return planes.compute(window)[CLASSES][0]
-
-
-def _array(origin: MapPlan | ClassMap, planes: Planes, compute: Compute) -> xr.DataArray:
-    legend = origin.legend
-    if isinstance(origin, MapPlan):
-        sources = scene_files = origin.sources
-    else:  # once in memory, a stored map may be edited and written back
-        sources, scene_files = origin.scene.info.sources, ()
-    attrs = {
-        "legend": Classes(legend, planes, scene_files),
-        "unclassified": legend.unclassified,
-        "_FillValue": legend.values[-1],
-    }
-    shape = planes.window_shape(compute)
-    return lazy_array(
+def map_array(class_map: ClassMap, grid: Grid, compute: Compute) -> xr.DataArray:
+    """Make a lazy (y, x) array of a map's codes on `grid`, with its legend in the attributes."""
+    if isinstance(class_map, Classified) and class_map.extras:
+        class_map = Classified(class_map.source, class_map.model)
+    origin, legend = MapOrigin(class_map, grid, compute), class_map.legend
+    delivered, sources = origin.delivered, class_map.info.sources
+    # Once it is in memory, a stored map may be edited and written back to its file.
+    protected = () if class_map.path else sources
+    array = lazy_array(
         origin,
-        partial(_labels, planes),
-        planes.grid,
-        shape,
+        partial(_read_codes, delivered, class_map.layout),
+        grid,
+        delivered.window_shape(compute),
         legend.values.dtype,
         None,
         sources,
-        **attrs,
-    ).rename(CLASSES)
+        legend=Classes(delivered, protected),
+        unclassified=legend.unclassified,
+        _FillValue=legend.values.dtype.type(legend.nodata),
+    )
+    return array.rename(CLASSES)
 
 
-def lazy_map(planes: Classified, warp: Warp | None, compute: Compute) -> xr.DataArray:
-    plan = MapPlan(planes, planes.model.legend, warp, planes.scene.info.sources, compute)
-    return _array(plan, WarpedPlanes(planes, warp) if warp else planes, compute)
+def map_dataset(class_map: ClassMap, grid: Grid, compute: Compute) -> xr.Dataset:
+    """Make a lazy Dataset of a map's `classes` and of each of its extras."""
+    arrays = {CLASSES: map_array(class_map, grid, compute)}
+    for extra, titles in class_map.extras.items():
+        origin = MapOrigin(class_map, grid, compute, extra)
+        bands = [extra_band(extra, title) for title in titles]
+        by_class = extra == "probabilities"
+        arrays[extra] = lazy_array(
+            origin,
+            partial(_read_extra, origin.delivered, bands, by_class),
+            grid,
+            origin.delivered.window_shape(compute),
+            np.float32,
+            titles if by_class else None,
+            class_map.info.sources,
+            _FillValue=np.float32(np.nan),
+        )
+    return xr.Dataset(arrays)
 
 
-def stored_map(class_map: ClassMap, compute: Compute) -> xr.DataArray:
-    return _array(class_map, _Copied(class_map), compute)
+def _read_codes(class_map: ClassMap, layout: Layout, window: Window) -> np.ndarray:
+    return as_stored(class_map.read(window), layout)[0]
 
 
-def to_class_map(array: xr.DataArray, compute: Compute, legend: Any = None) -> ClassMap:
-    """An array as a map, under `legend` if one is given."""
+def _read_extra(scene: Scene, bands: Sequence[str], by_class: bool, window: Window) -> np.ndarray:
+    values = scene.read(window, bands)
+    return values if by_class else values[0]
+
+
+def map_origin(array: xr.DataArray) -> MapOrigin | None:
+    """Find the map that an array stands for, unless it has been changed since."""
+    origin = origin_of(array)
+    return origin if isinstance(origin, MapOrigin) else None
+
+
+def to_class_map(array: Any, compute: Compute, legend: Any = None) -> ClassMap:
+    """Take an array, or a Dataset's `classes`, as a map: under `legend` if one is given."""
+    if isinstance(array, xr.Dataset) and CLASSES in array:
+        array = array[CLASSES]
     if not isinstance(array, xr.DataArray):
         raise InputError(
             f"a {type(array).__name__} is not a map. Give a path, or a georeferenced DataArray."
         )
-    origin = origin_of(array) if legend is None else None
-    if isinstance(origin, ClassMap):
-        return origin
-    if isinstance(origin, MapPlan):
-        class_map = ClassMap(ArrayScene(array), origin.legend)
-    else:
-        class_map = with_legend(array, legend, compute)
-    return replace(class_map, footprints=_footprints(array))
-
-
-def _footprints(array: xr.DataArray) -> tuple[Footprint, ...]:
-    """What the map that an array comes from was trained on. That holds whatever the edit."""
+    origin = map_origin(array)
+    if legend is None and origin and origin.raster == CLASSES:
+        return origin.delivered
+    named = with_legend(array, legend, compute)
+    # What the original map was trained on holds whatever the edit.
     classes = array.attrs.get("legend")
-    tags = classes.planes.layouts[CLASSES].tags if isinstance(classes, Classes) else array.attrs
-    return tuple(map(Footprint.from_dict, json.loads(tags.get(FOOTPRINT_TAG, "[]"))))
+    known = isinstance(classes, Classes)
+    footprints = classes.original.footprints if known else footprints_in(array.attrs)
+    return ClassMap(CheckedCodes(named), named.legend, footprints)
 
 
-def sources_of(array: xr.DataArray) -> list[str]:
-    """The files that a map is made from."""
+def holds_classes(array: xr.DataArray, compute: Compute) -> bool:
+    """Tell a class map from any other scene: by its legend, or else by holding a few codes."""
+    if origin := map_origin(array):
+        return origin.raster == CLASSES
+    if "legend" in array.attrs or array.dtype == bool:
+        return True
+    scene = ArrayScene(array)
+    is_named_band = "band" in array.coords and array["band"].dtype.kind in "OU"
+    if len(scene.bands) > 1 or is_named_band:
+        return False
+    values = np.unique(probe(scene, scene.bands, compute))
+    return len(values) <= _MOST_UNNAMED_CLASSES and bool((values % 1 == 0).all())
+
+
+def sources_of(array: Any) -> list[str]:
+    """List the files that an array or a Dataset is made from."""
+    if isinstance(array, xr.Dataset):
+        return [file for variable in array.data_vars.values() for file in sources_of(variable)]
     if not isinstance(array, xr.DataArray):
         return []
     classes = array.attrs.get("legend")
     return [*files_behind(array), *(classes.sources if isinstance(classes, Classes) else ())]
-
-
-def plan_of(array: xr.DataArray, legend: Any, compute: Compute) -> MapPlan:
-    """How to write an array, under `legend` if one is given."""
-    unchanged = isinstance(array, xr.DataArray) and legend is None
-    if unchanged and isinstance(origin := origin_of(array), MapPlan):
-        return origin
-    class_map = to_class_map(array, compute, legend)
-    return MapPlan(_Copied(class_map), class_map.legend, None, sources_of(array), compute)

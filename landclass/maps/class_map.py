@@ -1,9 +1,9 @@
-"""A finished class map, ours or another program's."""
+"""A class map is a scene with a legend, whether it is a file, an array or yet to be computed."""
 
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,31 +14,54 @@ from landclass.errors import InputError, concerning
 from landclass.geometry.areas import PixelAreas
 from landclass.grid import Window
 from landclass.legend import MAX_CODE, ClassSettings, Legend
-from landclass.maps.writing import FOOTPRINT_TAG, Coverage, tally
-from landclass.outputs.sidecars import LEGEND_TAG, category_names
+from landclass.maps.coverage import Coverage, tally
+from landclass.outputs.geotiff import Layout
+from landclass.outputs.sidecars import LEGEND_TAG, category_names, map_layout
 from landclass.scenes.files import RasterFile
 from landclass.scenes.probe import values_at
 from landclass.scenes.raster import Layer, RasterScene
-from landclass.scenes.scene import Scene, SceneInfo
+from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 from landclass.truth.footprint import Footprint
 
-_MISSING = MAX_CODE + 1
+FOOTPRINT_TAG = "LANDCLASS_FOOTPRINTS"
+
+_MISSING = MAX_CODE + 1  # stands for NaN among codes
 
 
-@dataclass
-class ClassMap:
-    """A one-band scene of codes, and their legend."""
+class ClassMap(Stage):
+    """A scene whose first band holds class codes, with NaN for nodata.
 
-    scene: Scene
-    legend: Legend
-    known_coverage: Coverage | None = None
-    #: What its models were trained on, if it says.
-    footprints: tuple[Footprint, ...] = ()
+    Parameters
+    ----------
+    source
+        The codes, and after them the bands of the `extras`.
+    legend
+        What the codes mean.
+    footprints
+        What the map's models were trained on, if that is known.
+    extras
+        Rasters that go with the map, such as its confidence, each with the titles of its bands.
+    coverage
+        The pixels and hectares of each class, if they have been counted.
+    """
+
+    def __init__(
+        self,
+        source: Scene,
+        legend: Legend,
+        footprints: Sequence[Footprint] = (),
+        extras: Mapping[str, Sequence[str]] | None = None,
+        coverage: Coverage | None = None,
+    ) -> None:
+        super().__init__(source)
+        self.legend, self.footprints, self.extras = legend, tuple(footprints), dict(extras or {})
+        self._coverage = coverage
 
     @classmethod
     def open(
         cls, path: str | os.PathLike[str], compute: Compute, coverage: Coverage | None = None
     ) -> "ClassMap":
+        """Open a map of ours, or another program's. `coverage` spares counting it again."""
         file = RasterFile(path)
         with concerning(file.path):
             if len(file.dtypes) != 1:
@@ -51,8 +74,7 @@ class ClassMap:
                 return cls.survey(scene, category_names(file.path), compute)
             try:
                 legend = Legend.from_dict(json.loads(file.tags[LEGEND_TAG]))
-                stored = map(json.loads, footprint_texts(file))
-                return cls(scene, legend, coverage, tuple(map(Footprint.from_dict, stored)))
+                return cls(scene, legend, footprints_in(file.tags), coverage=coverage)
             except (ValueError, LookupError, TypeError) as error:
                 raise InputError(
                     f"its {LEGEND_TAG} or {FOOTPRINT_TAG} tag is damaged ({error}). Remove both."
@@ -60,57 +82,94 @@ class ClassMap:
 
     @classmethod
     def survey(cls, scene: Scene, names: Mapping[int, str], compute: Compute) -> "ClassMap":
-        """Find the legend of a map that carries none, from the values that it holds."""
+        """Find the legend of a map that carries none, from its values and any known `names`."""
         areas = PixelAreas(scene.grid)
-        totals = _totals(scene, areas, compute)
-        codes = np.flatnonzero(totals[0, :_MISSING]).tolist()
-        rejected = next(
-            (code for code in codes if names.get(code, "").lower() == "unclassified"), None
-        )
-        codes = [code for code in codes if code != rejected]
-        if not codes:
-            raise InputError("holds no valid pixel. Check the map's nodata value.")
-        named = {code: names[code] for code in codes if code in names}
-        wishes = {
-            name if list(named.values()).count(name) == 1 else f"{name} ({code})": ClassSettings(
-                code
-            )
-            for code, name in named.items()
-        }
-        legend = Legend.from_labels(codes, wishes)
-        if rejected is not None:
-            legend = Legend(legend.classes, legend.unclassified, rejected)
-        return cls(scene, legend, _coverage(totals, legend, areas))
+        totals = _count_codes(scene, areas, compute)
+        legend = _legend_of(np.flatnonzero(totals[0, :_MISSING]).tolist(), names)
+        return cls(scene, legend, coverage=_coverage(totals, legend, areas))
 
     @property
     def path(self) -> str | None:
-        return self.scene.layers["class"].file.path if isinstance(self.scene, RasterScene) else None
+        """The file that holds the map, if it is one."""
+        if isinstance(self.source, RasterScene):
+            return self.source.layers[self.bands[0]].file.path
+        return None
+
+    @property
+    def layout(self) -> Layout:
+        """How the codes are stored in a file."""
+        layout = map_layout(self.legend)
+        if not self.footprints:
+            return layout
+        footprints = json.dumps([footprint.to_dict() for footprint in self.footprints])
+        return replace(layout, tags={**layout.tags, FOOTPRINT_TAG: footprints})
+
+    def with_pixels(self, scene: Scene) -> "ClassMap":
+        """Put this map's legend, footprints and extras on other pixels with the same bands."""
+        if scene is self:
+            return self
+        return ClassMap(scene, self.legend, self.footprints, self.extras)
 
     def coverage(self, compute: Compute) -> Coverage:
-        if self.known_coverage is None:
-            areas = PixelAreas(self.scene.grid)
-            self.known_coverage = _coverage(_totals(self.scene, areas, compute), self.legend, areas)
-        return self.known_coverage
+        """Count the pixels and hectares of each class, the first time that it is asked."""
+        if self._coverage is None:
+            areas = PixelAreas(self.grid)
+            self._coverage = _coverage(_count_codes(self, areas, compute), self.legend, areas)
+        return self._coverage
 
     def positions(self, values: np.ndarray) -> np.ndarray:
-        """Legend positions of values read from the scene."""
+        """Turn codes into legend positions, and refuse those that the legend lacks."""
+        nodata = len(self.legend) + 1
         table = np.full(_MISSING + 1, -1, np.int16)
-        table[[*self.legend.values.tolist(), _MISSING]] = [
-            *range(len(self.legend) + 2),
-            len(self.legend) + 1,
-        ]
+        table[self.legend.values] = np.arange(nodata + 1)
+        table[_MISSING] = nodata
         found = table[_codes(values)]
         if found.size and found.min() < 0:
             raise _unknown(values[found < 0][0])
         return found
 
     def positions_at(self, rows: np.ndarray, columns: np.ndarray, compute: Compute) -> np.ndarray:
-        return self.positions(values_at(self.scene, rows, columns, compute)[:, 0])
+        """Read the legend positions at some pixels."""
+        return self.positions(values_at(self, rows, columns, compute, self.bands[:1])[:, 0])
 
 
-def footprint_texts(file: RasterFile) -> list[str]:
-    """List the footprints in a map's tags, each as JSON."""
-    return [json.dumps(item) for item in json.loads(file.tags.get(FOOTPRINT_TAG, "[]"))]
+class CheckedCodes(Stage):
+    """A map from outside, whose codes are held against its legend as they are read."""
+
+    def __init__(self, class_map: ClassMap) -> None:
+        super().__init__(class_map)
+        self._positions = class_map.positions
+        self._codes = code_table(class_map.legend)
+
+    def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        read = self.source.load(window, bands)
+        return lambda part: self._codes[self._positions(read(part))]
+
+
+def code_table(legend: Legend) -> np.ndarray:
+    """Give the float32 value that a class map reads as at each legend position."""
+    codes = legend.values.astype(np.float32)
+    codes[len(legend) + 1] = np.nan
+    return codes
+
+
+def footprints_in(tags: Mapping[str, str]) -> list[Footprint]:
+    """Read the footprints from a map's tags."""
+    return [Footprint.from_dict(item) for item in json.loads(tags.get(FOOTPRINT_TAG, "[]"))]
+
+
+def _legend_of(codes: list[int], names: Mapping[int, str]) -> Legend:
+    rejected = [code for code in codes if names.get(code, "").lower() == "unclassified"][:1]
+    codes = [code for code in codes if code not in rejected]
+    if not codes:
+        raise InputError("holds no valid pixel. Check the map's nodata value.")
+    named = {code: names[code] for code in codes if code in names}
+    settings = {}
+    for code, name in named.items():
+        is_unique = list(named.values()).count(name) == 1
+        settings[name if is_unique else f"{name} ({code})"] = ClassSettings(code)
+    legend = Legend.from_labels(codes, settings)
+    return Legend(legend.classes, legend.unclassified, rejected[0]) if rejected else legend
 
 
 def _unknown(value: float) -> InputError:
@@ -124,7 +183,8 @@ def _codes(values: np.ndarray) -> np.ndarray:
     missing = np.isnan(values)
     known = np.where(missing, 0, values)
     codes = known.clip(0, MAX_CODE).astype(np.uint32)
-    if (odd := codes != known).any():
+    odd = codes != known
+    if odd.any():
         raise InputError(
             f"holds the value {known[odd][0]:g}, but class codes are whole numbers from 0 to "
             f"{MAX_CODE}. Give a class map, and declare its nodata value."
@@ -133,33 +193,27 @@ def _codes(values: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _totals(scene: Scene, areas: PixelAreas, compute: Compute) -> np.ndarray:
-    """(2, codes + 1): `tally` of every code and, last, of invalid pixels."""
+def _count_codes(scene: Scene, areas: PixelAreas, compute: Compute) -> np.ndarray:
+    """Give the `tally` of every possible code and, last, of the invalid pixels."""
     totals = np.zeros((2, _MISSING + 1))
-
-    def add(_: Window, found: tuple[np.ndarray, np.ndarray]) -> None:
-        totals[:, found[0]] += found[1]
-
-    compute.each(
-        partial(_window_totals, scene, areas), scene.windows(compute), add, "Counting classes"
-    )
+    count = partial(_count_window, scene, areas)
+    for codes, found in compute.map(count, scene.windows(compute), "Counting classes"):
+        totals[:, codes] += found
     return totals
 
 
-def _window_totals(
-    scene: Scene, areas: PixelAreas, window: Window
-) -> tuple[np.ndarray, np.ndarray]:
-    totals = sum(
-        tally(_codes(values), strip, _MISSING + 1, areas)
-        for strip, values in scene.read_strips(window, scene.bands)
-    )
-    present = np.flatnonzero(totals[0])  # type: ignore[index]
-    return present, totals[:, present]  # type: ignore[index]
+def _count_window(scene: Scene, areas: PixelAreas, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    totals = np.zeros((2, _MISSING + 1))
+    for strip, values in scene.read_strips(window, scene.bands[:1]):
+        totals += tally(_codes(values), strip, _MISSING + 1, areas)
+    present = np.flatnonzero(totals[0])
+    return present, totals[:, present]
 
 
 def _coverage(totals: np.ndarray, legend: Legend, areas: PixelAreas) -> Coverage:
-    if len(strays := np.setdiff1d(np.flatnonzero(totals[0, :_MISSING]), legend.values)):
+    strays = np.setdiff1d(np.flatnonzero(totals[0, :_MISSING]), legend.values)
+    if len(strays):
         raise _unknown(strays[0])
     by_position = totals[:, legend.values]
-    by_position[:, -1] += totals[:, _MISSING]
+    by_position[:, len(legend) + 1] += totals[:, _MISSING]
     return Coverage.of(by_position, areas)

@@ -14,15 +14,14 @@ from landclass._util.wording import unmapped_entry
 from landclass.engine.compute import Compute
 from landclass.features import FeatureScene, bands_used
 from landclass.geometry.areas import PixelAreas
-from landclass.geometry.warp import Warp
 from landclass.grid import Window
 from landclass.maps.class_map import ClassMap
-from landclass.maps.writing import tally, warp_to
+from landclass.maps.coverage import tally
 from landclass.opening.sources import Stack
 from landclass.scenes.masks import AOI_REASONS, Mask
 from landclass.scenes.probe import probe_pixels, values_at
 from landclass.scenes.scene import Reader, Scene, SceneInfo
-from landclass.scenes.stages import onto
+from landclass.scenes.stages import on_grid, onto
 
 _NODATA = "nodata in the scene"
 #: The codes of `_Causes`. Those of the masks' reasons follow.
@@ -135,11 +134,11 @@ def _gaps(
     """(2, codes): the pixels and hectares of the map's nodata, by cause."""
     if not layers:
         return np.zeros((2, codes))
-    grid = class_map.scene.grid
+    grid = class_map.grid
     areas = PixelAreas(grid)
-    warps = [warp_to(layer.placement, grid) for layer in layers]
+    placed = [on_grid(layer, grid) for layer in layers]
     as_counted = (
-        warps == [None] and len(layers[0].masks) < 2 and not isinstance(layers[0].scene, Stack)
+        placed == layers[:1] and len(layers[0].masks) < 2 and not isinstance(layers[0].scene, Stack)
     )
     if as_counted and masked is not None and areas.uniform is not None:
         gaps = np.zeros((2, codes))
@@ -147,8 +146,8 @@ def _gaps(
             gaps[0, own] = np.round(np.array([*masked[mask.name].values()]) * grid.window.size)
         gaps[0, _UNMASKED] = max(class_map.coverage(compute).pixels[-1] - gaps[0].sum(), 0)
     else:
-        count = partial(_count_gaps, class_map, list(zip(layers, warps)), codes, areas)
-        gaps = np.sum(compute.map(count, class_map.scene.windows(compute), "Measuring gaps"), 0)
+        count = partial(_count_gaps, class_map, placed, codes, areas)
+        gaps = np.sum(compute.map(count, class_map.windows(compute), "Measuring gaps"), 0)
     if areas.uniform is not None:
         gaps[1] = gaps[0] * areas.uniform
     return gaps
@@ -156,26 +155,18 @@ def _gaps(
 
 def _count_gaps(
     class_map: ClassMap,
-    layers: Sequence[tuple[_Causes, Warp | None]],
+    layers: Sequence[Scene],
     codes: int,
     areas: PixelAreas,
     window: Window,
 ) -> np.ndarray:
-    blank = np.isnan(class_map.scene.read(window))
+    blank = np.isnan(class_map.read(window, class_map.bands[:1]))
     if not blank.any():
         return np.zeros((2, codes))
     causes = np.full(blank.shape, _OF_NO_INTEREST, np.int32)
-    for layer, warp in layers:
-        if warp is None:
-            pieces = [(window, layer.read(window))]
-        else:
-            pieces = [
-                (part, move(layer.read(needed), _OF_NO_INTEREST))
-                for part, needed, move in warp.plans(window)
-            ]
-        for part, found in pieces:
-            here = causes[:, *part.within(window)]
-            np.copyto(here, found, casting="unsafe", where=here == _OF_NO_INTEREST)
+    for layer in layers:
+        found = layer.read(window)
+        np.copyto(causes, np.nan_to_num(found), "unsafe", where=causes == _OF_NO_INTEREST)
     causes[~blank] = _OF_NO_INTEREST
     return tally(causes, window, codes, areas)
 

@@ -15,6 +15,7 @@ from landclass.engine.compute import Compute
 from landclass.features import outputs_of
 from landclass.models.folds import ALWAYS_TRAINED, assign_folds
 from landclass.models.learner import Learner
+from landclass.models.predictor import Predictor
 from landclass.models.table import RADIUS, Surroundings, Table
 from landclass.spatial import Spatial
 
@@ -35,6 +36,23 @@ class Choice(NamedTuple):
     shrinkage: float | None
     priors: Any
     smooth: float
+
+
+class AutoLearner(Learner):
+    """Learns by first choosing a Gaussian model and its smoothing on held-out polygons."""
+
+    needs_surroundings = True
+
+    @property
+    def reach(self) -> int:
+        if self.spatial.smooth is None:
+            return self.spatial.window_reach + RADIUS
+        return self.spatial.window_reach
+
+    def _fit(self, table: Table, rows: np.ndarray) -> Predictor:
+        plain = Learner(self.legend, self.features, self.classifier, self.spatial, self.compute)
+        chosen, record = select(plain, self.classifier, table, rows)
+        return replace(chosen.fit(table, rows), selection=record)
 
 
 def select(

@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from landclass.classifiers import Auto, Classifier
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning
 from landclass.features import Feature, outputs_of
@@ -14,37 +14,53 @@ from landclass.features.projection import learn_projection, project
 from landclass.legend import Legend, as_label
 from landclass.models.folds import make_folds
 from landclass.models.predictor import Predictor
-from landclass.models.table import RADIUS, Table
+from landclass.models.table import Table
 from landclass.spatial import Spatial
+
+
+class FittedFold(NamedTuple):
+    """The rows of a table that one fold tests, and the predictor that never saw them."""
+
+    tested: np.ndarray
+    predictor: Predictor
 
 
 @dataclass(frozen=True)
 class Learner:
+    """All that is learned from labels, and so must be learned anew in every fold."""
+
     legend: Legend
     features: Sequence[Feature]
-    classifier: Classifier
+    #: The config's `classifier`, not yet fitted.
+    classifier: Any
     spatial: Spatial
     compute: Compute
 
+    #: Whether it must be given the pixels around its samples too.
+    needs_surroundings: ClassVar[bool] = False
+
+    @property
+    def reach(self) -> int:
+        """How many pixels the spatial steps of what it learns may reach."""
+        return self.spatial.window_reach
+
     def fit(self, table: Table, rows: np.ndarray | None = None) -> Predictor:
-        """The predictor's classes are legend positions. `rows` are positions in the table."""
+        """Fit some rows of a table, by default all. The classes are legend positions."""
         rows = np.arange(len(table.label)) if rows is None else rows
         if len(np.unique(table.label[rows])) < 2:
             raise InputError(
                 "fewer than two classes have usable pixels. Add training data of another."
             )
-        if isinstance(self.classifier, Auto):
-            from landclass.models.auto import select
+        return self._fit(table, rows)
 
-            chosen, record = select(self, self.classifier, table, rows)
-            return replace(chosen.fit(table, rows), selection=record)
+    def _fit(self, table: Table, rows: np.ndarray) -> Predictor:
         values, part = table.values[rows], table.part[rows]
         projection = learn_projection(self.features, list(table.planes), values, part)
         if projection is not None:
             values = project(projection, np.ascontiguousarray(values.T)).T
         present, classifier = np.unique(part), copy.copy(self.classifier)
         if isinstance(priors := getattr(classifier, "priors", None), dict):
-            classifier.priors = self._priors_by_part(priors, present)  # type: ignore[attr-defined]
+            classifier.priors = self._priors_by_part(priors, present)
         names, whole = zip(*(self.legend.parts[at] for at in present))
         classifier.fit(values, part, names=names, features=outputs_of(self.features), whole=whole)
         return Predictor(classifier, self.spatial, projection)
@@ -62,15 +78,8 @@ class Learner:
             shares |= {parts[at][0]: share / len(own) for at in own}
         return shares
 
-    @property
-    def reach(self) -> int:
-        """How far the spatial steps may reach, whatever smoothing is chosen."""
-        if isinstance(self.classifier, Auto) and self.spatial.smooth is None:
-            return self.spatial.window_reach + RADIUS
-        return self.spatial.window_reach
-
-    def fit_folds(self, table: Table, reach: int) -> list[tuple[np.ndarray, Predictor]]:
-        """Fit each fold. Returns the rows that it tests, with the predictor that never saw them."""
+    def fit_folds(self, table: Table, reach: int) -> list[FittedFold]:
+        """Fit each fold, on samples more than `reach` pixels from those that it tests."""
         folds = make_folds(table.label, table.unit, table.place, reach)
         with concerning("in a cross-validation fold"):
-            return [(fold.tested, self.fit(table, fold.trained)) for fold in folds]
+            return [FittedFold(fold.tested, self.fit(table, fold.trained)) for fold in folds]

@@ -46,8 +46,8 @@ class MismatchTest:
         distinct = [origin for at, origin in enumerate(origins) if origin not in origins[:at]]
         return cls(gaussians, *_measure(gaussians, seen if len(seen) else values), distinct)
 
-    def strange(self, values: np.ndarray) -> np.ndarray:
-        """Which of (pixels, features) no class resembles."""
+    def outliers(self, values: np.ndarray) -> np.ndarray:
+        """Tell which rows of (pixels, features) resemble no class."""
         squares, limit = _squares(self.gaussians, values)
         return squares > limit
 
@@ -126,7 +126,7 @@ def origins_of(scene: FeatureScene) -> list[dict[str, Any]]:
 
 
 def _squares(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[np.ndarray, float]:
-    distance = gaussians.score(np.ascontiguousarray(values.T), distance=True).distance
+    distance = gaussians.score_pixels(np.ascontiguousarray(values.T), distance=True).distance
     return distance.astype(float) ** 2, chi_square_limit(TAIL, len(gaussians.state_["kept"]))
 
 

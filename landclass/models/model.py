@@ -96,7 +96,11 @@ class Model:
         """Write the model as JSON. `force` replaces a file that is no landclass model."""
         require_free({Path(path): MODEL}, self.sources, force)
         with staged(Path(path).parent) as stage:
-            write_json(stage / Path(path).name, without_secrets(self.to_dict()))
+            self.write(stage / Path(path).name)
+
+    def write(self, path: Path) -> None:
+        """Write the model into a folder that nobody else sees yet. Users call `save`."""
+        write_json(path, without_secrets(self.to_dict()))
 
     @classmethod
     def load(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from landclass.classifiers import Classifier, Scores
+from landclass.classifiers import Classifier, Method, Scores
 from landclass.errors import InputError
 from landclass.features.projection import project
 from landclass.grid import Window
@@ -17,7 +17,8 @@ from landclass.spatial.windows import smooth
 INDEX = "index"
 
 
-def require_able(classifier: Classifier, spatial: Spatial, extras: Collection[str] = ()) -> None:
+def require_able(classifier: Method, spatial: Spatial, extras: Collection[str] = ()) -> None:
+    """Refuse extra rasters or smoothing that a method cannot give."""
     for extra in extras:
         if not (classifier.has_distance if extra == "distance" else classifier.has_probabilities):
             raise InputError(
@@ -48,7 +49,7 @@ class Predictor:
     def score(
         self, planes: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
-        return self.classifier.score(self.features(planes), probabilities, distance)
+        return self.classifier.score_pixels(self.features(planes), probabilities, distance)
 
     def keeps_probabilities(self, extras: Collection[str]) -> bool:
         return "probabilities" in extras or (

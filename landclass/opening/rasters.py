@@ -14,7 +14,7 @@ from landclass.geometry.control import ControlFit
 from landclass.geometry.placement import Placement
 from landclass.geometry.points import embedded_points, read_points
 from landclass.grid import Grid, parse_crs
-from landclass.opening.registration import register
+from landclass.opening.registration import Registration, register
 from landclass.scenes import open_product
 from landclass.scenes.files import RasterFile
 from landclass.scenes.masks import AOI_REASONS, Mask, Masked, ZeroBorder, by_values
@@ -27,11 +27,14 @@ from landclass.scenes.sensors import sensor_named
 from landclass.scenes.stages import Cropped
 from landclass.truth.regions import Region
 
+_SENTINEL2_SCALING = 1e-4, -0.1  # the gain and offset from baseline 04.00 on
+#: Noise does not put more than this share of a band's pixels below this reflectance.
+_NEGATIVE_SHARE = 0.05
 _CLEARLY_NEGATIVE = -0.02
 
 
 def describe(source: RasterConfig, name: str) -> Product:
-    """What a source offers, with the config's overrides. No pixel is read yet."""
+    """Describe the bands that a source offers, with the config's overrides, as scene `name`."""
     sensor = sensor_named(source.sensor) if source.sensor else None
     if source.files:
         product = plain_product(band_layers(source.files, sensor), sensor)
@@ -41,15 +44,16 @@ def describe(source: RasterConfig, name: str) -> Product:
     if source.sun:
         product.info = product.info.but(sun=Sun(source.sun.elevation, source.sun.azimuth))
     if source.offset is not None:
-        if not product.lines:
+        if not product.scaling:
             raise InputError(
                 f"scene '{name}': 'offset' overrides a product's own, and this has none. "
                 "Use the 'scale' correction."
             )
-        product.lines = {
-            band: line if band.startswith("thermal") else (line[0], source.offset)
-            for band, line in product.lines.items()
-        }
+        scaling = {}
+        for band, (gain, offset) in product.scaling.items():
+            is_thermal = band.startswith("thermal")
+            scaling[band] = gain, (offset if is_thermal else source.offset)
+        product.scaling = scaling
     product.layers = {
         band: partial(_overridden, opened, source) for band, opened in product.layers.items()
     }
@@ -71,8 +75,25 @@ def assemble(
     used: Sequence[str],
     compute: Compute,
     reference: Scene | None = None,
+    registrations: dict[str, Registration] | None = None,
 ) -> Scene:
-    """`used` is the bands that the features read; none means the spectral ones."""
+    """Build the scene that a config's entry describes: masked, placed on the ground and cropped.
+
+    Parameters
+    ----------
+    product
+        What the source offers, from `describe`.
+    source
+        The scene's entry in the config.
+    used
+        The bands that the features read. If it is empty, they read the spectral ones.
+    compute
+        The settings for any pixels that must be read to decide how the scene is built.
+    reference
+        The scene to register to, if it is open already.
+    registrations
+        Those already measured, by scene name. A new one is added, so that none is measured twice.
+    """
     with concerning(f"scene '{product.info.name}'"):
         flags = [product.band(str(mask.band)) for mask in source.mask if mask.by_own_band]
         product.info = product.info.but(
@@ -86,34 +107,39 @@ def assemble(
             scene = _tidied(scene, first, source, used)
         elif source.offset is None and product.catalogued:
             _require_single_offset(scene, compute)
-        control = None
-        if source.gcps or (first.file.gcps[0] and first.file.grid.transform.is_identity):
+        embedded, _ = first.file.gcps
+        if source.gcps or (embedded and first.file.grid.transform.is_identity):
             gcps = source.gcps or GcpsConfig()
             control = fit_control(gcps, first.file, source.crs)
-            sources = (*scene.info.sources, *filter(None, [gcps.path]))
+            sources = scene.info.sources
+            if gcps.path:
+                sources = (*sources, gcps.path)
             scene.info = scene.info.but(*control.notes, control=control, sources=sources)
-        if masks := [
-            raster_mask(mask, product, scene, first.file.grid)
-            for mask in source.mask
-            if not mask.polygons
-        ]:
+        by_raster = [mask for mask in source.mask if not mask.polygons]
+        masks = [raster_mask(mask, product, scene, first.file.grid) for mask in by_raster]
+        if masks:
             scene = Masked(scene, masks)
         if source.register_to:
             with concerning("register"):
-                reference = reference or open_product(source.register_to.to).scene()
-                scene = register(scene, reference, source.register_to.model, compute)
+                known = {} if registrations is None else registrations
+                name = product.info.name
+                if name not in known:
+                    reference = reference or open_product(source.register_to.to).scene()
+                    known[name] = register(scene, reference, source.register_to.model, compute)
+                scene = known[name].applied_to(scene)
         return within_polygons(scene, source)
 
 
 def _tidied(scene: Scene, first: Layer, source: RasterConfig, used: Sequence[str]) -> Scene:
-    """A plain raster without the quality bands and the border that it does not declare."""
+    """Set aside a plain raster's quality bands, and a border of zeros that it does not declare."""
     flags = quality_bands(scene)
-    notes = [
-        f"Band '{band}' looks like a quality layer, so it is not a feature. "
-        f"To use it, add to the scene: {line}"
-        for band, line in flags.items()
-        if not used
-    ]
+    notes = []
+    if not used:
+        notes = [
+            f"Band '{band}' looks like a quality layer, so it is not a feature. "
+            f"To use it, add to the scene: {line}"
+            for band, line in flags.items()
+        ]
     scene.info = scene.info.but(
         *notes, spectral=tuple(band for band in scene.info.spectral if band not in flags)
     )
@@ -123,8 +149,11 @@ def _tidied(scene: Scene, first: Layer, source: RasterConfig, used: Sequence[str
         or first.alpha is not None
         or first.file.has_mask(first.number)
     )
-    a_layer = isinstance(source, MemberConfig) and len(scene.bands) == 1  # a DEM's 0 is the sea
-    return scene if declared or a_layer or not ZeroBorder.shows_in(scene) else ZeroBorder(scene)
+    # In a stack's single-band member, such as a DEM, 0 is a value: the sea.
+    zero_is_data = isinstance(source, MemberConfig) and len(scene.bands) == 1
+    if declared or zero_is_data or not ZeroBorder.shows_in(scene):
+        return scene
+    return ZeroBorder(scene)
 
 
 def _require_single_offset(scene: Scene, compute: Compute) -> None:
@@ -132,22 +161,29 @@ def _require_single_offset(scene: Scene, compute: Compute) -> None:
     shifted = [
         band
         for band in scene.info.spectral
-        if np.allclose(scene.info.scaling.get(band, (1, 0)), (1e-4, -0.1))
+        if np.allclose(scene.info.scaling.get(band, (1, 0)), _SENTINEL2_SCALING)
     ]
-    if not shifted or not len(values := probe(scene, shifted, compute, 3)):
+    if not shifted:
+        return
+    values = probe(scene, shifted, compute, across=3)
+    if not len(values):
         return
     shares = (values < _CLEARLY_NEGATIVE).mean(axis=0)
-    if shares.max() > 0.05:
+    if shares.max() > _NEGATIVE_SHARE:
+        negative = np.array(shifted)[shares > _NEGATIVE_SHARE]
         raise InputError(
             f"with its declared offset of -0.1, {shares.max():.0%} of the pixels have a clearly "
-            f"negative reflectance in {listing(np.array(shifted)[shares > 0.05], 4)}, so the "
+            f"negative reflectance in {listing(negative, 4)}, so the "
             "offset seems to have been applied already. "
             "Set 'offset: 0' on the scene, or 'offset: -0.1' to insist."
         )
 
 
 def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: Grid) -> Mask:
-    """A mask by another raster or by a band of `product`. `image` is the scene's stored grid."""
+    """Build a scene's mask from another raster, or from a band of the scene's own `product`.
+
+    `image` is the grid on which the scene is stored, before any resampling.
+    """
     rule = partial(by_values, mask.drop, mask.keep, mask.bits)
     own = open_product(mask.path) if mask.path else product
     assert own is not None
@@ -155,7 +191,8 @@ def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: 
     with concerning(f"mask {name}"):
         if not mask.band and len(own.layers) > 1:
             raise InputError(f"has {len(own.layers)} bands. Name one with 'band'.")
-        layer = own.layers[own.band(mask.band or next(iter(own.layers)))]()
+        band = own.band(mask.band or next(iter(own.layers)))
+        layer = own.layers[band]()
         place = scene.placement
         if not mask.path or layer.file.grid == image:  # it shares the image's distortion
             place = Placement(scene.grid)
@@ -163,15 +200,12 @@ def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: 
 
 
 def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
-    """The scene without its polygon masks, and cropped to its area of interest."""
-    masks = [
-        Mask(
-            os.path.basename(mask.polygons),
-            Region(mask.polygons, None, None, scene.placement, outside=False),
-        )
-        for mask in source.mask
-        if mask.polygons
-    ]
+    """Apply an entry's polygon masks to a scene, and crop it to the entry's area of interest."""
+    masks = []
+    for mask in source.mask:
+        if mask.polygons:
+            region = Region(mask.polygons, None, None, scene.placement, outside=False)
+            masks.append(Mask(os.path.basename(mask.polygons), region))
     if not source.aoi:
         return Masked(scene, masks) if masks else scene
     area = Region(source.aoi.path, source.aoi.layer, source.aoi.crs, scene.placement, outside=True)
@@ -182,6 +216,10 @@ def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
 
 
 def fit_control(gcps: GcpsConfig, file: RasterFile, crs: str | None = None) -> ControlFit:
+    """Fit the control points of the file that `gcps` names, or else those in the raster itself.
+
+    Their coordinate system is the one under `gcps`, or else their own, or else the scene's `crs`.
+    """
     with concerning(gcps.path or file.name):
         if gcps.path:
             points = read_points(gcps.path, file.grid)
@@ -189,8 +227,10 @@ def fit_control(gcps: GcpsConfig, file: RasterFile, crs: str | None = None) -> C
             points = embedded_points(*file.gcps)
         else:
             raise InputError("holds no control points. Give a file of them as 'gcps: {path: ...}'.")
-        if stated := gcps.crs or (points.crs is None and crs):
-            points = replace(points, crs=parse_crs(stated))
+        if gcps.crs:
+            points = replace(points, crs=parse_crs(gcps.crs))
+        elif points.crs is None and crs:
+            points = replace(points, crs=parse_crs(crs))
         if points.crs is None:
             raise InputError(
                 "does not say which coordinate system its points are in. "

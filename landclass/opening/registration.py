@@ -1,15 +1,18 @@
 """Co-registration: moving a scene to where a reference says that its ground is."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from affine import Affine
 
+from landclass._util.notes import Remark
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.geometry.control import ControlFit, ControlPoints
 from landclass.geometry.matching import Motion, consensus, edges, find_shift
+from landclass.geometry.placement import Placement
 from landclass.grid import Window, apply, compose
 from landclass.scenes.probe import spread_windows
 from landclass.scenes.scene import Scene
@@ -22,8 +25,31 @@ _MOST_BANDS = 6
 _LEAST_TIES = 4
 
 
-def register(scene: Scene, reference: Scene, model: Motion, compute: Compute) -> Scene:
-    """The same pixels in a corrected place."""
+@dataclass(frozen=True)
+class Registration:
+    """Where a scene was found to lie, with the figures for `run.json` and the reference's files."""
+
+    placement: Placement
+    record: dict[str, Any]
+    sources: tuple[str, ...]
+
+    def applied_to(self, scene: Scene) -> Scene:
+        """Return the same pixels in their corrected place."""
+        record = self.record
+        motion = "a shift" if record["model"] == "shift" else "an affine"
+        note = Remark(
+            f"Registered by {motion}: the centre moved {record['columns']:+.2f} columns and "
+            f"{record['rows']:+.2f} rows ({record['tie_points']} tie points, RMSE "
+            f"{record['rmse_pixels']:.2f} pixels)."
+        )
+        moved = scene.at(self.placement)
+        sources = (*scene.info.sources, *self.sources)
+        moved.info = moved.info.but(note, registration=record, sources=sources)
+        return moved
+
+
+def register(scene: Scene, reference: Scene, model: Motion, compute: Compute) -> Registration:
+    """Find where a scene lies, from tie points on a reference."""
     if scene.grid.crs is None or scene.info.control:
         raise InputError(
             "only a scene that is roughly in place can be registered. Use 'gcps' alone."
@@ -80,16 +106,7 @@ def register(scene: Scene, reference: Scene, model: Motion, compute: Compute) ->
         "rejected": len(windows) - agreeing,
         "rmse_pixels": fit.rmse,
     }
-    note = (
-        f"Registered by {'a shift' if fit.model == 'shift' else 'an affine'}: the centre moved "
-        f"{columns:+.2f} columns and {rows:+.2f} rows ({agreeing} tie points, RMSE "
-        f"{fit.rmse:.2f} pixels)."
-    )
-    moved_scene = scene.at(place)
-    moved_scene.info = moved_scene.info.but(
-        note, registration=record, sources=(*scene.info.sources, *reference.info.sources)
-    )
-    return moved_scene
+    return Registration(place, record, reference.info.sources)
 
 
 def _overlap(scene: Scene, reference: Scene) -> Window:

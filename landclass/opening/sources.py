@@ -14,6 +14,7 @@ from landclass.features import FeatureScene, bands_used, bind, make_feature
 from landclass.features.base import Feature
 from landclass.opening.rasters import assemble
 from landclass.opening.reading import WHOLE, Reading, reading_of_whole
+from landclass.opening.registration import Registration
 from landclass.opening.remembering import describe_as_trained
 from landclass.scenes.scene import Scene, Selected, find_band
 from landclass.scenes.stages import Joined, onto
@@ -57,7 +58,7 @@ class Stack(Joined):
             names = _stacked_names(member, scene.bands)
             origins |= {outer: (part, band) for band, outer in names.items()}
             spectral += [names[band] for band in scene.info.spectral]
-            notes += [f"{member}: {note}" for note in scene.info.notes]
+            notes += [type(note)(f"{member}: {note}") for note in scene.info.notes]
             masks += [replace(mask, name=f"{mask.name} of {member}") for mask in scene.info.masks]
             fitted += [{"member": member, **record} for record in scene.info.fitted]
         registered = {
@@ -90,14 +91,21 @@ def _stacked_names(member: str, bands: Sequence[str]) -> dict[str, str]:
 
 
 def open_source(
-    source: SourceConfig, name: str, compute: Compute, recipe: Recipe | None = None
+    source: SourceConfig,
+    name: str,
+    compute: Compute,
+    recipe: Recipe | None = None,
+    registrations: dict[str, Registration] | None = None,
 ) -> Scene:
-    """The scene as stored, with the bands that `recipe` needs, and read as it remembers."""
+    """Open a scene as stored, with the bands that `recipe` needs, and read as it remembers.
+
+    Co-registrations are kept in `registrations`, so that opening it again need not repeat them.
+    """
     recipe = recipe or Recipe()
     if not source.stack:
         product, source = describe_as_trained(source, name, reading_of_whole(recipe.readings))
         used = _used(recipe.features, list(product.layers), product.info.spectral)
-        return assemble(product, source, used, compute)
+        return assemble(product, source, used, compute, None, registrations)
     entries: dict[str, MemberConfig] = {}
     products = {}
     for member, entry in source.members().items():
@@ -119,7 +127,7 @@ def open_source(
         target = entry.register_to.to if entry.register_to else ""
         reference = None if os.path.exists(target) else members.get(os.path.basename(target))
         own = [band for band, outer in names[member].items() if outer in used]
-        members[member] = assemble(products[member], entry, own, compute, reference)
+        members[member] = assemble(products[member], entry, own, compute, reference, registrations)
     return Stack(name, members, entries)
 
 
@@ -183,7 +191,7 @@ def _corrected(
     return correct(scene, corrections, compute)
 
 
-def prepare(scene: Scene, recipe: Recipe, compute: Compute) -> FeatureScene:
+def prepare_features(scene: Scene, recipe: Recipe, compute: Compute) -> FeatureScene:
     """What both training and mapping read."""
     scene = corrected(scene, recipe, bands_used(recipe.features), compute)
     return FeatureScene(scene, [feature.measured(scene, compute) for feature in recipe.features])

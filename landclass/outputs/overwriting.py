@@ -15,6 +15,7 @@ from landclass.errors import InputError
 
 #: GDAL would read these with a new raster of the same name, so they go with the old one.
 SIDECARS = ".aux.xml", ".ovr", ".msk"
+RASTER_TAG = "LANDCLASS_RASTER"
 RECTIFIED_TAG = "LANDCLASS_RECTIFIED"
 
 _HEAD_BYTES = 64 << 20  # a mosaic's tags can be long; a search ends at its first match
@@ -32,7 +33,7 @@ class Kind:
     marks: tuple[bytes, ...]
 
     def describes(self, path: Path) -> bool:
-        """Whether landclass wrote the file at `path` as this kind of output."""
+        """Tell whether landclass wrote the file at `path` as this kind of output."""
         if not self.marks:
             return False
         try:
@@ -52,6 +53,7 @@ MODEL = Kind("model", (".json",), (rb'^\{\s*"format": \d+,\s*"landclass": ',))
 MAP = Kind("map", _TIFF, (_COG, rb'name="LANDCLASS_LEGEND"', rb'"description">class<'))
 STYLE = Kind("style", (".qml",), (rb'^<qgis version="3.28" styleCategories="Symbology">\s*<pipe>',))
 CLASS_TABLE = Kind("class table", (".xml",), (rb"^<PAMDataset", rb"<Name>Count<", rb"<Name>Class<"))
+RASTER = Kind("raster", _TIFF, (_COG, RASTER_TAG.encode()))
 RECTIFIED = Kind("rectified raster", _TIFF, (_COG, RECTIFIED_TAG.encode()))
 RESIDUALS = Kind("list of residuals", (".json",), (rb'"verified": ', rb'"leave_one_out": '))
 ACCURACY = Kind("accuracy file", (".json",), (rb'^\{\s*"format": \d+,', rb'"validation": '))
@@ -70,7 +72,17 @@ ACCURACY_FILES = {"accuracy.json": ACCURACY, "error_matrix.csv": MATRIX, "area_m
 
 
 def require_writable(outputs: Mapping[Path, Kind], inputs: Iterable[str], force: bool) -> None:
-    """Refuse unless every output may be written. Call it before the work starts."""
+    """Refuse unless every output may be written. Call it before the work starts.
+
+    Parameters
+    ----------
+    outputs : mapping
+        The kind of each file that is to be written.
+    inputs : iterable of str
+        The files and folders that are read. Not even `force` overwrites one.
+    force : bool
+        Whether to replace files that landclass did not write.
+    """
     inputs = list(inputs)
     require_not_inputs(outputs, inputs)
     for path, kind in outputs.items():
@@ -113,7 +125,7 @@ def require_not_inputs(outputs: Iterable[Path], inputs: Iterable[str]) -> None:
 
 
 def place_of(path: str | Path) -> Path:
-    """Where a path leads, with letter case ignored as Windows and macOS ignore it."""
+    """Find where a path leads, with letter case ignored as Windows and macOS ignore it."""
     return Path(os.path.realpath(path).lower())
 
 

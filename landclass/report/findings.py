@@ -1,8 +1,8 @@
 """Everything that `landclass check` and the report say about training data."""
 
 import os
-from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,37 +10,51 @@ from landclass._util.json_values import to_json
 from landclass.checks import Finding, classes, labels, scene, separability
 from landclass.classifiers import MaximumLikelihood
 from landclass.engine.compute import Compute
-from landclass.models.training import Samples, Training
-from landclass.report.thumbnail import Overview
+from landclass.features import FeatureScene
+from landclass.models.samples import Samples
+from landclass.models.training import Training
+from landclass.report.thumbnail import Thumbnail
 from landclass.scenes.probe import probe
-from landclass.scenes.scene import Scene
 
 _MOST_PAIRS = 1000
 
 
-def check(
-    training: Training | None, source: Scene, overview: Overview, compute: Compute
+# The scenes of a pool share their training data, which is judged once.
+_JUDGED: WeakKeyDictionary[Training, tuple[dict[str, Any], list[Finding]]] = WeakKeyDictionary()
+
+
+def check_training(
+    training: Training | None, features: FeatureScene, thumbnail: Thumbnail, compute: Compute
 ) -> dict[str, Any]:
-    """`source` is the corrected scene. Findings come in the order in which to act on them."""
-    result, findings = ({}, []) if training is None else _of_training(training)
-    findings = list(findings)
-    valid = ~np.isnan(overview.strange)
-    share = float(overview.strange[valid].mean()) if valid.any() else 0.0
-    places = scene.places_to_label(overview.strange == 1, overview.placement)
-    findings += scene.unrepresented(share, places, overview.placement)
-    if source.info.spectral and not source.info.units:
-        findings += scene.offset_left_in(probe(source, source.info.spectral, compute))
-    result = result | {"unrepresented": share, "places": places}
+    """Judge the training data, and how well it describes a scene.
+
+    The findings come in the order in which to act on them.
+    """
+    result: dict[str, Any] = {}
+    findings: list[Finding] = []
+    if training is not None:
+        if training not in _JUDGED:
+            _JUDGED[training] = _of_training(training)
+        result |= _JUDGED[training][0]
+        findings += _JUDGED[training][1]
+
+    outliers = thumbnail.outliers[~np.isnan(thumbnail.outliers)]
+    share = float(outliers.mean()) if len(outliers) else 0.0
+    places = scene.places_to_label(thumbnail.outliers == 1, thumbnail.placement)
+    findings += scene.unrepresented(share, places, thumbnail.placement)
+    corrected = features.source
+    if corrected.info.spectral and not corrected.info.units:
+        findings += scene.offset_left_in(probe(corrected, corrected.info.spectral, compute))
+    result |= {"unrepresented": share, "places": places}
     return dict(to_json(result | {"findings": [finding._asdict() for finding in findings]}))
 
 
-@lru_cache(1)  # the scenes of a pool share it
 def _of_training(training: Training) -> tuple[dict[str, Any], list[Finding]]:
     table, legend, every = training.table, training.learner.legend, training.samples.values()
     truths = {id(own.truth): own.truth for own in every}.values()
-    counts, units = np.bincount(table.label, minlength=len(legend)), training.units_by_class
+    counts, units = (np.array(training.model.training[key]) for key in ("pixels", "polygons"))
     noun = "point" if all(truth.is_point.all() for truth in truths) else "polygon"
-    losses = training.lost
+    losses = training.model.training["dropped"]
     result: dict[str, Any] = {
         "classes": [
             {

@@ -11,14 +11,15 @@ from landclass._util.json_values import to_json
 from landclass._util.paths import relative_to
 from landclass.accuracy.assessment import Assessment
 from landclass.config.document import as_yaml
-from landclass.grid import Grid
 from landclass.legend import Legend
-from landclass.models.training import Samples
+from landclass.maps.class_map import ClassMap
+from landclass.models.table import Table
+from landclass.models.training import Training
 from landclass.report import spectra
 from landclass.report.map_picture import map_picture
 from landclass.report.pages import write_page
 from landclass.report.residuals import residual_picture
-from landclass.report.thumbnail import Overview
+from landclass.report.thumbnail import Thumbnail
 from landclass.report.views import View, class_colours, encoded, stretched
 
 _MOST_HISTOGRAMS = 6
@@ -27,35 +28,37 @@ _MOST_HISTOGRAMS = 6
 def write_report(
     folder: Path,
     home: Path,
-    map_path: str | Path,
-    grid: Grid,
-    legend: Legend,
+    class_map: ClassMap,
     record: Mapping[str, Any],
     accuracy: Assessment | None,
-    overview: Overview | None = None,
-    samples: Samples | None = None,
+    thumbnail: Thumbnail | None = None,
+    training: Training | None = None,
     picture: bool = True,
 ) -> None:
     """Write `report.html` and, with `picture`, `map.png`. Sections without data are left out.
 
     `home` is where the files will end up. Paths are given from there, since reports get published.
     """
+    assert class_map.path is not None
+    grid, legend = class_map.grid, class_map.legend
     view, run = View(grid), to_json(record)
-    classes = class_colours(view.read(map_path), legend)
+    classes = class_colours(view.read(class_map.path), legend)
     if picture:
         pixels = np.array([entry["pixels"] for entry in run["mapped"]])
         (folder / "map.png").write_bytes(
             map_picture(classes, view, grid, legend, pixels, run["scene"])
         )
     images: dict[str, Any] = {"classes": encoded(classes)}
-    if overview:
-        planes = view.place(overview.planes, overview.placement)
+    if thumbnail:
+        planes = view.place(
+            np.vstack([thumbnail.colours, [thumbnail.outliers]]), thumbnail.placement
+        )
         images["composite"] = encoded(stretched(planes[:3]))
-        images["strange"] = encoded(
+        images["outliers"] = encoded(
             (planes[3] == 1)[..., None] * np.array([255, 0, 200, 220], np.uint8)
         )
         if fit := run["control_points"]:
-            images["residuals"] = residual_picture(fit, (overview.placement.image or grid).shape)
+            images["residuals"] = residual_picture(fit, (thumbnail.placement.image or grid).shape)
     if (folder / "confidence.tif").exists():
         from matplotlib import colormaps
 
@@ -70,17 +73,17 @@ def write_report(
         accuracy=accuracy,
         images=images,
         frame=view.grid.shape,
-        composite=overview and overview.glimpse.bands,
+        composite=thumbnail and thumbnail.bands,
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
-        spectra=samples and _spectra(samples, legend, run["check"]),
+        spectra=training and _spectra(training.table, legend, run["check"]),
         settings=as_yaml(relative_to(home, run["config"])),
     )
 
 
-def _spectra(samples: Samples, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
-    features, label = list(samples.table.planes), samples.pixels.label
-    groups = [(legend.classes[at], samples.table.values[label == at]) for at in np.unique(label)]
+def _spectra(table: Table, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
+    features, label = list(table.planes), table.label
+    groups = [(legend.classes[at], table.values[label == at]) for at in np.unique(label)]
     hardest = [
         *dict.fromkeys(name for pair in check.get("separability", ()) for name in pair["classes"])
     ]

@@ -1,99 +1,116 @@
-"""A small view of a whole scene: a colour composite, and where no class resembles it."""
+"""A thumbnail of a whole scene: a colour composite, and where no class resembles it."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 from affine import Affine
 
 from landclass.engine.compute import Compute
 from landclass.features import FeatureScene, make_feature
+from landclass.geometry.placement import Placement
 from landclass.grid import Grid, Window, compose
+from landclass.maps.classifying import LabelReader
 from landclass.models.mismatch import MismatchTest
+from landclass.outputs.writer import Piece, Reducer
 from landclass.scenes.scene import Reader, find_band
 
-_LONGEST = 1000
-_BATCH = 1 << 13
+_LONGEST = 1000  # pixels
+_BATCH = 1 << 13  # pixels
 _COMPOSITES = ("red", "green", "blue"), ("nir", "red", "green")
 
+#: A window of the thumbnail, and its (4, y, x) values.
+_Part = tuple[Window, np.ndarray]
 
-class Glimpse:
-    """Takes a window's part of the overview. `scene` has the features, then any further colours."""
 
-    def __init__(self, features: FeatureScene, likeness: MismatchTest) -> None:
-        self.bands, self.mismatch_test, self.features = (
-            _composite_bands(features),
-            likeness,
-            len(features.bands),
-        )
-        planes, self.colours = list(features.features.values()), []
-        for band in self.bands:
-            plain = [getattr(plane, "tree_", None) for plane in planes]
-            self.colours.append(plain.index(band) if band in plain else len(planes))
-            if band not in plain:
+@dataclass(frozen=True)
+class Thumbnail:
+    """Every so many pixels of a scene, with NaN where it is invalid."""
+
+    #: The (3, y, x) values of the three `bands`.
+    colours: np.ndarray
+    bands: list[str]
+    #: (y, x): 1 where no class resembles the pixel, else 0.
+    outliers: np.ndarray
+    placement: Placement
+
+
+class ThumbnailMaker:
+    """Makes a scene's `Thumbnail`: while it is mapped, as a reducer, or by a survey of its own.
+
+    `scene` is what must be loaded for that: the features, then any further colour bands.
+    """
+
+    def __init__(self, features: FeatureScene, mismatch_test: MismatchTest) -> None:
+        self._mismatch_test, self._feature_count = mismatch_test, len(features.bands)
+        self._bands = _composite_bands(features)
+        self._step = math.ceil(max(features.grid.shape) / _LONGEST)
+        planes = list(features.features.values())
+        self._colours = []
+        for band in self._bands:
+            bare_bands = [getattr(plane, "tree_", None) for plane in planes]
+            if band in bare_bands:
+                self._colours.append(bare_bands.index(band))
+            else:
+                self._colours.append(len(planes))
                 planes.append(make_feature({"name": f" {band}", "expression": band}).bind([band]))
         self.scene = FeatureScene(features.source, planes)
-        self.step = math.ceil(max(features.grid.shape) / _LONGEST)
 
-    def nodes(self, window: Window) -> Window:
-        return Window(*(-(-edge // self.step) for edge in window))
+    @property
+    def reducer(self) -> Reducer:
+        """The reducer for a map that is classified from `scene`."""
+        return Reducer(self._take_from_piece, self._combine)
 
-    def take(self, read: Reader, window: Window) -> np.ndarray:
-        nodes = self.nodes(window)
-        out = np.empty((4, *nodes.shape), np.float32)
-        for band in (
-            nodes.tiles(max(_BATCH // nodes.shape[1], 1), nodes.shape[1]) if nodes.size else ()
-        ):
-            values = self._at(read, band)
-            features = values[: self.features].reshape(self.features, -1)
-            strange = np.where(
-                np.isnan(features).any(axis=0), np.nan, self.mismatch_test.strange(features.T)
-            )
-            out[:, *band.within(nodes)] = [*values[self.colours], strange.reshape(band.shape)]
-        return out
+    def survey(self, compute: Compute) -> Thumbnail:
+        """Read the scene through for its thumbnail alone."""
+        task = partial(ThumbnailMaker._load_and_take, self)
+        return self._combine(compute.map(task, self.scene.windows(compute), "Surveying the scene"))
 
-    def _at(self, read: Reader, nodes: Window) -> np.ndarray:
-        step = self.step
+    def _take_from_piece(self, piece: Piece) -> _Part:
+        return self._take(cast(LabelReader, piece.read).features, piece.window)
+
+    def _load_and_take(self, window: Window) -> _Part:
+        return self._take(self.scene.load(window, self.scene.bands), window)
+
+    def _shrunk(self, window: Window) -> Window:
+        """Find the thumbnail's pixels that lie in a window of the scene."""
+        return Window(*(math.ceil(edge / self._step) for edge in window))
+
+    def _take(self, read: Reader, window: Window) -> _Part:
+        small = self._shrunk(window)
+        out = np.empty((4, *small.shape), np.float32)
+        if not small.size:
+            return small, out
+        width = small.shape[1]
+        for rows in small.tiles(max(_BATCH // width, 1), width):
+            values = self._read_spaced(read, rows)
+            features = values[: self._feature_count].reshape(self._feature_count, -1)
+            invalid = np.isnan(features).any(axis=0)
+            outliers = np.where(invalid, np.nan, self._mismatch_test.outliers(features.T))
+            out[:, *rows.within(small)] = [*values[self._colours], outliers.reshape(rows.shape)]
+        return small, out
+
+    def _read_spaced(self, read: Reader, small: Window) -> np.ndarray:
+        step = self._step
         # Row by row if that skips much; strips otherwise, which have less overhead.
         rows = 1 if step > 4 and not self.scene.halo else max(64 // step, 1)
         strips = (
             Window(top * step, left * step, (bottom - 1) * step + 1, (right - 1) * step + 1)
-            for top, left, bottom, right in nodes.tiles(rows, nodes.shape[1])
+            for top, left, bottom, right in small.tiles(rows, small.shape[1])
         )
         return np.concatenate([read(strip)[:, ::step, ::step].copy() for strip in strips], axis=1)
 
-
-class Overview:
-    """Filled while the scene is mapped, or by a `survey` of its own.
-
-    `planes` holds three colours, then 1 where no class resembles the scene; NaN where invalid.
-    """
-
-    def __init__(self, scene: FeatureScene, likeness: MismatchTest) -> None:
-        self.glimpse = Glimpse(scene, likeness)
-        shape, step = self.glimpse.nodes(scene.grid.window).shape, self.glimpse.step
-        self.planes = np.full((4, *shape), np.nan, np.float32)
+    def _combine(self, parts: list[_Part]) -> Thumbnail:
+        grid, step = self.scene.grid, self._step
+        whole = self._shrunk(grid.window)
+        values = np.full((4, *whole.shape), np.nan, np.float32)
+        for window, part in parts:
+            values[:, *window.within(whole)] = part
         corner = Affine(step, 0, (1 - step) / 2, 0, step, (1 - step) / 2)
-        self.placement = scene.placement.on(
-            Grid(shape, compose(scene.grid.transform, corner), scene.grid.crs)
-        )
-
-    @property
-    def strange(self) -> np.ndarray:
-        return self.planes[3]
-
-    def store(self, window: Window, values: np.ndarray) -> None:
-        self.planes[:, *self.glimpse.nodes(window).within(self.placement.grid.window)] = values
-
-    def survey(self, compute: Compute) -> None:
-        windows = self.glimpse.scene.windows(compute)
-        compute.each(
-            partial(_load_and_take, self.glimpse), windows, self.store, "Surveying the scene"
-        )
-
-
-def _load_and_take(glimpse: Glimpse, window: Window) -> np.ndarray:
-    return glimpse.take(glimpse.scene.load(window, glimpse.scene.bands), window)
+        small = Grid(whole.shape, compose(grid.transform, corner), grid.crs)
+        return Thumbnail(values[:3], self._bands, values[3], self.scene.placement.on(small))
 
 
 def _composite_bands(scene: FeatureScene) -> list[str]:

@@ -10,7 +10,7 @@ from affine import Affine
 
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Warp
-from landclass.grid import Grid, compose
+from landclass.grid import Grid, Window, compose
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, rgb
 from landclass.report.canvas import reduced
 from landclass.scenes.files import RasterFile
@@ -35,12 +35,12 @@ class View:
 
     def place(self, values: np.ndarray, placement: Placement) -> np.ndarray:
         """Float (band, y, x) values moved into the frame, with NaN around them."""
-        out = np.full((len(values), *self.grid.shape), np.nan, np.float32)
-        whole = self.grid.window
-        for part, needed, move in Warp(placement, Placement(self.grid)).plans(whole):
-            chosen = values[:, *needed.within(placement.grid.window)].astype(np.float32)
-            out[:, *part.within(whole)] = move(chosen, np.nan)
-        return out
+        warp, whole = Warp(placement, Placement(self.grid)), placement.grid.window
+
+        def read(window: Window) -> np.ndarray:
+            return values[:, *window.within(whole)].astype(np.float32)
+
+        return warp.resample(self.grid.window, read, len(values))
 
     def read(self, path: str | Path) -> np.ndarray:
         """A file's first band, from its overviews."""

@@ -1,6 +1,7 @@
 """Scenes made from other scenes: rescaled, brought onto another grid, or joined."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from landclass.grid import Grid, Window, compose, crs_name
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 
 #: Each band's gain and offset.
-Lines = Mapping[str, tuple[float, float]]
+Scaling = Mapping[str, tuple[float, float]]
 
 _MOST_SUBPIXELS = 8  # a side
 
@@ -28,19 +29,19 @@ def _rescale(planes: np.ndarray, gains: np.ndarray, offsets: np.ndarray) -> None
 
 
 class Rescaled(Stage):
-    """``gain * value + offset``; a band with no line stays as it is."""
+    """``gain * value + offset``; a band that has none stays as it is."""
 
-    def __init__(self, source: Scene, lines: Lines, info: SceneInfo | None = None) -> None:
+    def __init__(self, source: Scene, scaling: Scaling, info: SceneInfo | None = None) -> None:
         super().__init__(source, (info or source.info).but(fill=None))
-        self.lines = lines
+        self.scaling = scaling
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         read = self.source.load(window, bands)
-        lines = np.array([self.lines.get(band, (1, 0)) for band in bands], float).T
+        scaling = np.array([self.scaling.get(band, (1, 0)) for band in bands], float).T
 
         def rescaled(part: Window) -> np.ndarray:
             values = np.ascontiguousarray(read(part))
-            _rescale(values.reshape(len(bands), -1), *lines.astype(values.dtype, order="C"))
+            _rescale(values.reshape(len(bands), -1), *scaling.astype(values.dtype, order="C"))
             return values
 
         return rescaled
@@ -79,10 +80,10 @@ class Warped(Stage):
         self.aligned = False
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        n = self.parts
+        n, read = self.parts, partial(self.source.read_float32, bands=bands)
         values = np.empty((len(bands), *window.shape), np.float32)
         for tile in window.tiles(1024 // n, 2048 // n):
-            found = self._moved(Window(*(edge * n for edge in tile)), bands)
+            found = self.warp.resample(Window(*(edge * n for edge in tile)), read, len(bands))
             if n > 1:
                 shifted = [found[:, y::n, x::n] for y in range(n) for x in range(n)]
                 found = self.combine(shifted, axis=0)
@@ -92,14 +93,28 @@ class Warped(Stage):
                 values[:, *tile.within(window)] = found
         return lambda part: values[:, *part.within(window)].copy()
 
-    def _moved(self, window: Window, bands: Sequence[str]) -> np.ndarray:
-        plans = list(self.warp.plans(window))
-        if len(plans) == 1 and plans[0][0] == window:
-            return plans[0][2](self.source.read_float32(plans[0][1], bands), np.nan)
-        values = np.full((len(bands), *window.shape), np.nan, np.float32)
-        for part, needed, move in plans:
-            values[:, *part.within(window)] = move(self.source.read_float32(needed, bands), np.nan)
-        return values
+
+class Resampled(Stage):
+    """A scene on the grid on which it is delivered. Unlike `Warped`, it never averages pixels."""
+
+    def __init__(self, source: Scene, grid: Grid, resampling: Resampling = "nearest") -> None:
+        super().__init__(source, source.info.at(Placement(grid)))
+        self.grid, self.block, self.halo = grid, (512, 512), 0
+        self.warp = Warp(source.placement, Placement(grid), resampling)
+
+    def weight(self, bands: Sequence[str]) -> int:
+        return 4 * len(bands)
+
+    def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        read = partial(self.source.read, bands=bands)
+        return lambda part: self.warp.resample(part, read, len(bands))
+
+
+def on_grid(scene: Scene, grid: Grid) -> Scene:
+    """Bring a scene onto a grid by nearest neighbour, unless it lies on that grid already."""
+    if scene.placement.control is None and scene.grid == grid:
+        return scene
+    return Resampled(scene, grid)
 
 
 def onto(

@@ -4,30 +4,52 @@ import hashlib
 import json
 import os
 import platform
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from landclass import __version__
+from landclass._util.json_values import without_secrets
+from landclass._util.notes import cautions
+from landclass.accuracy.assessment import Assessment
+from landclass.engine.compute import Compute
 from landclass.errors import redact
+from landclass.maps.class_map import ClassMap
 
 _HASHED_BYTES = 4 << 20
 _SAMPLES, _SAMPLE_BYTES = 16, 16 << 10
 
 
-class Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
+class Outcome(NamedTuple):
+    """What came of one folder: the start of its `run.json`, and its accuracy if it has one."""
 
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + time.perf_counter() - start, 3)
+    record: dict[str, Any]
+    accuracy: Assessment | None
+
+
+def run_record(
+    name: str,
+    settings: dict[str, Any],
+    class_map: ClassMap,
+    notes: Sequence[str],
+    compute: Compute,
+    **details: Any,
+) -> dict[str, Any]:
+    """Describe a map and how it came about, for `run.json` and the report."""
+    record = {
+        "format": 1,
+        "scene": name,
+        "config": settings,
+        "versions": versions(),
+        **details,
+        "mapped": class_map.coverage(compute).entries(class_map.legend),
+        "notes": notes,
+        "warnings": cautions(notes),
+    }
+    return dict(without_secrets(record))
 
 
 def versions() -> dict[str, str]:
+    """Name the versions of landclass and of the libraries that could change a result."""
     import dask
     import numba
     import numpy
@@ -78,4 +100,5 @@ def fingerprint(path: str) -> dict[str, Any] | None:
 
 
 def digest(content: Any) -> str:
+    """Hash JSON values, whatever the order of their keys."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

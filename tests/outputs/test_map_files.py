@@ -75,7 +75,7 @@ def test_a_failed_run_leaves_the_last_result(project, monkeypatch):
     project.run()
     before = {path.name: path.read_bytes() for path in project.out.iterdir()}
     project.truth(frame(stripe_boxes(["water", "crop", "forest"])))
-    monkeypatch.setattr("landclass.workflow.job.write_accuracy", lambda *_: 1 / 0)
+    monkeypatch.setattr("landclass.workflow.scene_run.write_accuracy", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         project.run()
     assert {path.name: path.read_bytes() for path in project.out.iterdir()} == before

@@ -1,0 +1,106 @@
+"""The map that a model makes of a scene, computed window by window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from landclass._util.jit import compiled
+from landclass.engine.compute import Compute
+from landclass.features import planes_of
+from landclass.grid import Shape, Window
+from landclass.maps.class_map import ClassMap, code_table
+from landclass.models.model import Model
+from landclass.models.predictor import INDEX, require_able
+from landclass.scenes.scene import Scene
+
+#: The rasters that can be asked for besides the map.
+EXTRAS = "confidence", "probabilities", "distance"
+
+
+class Classified(ClassMap):
+    """A class map on the scene's own pixels, with any of the `EXTRAS`.
+
+    Parameters
+    ----------
+    features
+        The scene as the model sees it. Bands after the model's own are loaded with them, for a
+        reducer to read.
+    """
+
+    def __init__(self, features: Scene, model: Model, extras: Sequence[str] = ()) -> None:
+        require_able(model.classifier, model.predictor.spatial, extras)
+        classes = [model.legend.names[at] for at in model.trained]
+        titles = {extra: classes if extra == "probabilities" else [extra] for extra in extras}
+        footprints = [model.footprint] if model.footprint else []
+        super().__init__(features, model.legend, footprints, titles)
+        self.model = model
+        #: For each band after the first, its extra raster and its place there.
+        self.origins = {
+            extra_band(extra, title): (extra, at)
+            for extra in extras
+            for at, title in enumerate(titles[extra])
+        }
+        self.bands = ("class", *self.origins)
+
+    def window_shape(
+        self,
+        compute: Compute,
+        bands: Sequence[str] | None = None,
+        extra_bytes: int = 0,
+        halo: int = 0,
+    ) -> Shape:
+        predictor = self.model.predictor
+        output_bytes = 3 + 4 * len(self.origins)
+        working_bytes = 8 if predictor.spatial.label_reach else 0
+        if predictor.keeps_probabilities(self.extras):
+            working_bytes += 4 * len(self.model.trained)
+        extra_bytes += max(output_bytes, working_bytes)
+        return self.source.window_shape(compute, None, extra_bytes, halo + predictor.spatial.reach)
+
+    def weight(self, bands: Sequence[str]) -> int:
+        return self.source.weight(self.source.bands)
+
+    def inputs(self, bands: Sequence[str]) -> Sequence[str]:
+        return self.source.inputs(self.source.bands)
+
+    def load(self, window: Window, bands: Sequence[str]) -> "LabelReader":
+        return LabelReader(self, window, bands)
+
+
+def extra_band(extra: str, title: str) -> str:
+    """Name the band of a class map that holds one band of an extra raster."""
+    return extra if title == extra else f"{extra}: {title}"
+
+
+class LabelReader:
+    """Labels any part of a loaded window. `features` reads the pixels behind the labels."""
+
+    def __init__(self, classified: Classified, window: Window, bands: Sequence[str]) -> None:
+        model = classified.model
+        self._classified, self._bands = classified, bands
+        self._planes = len(planes_of(model.recipe.features))
+        self._codes = code_table(model.legend)[model.positions]
+        self.features = model.predictor.load(classified.source, window)
+
+    def __call__(self, part: Window) -> np.ndarray:
+        classified, origins = self._classified, self._classified.origins
+        extras = {origins[band][0] for band in self._bands if band in origins}
+        found = classified.model.predictor.label(classified.source, self._read_own, part, extras)
+        out = np.empty((len(self._bands), *part.shape), np.float32)
+        for plane, band in zip(out, self._bands):
+            if band in origins:
+                extra, at = origins[band]
+                plane[:] = found[extra][at]
+            else:
+                _look_up(self._codes, np.ascontiguousarray(found[INDEX][0]), plane)
+        return out
+
+    def _read_own(self, part: Window) -> np.ndarray:
+        return self.features(part)[: self._planes]
+
+
+@compiled
+def _look_up(table: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            out[y, x] = table[index[y, x]]

@@ -1,0 +1,130 @@
+"""The samples of one scene: its labelled pixels, with their features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from landclass._util.wording import LOSSES
+from landclass.engine.compute import Compute
+from landclass.errors import InputError, listing, plural
+from landclass.features import FeatureScene, bands_used
+from landclass.geometry.placement import Placement
+from landclass.legend import Legend
+from landclass.models.learner import Learner
+from landclass.models.mismatch import origins_of
+from landclass.models.table import Surroundings, Table
+from landclass.scenes.probe import probe, values_at
+from landclass.scenes.scene import Scene
+from landclass.truth.pixels import LabelledPixels, label_pixels
+from landclass.truth.reading import Truth
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The usable labelled pixels of one scene, and all else that a model needs of it."""
+
+    truth: Truth
+    pixels: LabelledPixels
+    table: Table
+    #: A probe of the whole scene, and its units and sensors.
+    probe: np.ndarray
+    origins: list[dict[str, Any]]
+    placement: Placement
+    #: How far the features reach, in pixels.
+    halo: int
+    #: All labelled pixels, also those on nodata.
+    drawn: LabelledPixels
+
+
+def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0) -> LabelledPixels:
+    """Find the pixels of a scene that the training data labels."""
+    return label_pixels(
+        truth, legend.positions(truth.labels), len(legend), scene.placement, erode=erode
+    )
+
+
+def _why_empty(position: int, scene: FeatureScene, pixels: LabelledPixels, compute: Compute) -> str:
+    own = pixels.only(pixels.label == position)
+    if not len(own):
+        causes = [LOSSES[cause][1] for cause, counts in pixels.lost.items() if counts[position]]
+        return (
+            f"its pixels are all {' or '.join(causes)}"
+            if causes
+            else "its polygons cover no pixel centre in the scene"
+        )
+    bands = bands_used(list(scene.features.values()))
+    missing = np.isnan(values_at(scene.source, own.row, own.column, compute, bands))
+    guilty = missing.all(axis=0) if missing.all(axis=0).any() else missing.any(axis=0)
+    return (
+        f"its {plural(len(own), 'pixel')} are nodata or masked in band "
+        f"{listing(np.array(bands)[guilty])}"
+    )
+
+
+def loss_notes(role: str, pixels: LabelledPixels, names: Sequence[str]) -> list[str]:
+    """Say how many training or test pixels of each class were left out, and why."""
+    notes = []
+    for cause, counts in pixels.lost.items():
+        if counts.any():
+            by_class = listing(
+                (f"{name} {count:,}" for name, count in zip(names, counts) if count), 8
+            )
+            notes.append(
+                f"Left out {plural(int(counts.sum()), role + ' pixel')} {LOSSES[cause][1]} "
+                f"({by_class})."
+            )
+    if (step := pixels.step.max(initial=1)) > 1:
+        notes.append(
+            f"The largest {role} polygons were thinned, to as little as one row and column in "
+            f"{step}."
+        )
+    return notes
+
+
+def take_samples(
+    scene: FeatureScene,
+    truth: Truth,
+    pixels: LabelledPixels,
+    learner: Learner,
+    required: bool = True,
+    share: float = 1,
+) -> Samples:
+    """Read the features at the labelled pixels, and leave out those that are invalid.
+
+    If `required`, a class of the truth that is left with no pixel is an error. `share` is this
+    scene's part in a pool of scenes.
+    """
+    legend, compute = learner.legend, learner.compute
+    values = values_at(scene, pixels.row, pixels.column, compute)
+    valid = ~np.isnan(values).any(axis=1)
+    usable = pixels.only(valid, "nodata")
+    if required and len(empty := np.setdiff1d(legend.positions(truth.labels), usable.label)):
+        reasons = (
+            f"class '{legend.names[at]}' has no usable pixel: "
+            f"{_why_empty(at, scene, pixels, compute)}"
+            for at in empty[:5]
+        )
+        raise InputError(f"{truth.name}: {'; '.join(reasons)}. {ignore_advice(legend, empty)}")
+    near = None
+    if learner.needs_surroundings:
+        near = Surroundings.read(
+            scene, usable, getattr(learner.classifier, "seed", 0), share, compute
+        )
+    part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
+    place = np.column_stack([usable.row, usable.column])
+    table = Table(scene.bands, values[valid], usable.label, part, usable.unit, place, near)
+    seen = probe(scene, scene.bands, compute)
+    seen = seen[:: round(1 / share)].copy()
+    origins = origins_of(scene)
+    return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels)
+
+
+def ignore_advice(legend: Legend, positions: np.ndarray) -> str:
+    """Tell the user what to do about classes that have no usable pixel."""
+    labels = (label for at in positions for label in legend.classes[at].parts or [legend.names[at]])
+    return (
+        f"Add training data for it, or leave it out with 'ignore: [{listing(labels)}]' under "
+        "'training'."
+    )

@@ -1,0 +1,120 @@
+"""One scene's way from its config to a folder of results."""
+
+from pathlib import Path
+from typing import Any
+
+from landclass._util.stopwatch import Stopwatch
+from landclass.accuracy.assessment import Assessment
+from landclass.engine.compute import Compute
+from landclass.maps.class_map import ClassMap
+from landclass.maps.unmapped import unmapped_ground
+from landclass.maps.writing import write_map
+from landclass.models.training import Training
+from landclass.outputs.tables import write_accuracy
+from landclass.report.findings import check_training
+from landclass.report.thumbnail import Thumbnail, ThumbnailMaker
+from landclass.scenes.masks import masked_shares, share_notes
+from landclass.workflow import steps
+from landclass.workflow.record import Outcome, run_record
+
+
+def run_scene(
+    opened: steps.Opened,
+    settings: dict[str, Any],
+    folder: Path,
+    compute: Compute,
+    stopwatch: Stopwatch,
+    pool: Training | None = None,
+) -> Outcome:
+    """Prepare, fit, map, assess and report one scene, into an empty folder.
+
+    Parameters
+    ----------
+    settings
+        The scene's config, as `run.json` holds it.
+    pool
+        What was learned from all scenes of a batch, if this one is among them.
+    """
+    with stopwatch("corrections"):
+        prepared = steps.prepare(opened, compute)
+    with stopwatch("train"):
+        fitted = steps.fit(prepared, compute, pool)
+    fitted.model.write(folder / "model.json")
+
+    wants_report = settings["output"]["report"]
+    written, thumbnail = _map(fitted, folder / "classes.tif", wants_report, compute, stopwatch)
+
+    with stopwatch("assess"):
+        accuracy, notes = steps.assess(fitted, written, compute)
+        if accuracy:
+            write_accuracy(folder, accuracy)
+        record = _describe(fitted, written, settings, notes, compute)
+
+    if thumbnail:
+        with stopwatch("report"):
+            record["check"] = check_training(fitted.training, prepared.features, thumbnail, compute)
+            _report(folder, written, record, accuracy, thumbnail, fitted.training)
+    return Outcome(record | {"seconds": stopwatch.seconds}, accuracy)
+
+
+def check_scene_data(fitted: steps.Fitted, compute: Compute) -> dict[str, Any]:
+    """Judge a scene and its training data without mapping it."""
+    features = fitted.prepared.features
+    thumbnail = ThumbnailMaker(features, fitted.model.mismatch_test).survey(compute)
+    findings = check_training(fitted.training, features, thumbnail, compute)
+    return findings | {"notes": list(fitted.notes)}
+
+
+def _map(
+    fitted: steps.Fitted, path: Path, with_thumbnail: bool, compute: Compute, stopwatch: Stopwatch
+) -> tuple[ClassMap, Thumbnail | None]:
+    grid = fitted.prepared.opened.grid
+    if not with_thumbnail:
+        return write_map(steps.classify(fitted), grid, path, compute, (), stopwatch)[0], None
+    maker = ThumbnailMaker(fitted.prepared.features, fitted.model.mismatch_test)
+    class_map = steps.classify(fitted, maker.scene)
+    written, (thumbnail,) = write_map(class_map, grid, path, compute, [maker.reducer], stopwatch)
+    return written, thumbnail
+
+
+def _describe(
+    fitted: steps.Fitted,
+    written: ClassMap,
+    settings: dict[str, Any],
+    accuracy_notes: list[str],
+    compute: Compute,
+) -> dict[str, Any]:
+    scene, features, model = fitted.prepared.opened.scene, fitted.prepared.features, fitted.model
+    info = features.info
+    masked = masked_shares(info.masks, compute)
+    return run_record(
+        scene.info.name,
+        settings,
+        written,
+        [*share_notes(masked), *fitted.notes, *accuracy_notes],
+        compute,
+        unmapped=unmapped_ground(written, [scene], compute, features, masked),
+        features=model.classifier.features_,
+        reach=fitted.reach,
+        scaling=info.scaling,
+        masked=masked,
+        registration=info.registration,
+        corrections=info.fitted,
+        control_points=info.control.report() if info.control else None,
+        training=model.training,
+        selection=model.predictor.selection,
+    )
+
+
+def _report(
+    folder: Path,
+    written: ClassMap,
+    record: dict[str, Any],
+    accuracy: Assessment | None,
+    thumbnail: Thumbnail,
+    training: Training | None,
+) -> None:
+    from landclass.report.scene_report import write_report  # it imports matplotlib
+
+    home = Path(record["config"]["output"]["directory"]) / record["scene"]
+    write_report(folder, home, written, record, accuracy, thumbnail, training)

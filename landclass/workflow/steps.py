@@ -1,0 +1,240 @@
+"""The steps from a scene to its map and accuracy: open, prepare, fit, classify and assess.
+
+Each takes values and returns a value with its notes. The command line, the runner of configs and
+the Python interface all call these.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from landclass.accuracy.assessment import Assessment
+from landclass.assessment.cross_validation import cross_validate
+from landclass.assessment.independence import Trained
+from landclass.assessment.testing import TestSet, assess_map, locate_test
+from landclass.classifiers import MaximumLikelihood
+from landclass.config.schema import GridConfig, Method
+from landclass.engine.compute import Compute
+from landclass.errors import InputError, NoPixels
+from landclass.features import Feature, FeatureScene
+from landclass.geometry.placement import Placement
+from landclass.grid import Grid
+from landclass.legend import Legend
+from landclass.maps.class_map import ClassMap
+from landclass.maps.classifying import Classified
+from landclass.maps.delivery import output_grid
+from landclass.models.learner import Learner
+from landclass.models.model import Model
+from landclass.models.predictor import require_able
+from landclass.models.samples import Samples, locate_training, take_samples
+from landclass.models.training import Training, make_learner, train
+from landclass.opening.sources import Recipe, complete, prepare_features
+from landclass.scenes.scene import Scene
+from landclass.spatial import Spatial
+from landclass.truth.pixels import LabelledPixels
+from landclass.truth.reading import Truth
+
+_NO_TEST_PIXEL = "No usable test pixel lies on this scene."
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a scene may share with others, read once for all."""
+
+    legend: Legend
+    training: Truth | None = None
+    test: Truth | None = None
+    model: Model | None = None
+    #: Whether other scenes have the same test data, which may then well miss this one.
+    test_is_shared: bool = False
+    #: Whether other scenes could lend training data to one that has none.
+    in_batch: bool = False
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A scene with all that can be checked without reading it through."""
+
+    scene: Scene
+    method: Method
+    inputs: Inputs
+    recipe: Recipe
+    #: The grid on which its map is delivered, and the extra rasters that go with it.
+    grid: Grid
+    extras: Sequence[str]
+    labelled: LabelledPixels | None
+    test: TestSet | None
+    #: Why shared test data has no pixel on this scene.
+    test_missed: str | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A scene corrected and turned into features, which are still lazy."""
+
+    opened: Opened
+    features: FeatureScene
+
+    @property
+    def recipe(self) -> Recipe:
+        """The recipe, with what its features took from the scene."""
+        return replace(self.opened.recipe, features=self.features.asked)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The model for one scene, with the training behind it unless it was a saved one."""
+
+    prepared: Prepared
+    model: Model
+    training: Training | None
+    notes: Sequence[str]
+
+    @property
+    def reach(self) -> int:
+        """How many pixels the windows of hooks, texture and smoothing reach."""
+        return self.prepared.features.halo + self.model.predictor.spatial.window_reach
+
+
+def recipe_for(method: Method, saved: Model | None, features: Sequence[Feature] = ()) -> Recipe:
+    """Give the recipe that a scene is to be opened by. `features` are those of its pool."""
+    recipe = saved.recipe if saved else Recipe(features or method.features or ())
+    if method.corrections is None:
+        return recipe
+    return replace(recipe, corrections=method.corrections, members={})
+
+
+def check_scene(
+    scene: Scene,
+    recipe: Recipe,
+    method: Method,
+    inputs: Inputs,
+    delivery: GridConfig,
+    extras: Sequence[str] = (),
+) -> Opened:
+    """Hold a scene against its recipe, its method and its truth, before any long step."""
+    saved = inputs.model
+    classifier = saved.classifier if saved else method.classifier or MaximumLikelihood()
+    spatial = method.spatial or (saved.predictor.spatial if saved else Spatial())
+    require_able(classifier, spatial, extras)
+    recipe = complete(recipe, scene)
+    grid = output_grid(scene.placement, delivery)
+    labelled = _locate_training(scene, method, inputs)
+    test, test_missed = None, None
+    if inputs.test and method.test:
+        try:
+            test = locate_test(inputs.test, method.test, inputs.legend, Placement(grid))
+        except NoPixels as error:
+            if not inputs.test_is_shared:
+                raise
+            test_missed = str(error)
+    return Opened(scene, method, inputs, recipe, grid, extras, labelled, test, test_missed)
+
+
+def _locate_training(scene: Scene, method: Method, inputs: Inputs) -> LabelledPixels | None:
+    if not (inputs.training and method.training):
+        return None
+    try:
+        return locate_training(inputs.training, inputs.legend, scene, method.training.erode)
+    except NoPixels as error:
+        if method.training.scope == "batch" and inputs.in_batch:
+            return None
+        hint = " To map it by other scenes' training data, set 'scope: batch'."
+        raise InputError(f"{error}{hint if inputs.in_batch else ''}") from None
+
+
+def prepare(opened: Opened, compute: Compute) -> Prepared:
+    """Fit the scene's corrections, and set up its features."""
+    return Prepared(opened, prepare_features(opened.scene, opened.recipe, compute))
+
+
+def learner_for(prepared: Prepared, compute: Compute) -> Learner:
+    """Gather what is to be learned from a scene's samples."""
+    opened = prepared.opened
+    classifier = opened.method.classifier or MaximumLikelihood()
+    spatial = opened.method.spatial or Spatial()
+    return make_learner(opened.inputs.legend, prepared.features.asked, classifier, spatial, compute)
+
+
+def read_samples(prepared: Prepared, learner: Learner, share: float = 1) -> Samples | None:
+    """Read the scene's training pixels, if it has any. `share` is its part in a pool."""
+    opened = prepared.opened
+    truth, config = opened.inputs.training, opened.method.training
+    if truth is None or config is None or opened.labelled is None:
+        return None
+    needs_every_class = config.scope is None
+    return take_samples(
+        prepared.features, truth, opened.labelled, learner, needs_every_class, share
+    )
+
+
+def fit(prepared: Prepared, compute: Compute, pool: Training | None = None) -> Fitted:
+    """Find the scene's model: a saved one, that of its `pool`, or one trained on it now.
+
+    A model that has not seen this scene is refused if it plainly does not fit.
+    """
+    opened, features = prepared.opened, prepared.features
+    name, saved, training = opened.scene.info.name, opened.inputs.model, pool
+    if saved is not None:
+        model = saved.with_spatial(opened.method.spatial)
+    else:
+        if training is None:
+            learner = learner_for(prepared, compute)
+            samples = read_samples(prepared, learner)
+            assert samples is not None  # `check_scene` has refused a scene without any
+            training = train({name: samples}, learner, prepared.recipe)
+        model = training.model
+
+    notes = list(features.info.notes)
+    if opened.test_missed:
+        notes.append(_NO_TEST_PIXEL)
+    if training is None or name not in training.samples:
+        allow = bool(opened.method.allow_mismatch)
+        notes += model.mismatch_test.require(features, allow, compute)
+    if training is not None:
+        notes += model.notes
+    return Fitted(prepared, replace(model, recipe=prepared.recipe), training, notes)
+
+
+def apply_saved(
+    model: Model,
+    scene: Scene,
+    method: Method,
+    delivery: GridConfig,
+    extras: Sequence[str],
+    compute: Compute,
+) -> Fitted:
+    """Take a scene through the steps up to `fit`, for a model that is already trained."""
+    inputs = Inputs(model.legend, model=model)
+    opened = check_scene(scene, model.recipe, method, inputs, delivery, extras)
+    return fit(prepare(opened, compute), compute)
+
+
+def classify(fitted: Fitted, features: Scene | None = None) -> Classified:
+    """Give the scene's map, still lazy. `features` may add bands to the prepared ones."""
+    prepared = fitted.prepared
+    return Classified(features or prepared.features, fitted.model, prepared.opened.extras)
+
+
+def assess(
+    fitted: Fitted, written: ClassMap, compute: Compute
+) -> tuple[Assessment | None, list[str]]:
+    """Measure the written map on the test data or, without any, cross-validate its model."""
+    opened, training, notes = fitted.prepared.opened, fitted.training, []
+    if opened.test:
+        trained = Trained(training.grounds, fitted.reach) if training else None
+        try:
+            accuracy = assess_map(written, opened.test, compute, trained)
+            return accuracy, accuracy.notes
+        except NoPixels:
+            if not opened.inputs.test_is_shared:
+                raise
+            notes.append(_NO_TEST_PIXEL)
+
+    name = opened.scene.info.name
+    if training is None or name not in training.samples:
+        return None, notes
+    samples, folds = training.samples[name], training.fit_folds(name)
+    accuracy = cross_validate(
+        fitted.prepared.features, samples, written.legend, folds, opened.grid.crs, compute
+    )
+    return accuracy, [*notes, *accuracy.notes]
