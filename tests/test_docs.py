@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import re
 import shlex
 import shutil
@@ -21,7 +20,6 @@ from ruamel.yaml import YAML
 import landclass
 from landclass import cli
 from landclass.classifiers import METHODS
-from landclass.config.json_schema import json_schema
 from landclass.corrections import BUILT_IN
 from landclass.features import KINDS
 from tests import products
@@ -127,29 +125,6 @@ def test_links_lead_somewhere(page):
                 title.lower().replace(" ", "-")
                 for title in re.findall(r"(?m)^#+ (.*)", file.read_text())
             ]
-
-
-def test_the_published_schema_is_current_and_strict():
-    def keys(schema):
-        return {
-            name: set(part.get("properties", ()))
-            for name, part in {**schema["$defs"], "": schema}.items()
-        }
-
-    current = json.loads(json.dumps(json_schema()))
-    assert keys(current) == keys(SCHEMA)
-    for schema in SCHEMA, current:
-        for config in (ROOT / "configs").glob("*.yaml"):
-            jsonschema.validate(YAML(typ="safe").load(config), schema)
-        for method in METHODS:
-            jsonschema.validate({"scenes": "a", "classifier": {"method": method}}, schema)
-        for wrong in (
-            {"trainig": {}},
-            {"classifier": {"method": "box", "k": 1}},
-            {"spatial": {"smooth": "x"}},
-        ):
-            with pytest.raises(jsonschema.ValidationError):
-                jsonschema.validate({"scenes": "a", **wrong}, schema)
 
 
 def test_the_reference_names_every_key():

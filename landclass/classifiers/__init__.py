@@ -53,17 +53,29 @@ __all__ = [
 ]
 
 
-def make_classifier(spec: Any, folder: Path | None = Path()) -> Method:
-    """An unfitted classifier from a method's name, or from a mapping with `method` and options."""
+def make_classifier(spec: Any, folder: Path | None = None) -> Method:
+    """Make one of `METHODS`, and refuse a bad option at once.
+
+    `landclass.estimators.make_classifier` takes users' own estimators as well.
+
+    Parameters
+    ----------
+    spec : str, mapping or Method
+        A method's name, a mapping with `method` and options, or a method, which is copied.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import make_classifier
+    >>> make_classifier({"method": "box", "coverage": 0.9})
+    Box(standardise=True, coverage=0.9)
+    """
     if isinstance(spec, Method):
-        return spec
+        return spec.checked()
     options = dict(spec) if isinstance(spec, Mapping) else {"method": spec}
     method = str(options.pop("method", MaximumLikelihood.method))
-    kind = METHODS.get(
-        method.lower().replace("-", "_").replace(" ", "_").replace("neighbor", "neighbour")
-    )
-    if kind is None:
+    name = method.lower().replace("-", "_").replace(" ", "_").replace("neighbor", "neighbour")
+    if name not in METHODS:
         raise InputError(f"'{method}' is not a method. {choices(method, METHODS)}")
     if "standardize" in options:
         options["standardise"] = options.pop("standardize")
-    return kind.from_options(method, options)
+    return METHODS[name].from_options(method, options)

@@ -1,83 +1,68 @@
-"""What every classifier offers: `fit` and `predict` on tables, `score_pixels` on planes of pixels."""
+"""What every classifier offers: `fit` and `predict` on tables, and `score_pixels` on planes."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field
 
-from landclass._util.settings import Settings, Whole
-from landclass.errors import InputError
+from landclass.classifiers.method import Method, Seed
+from landclass.classifiers.scores import Scores, Verdict
+from landclass.classifiers.tables import column_names, feature_table, label_column
+from landclass.errors import InputError, LandclassWarning, listing, plural
 
+__all__ = ["Classifier", "Method", "Scores", "Seed", "Verdict", "spreads", "thinned"]
 
-class Scores(NamedTuple):
-    """For n pixels and K classes.
-
-    `winner` is (n,) uint16: a class's position, K if unclassified, K + 1 if invalid. The others
-    are float32, NaN where invalid, and empty unless asked for: `probabilities` is (K, n) and
-    `distance` (n,), to the winning class.
-    """
-
-    winner: np.ndarray
-    probabilities: np.ndarray
-    distance: np.ndarray
-
-    @classmethod
-    def blank(cls, count: int, classes: int, probabilities: bool, distance: bool) -> "Scores":
-        return cls(
-            np.empty(count, np.uint16),
-            np.empty((classes * probabilities, count), np.float32),
-            np.empty(count * distance, np.float32),
-        )
+_ROWS_AT_ONCE = 1 << 14
 
 
-class Verdict(NamedTuple):
-    """A rule's float64 answer for n valid pixels: (n,), (K, n), (K, n) and (n,) booleans."""
-
-    winner: np.ndarray
-    probabilities: np.ndarray | None = None
-    distances: np.ndarray | None = None
-    rejected: np.ndarray | None = None
-
-
-Seed = Annotated[Whole, Field(ge=0, lt=1 << 32)]
+class NoProbabilities(InputError, AttributeError):
+    """Being an `AttributeError`, it makes ``hasattr(classifier, "predict_proba")`` false."""
 
 
 def spreads(X: np.ndarray, standardise: bool) -> np.ndarray:
-    """What to divide each feature by."""
-    return np.where(standardise & (np.ptp(X, axis=0) > 0), X.std(axis=0), 1)
+    """Return what to divide each feature by: its standard deviation, or 1."""
+    if not standardise:
+        return np.ones(X.shape[1])
+    varies = np.ptp(X, axis=0) > 0
+    return np.where(varies, X.std(axis=0), 1)
 
 
 def thinned(y: np.ndarray, most: np.ndarray, seed: int) -> np.ndarray:
-    """The ascending positions of at most ``most[k]`` random samples of each class k."""
+    """Draw at most ``most[k]`` random samples of each class k, and return their rows in order."""
     rng = np.random.default_rng(seed)
-    return np.sort(
-        np.concatenate([rng.permutation(np.flatnonzero(y == k))[:n] for k, n in enumerate(most)])
-    )
-
-
-@dataclasses.dataclass(kw_only=True, eq=False)
-class Method(Settings):
-    """A way of learning, as a config's `classifier` names it. Its fields are its options."""
-
-    method: ClassVar[str]
-    has_probabilities = True
-    has_distance = False
-
-    def files(self) -> list[str]:
-        """List the files of user's code that its results depend on."""
-        return []
+    drawn = [rng.permutation(np.flatnonzero(y == k))[:count] for k, count in enumerate(most)]
+    return np.sort(np.concatenate(drawn))
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
 class Classifier(Method):
-    """Subclasses write `_fit`, `_decide` and, if the state needs preparing, `_restore`.
+    """A rule that is learned from a table of samples. It is a scikit-learn estimator too.
 
-    After fitting, `classes_` holds the labels, `state_` the arrays that `model.json` stores, and
-    `notes_` sentences about anything that was adjusted.
+    Subclasses write `_fit`, `_decide` and, if the state needs preparing, `_restore`.
+
+    Attributes
+    ----------
+    classes_ : (classes,) array
+        The sorted labels.
+    features_ : list of str
+        The features' names.
+    state_ : dict of arrays
+        What was learned, as `model.json` stores it.
+    notes_ : list of str
+        Sentences about anything that was adjusted.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import MinimumDistance
+    >>> classifier = MinimumDistance().fit([[1], [2], [8], [9]], ["water", "water", "sand", "sand"])
+    >>> classifier.predict([[3], [7]]).tolist()
+    ['water', 'sand']
     """
+
+    _estimator_type = "classifier"  # read by scikit-learn before 1.6
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         """Learn the state from float64 (samples, features) and class positions."""
@@ -99,30 +84,61 @@ class Classifier(Method):
         features: Sequence[str] | None = None,
         whole: Sequence[int] | None = None,
     ) -> Self:
-        """Learn from (samples, features) and one label a sample.
+        """Learn from samples, and return the classifier itself.
 
-        `names`, in the order of the sorted labels, and `features` are used in messages. `whole`
-        gives each of those labels an ascending class number; labels that share one are merged.
+        Parameters
+        ----------
+        X : (samples, features) array
+            A row with a NaN is nodata: it is left out, with a warning.
+        y : (samples,) array
+            Each sample's label.
+        names : sequence of str, optional
+            The classes' names, in the order of the sorted labels.
+        features : sequence of str, optional
+            The features' names, for messages.
+        whole : sequence of int, optional
+            An ascending class number for each sorted label. Labels that share one are merged.
         """
-        X, y = np.asarray(X, np.float64), np.asarray(y)
-        if X.ndim != 2 or y.shape != X.shape[:1]:
-            raise InputError(
-                f"X should be (samples, features) and y (samples,): {X.shape}, {y.shape}."
-            )
-        if not np.isfinite(X).all():
-            raise InputError("the samples hold NaN or infinity. Remove those rows.")
-        self.classes_, positions = np.unique(y, return_inverse=True)
-        self.names_ = list(names or map(str, self.classes_))
-        self.features_ = list(features or (f"feature {n + 1}" for n in range(X.shape[1])))
-        self.notes_: list[str] = []
-        self.whole_ = np.arange(len(self.classes_))
+        fitted = self.checked()  # the user's own options must stay as they were given
+        columns = column_names(X)
+        table = feature_table(X).astype(np.float64, copy=False)
+        fitted.classes_, positions = np.unique(label_column(y, len(table)), return_inverse=True)
+        fitted.names_ = list(names or map(str, fitted.classes_))
+        numbered = [f"feature {number + 1}" for number in range(table.shape[1])]
+        fitted.features_ = list(features or columns or numbered)
+        fitted.notes_ = []
+        fitted.whole_ = np.arange(len(fitted.classes_))
         if whole is not None:
-            self.classes_, self.whole_ = np.unique(whole, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("a classifier needs at least two classes. Add samples of another.")
-        self.state_ = self._fit(X, positions)
-        self._restore()
+            fitted.classes_, fitted.whole_ = np.unique(whole, return_inverse=True)
+        if len(fitted.classes_) < 2:
+            raise InputError(
+                "a classifier needs at least two classes, and the samples hold "
+                f"{plural(len(fitted.classes_), 'class')}. Add samples of another."
+            )
+        fitted.state_ = fitted._fit(*fitted._without_nodata(table, positions))
+        fitted._restore()
+        self._adopt(fitted)
+        vars(self).pop("feature_names_in_", None)
+        if columns:
+            self.feature_names_in_ = np.array(columns, object)
         return self
+
+    def _without_nodata(self, X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        valid = np.isfinite(X).all(axis=1)
+        if valid.all():
+            return X, y
+        if lost := [self.names_[position] for position in np.setdiff1d(y, y[valid])]:
+            raise InputError(
+                f"every sample of {listing(lost)} holds NaN or infinity. Remove those rows."
+            )
+        note = f"Left out {plural(int(np.sum(~valid)), 'sample')} with NaN or infinity."
+        self.notes_.append(note)
+        warnings.warn(note, LandclassWarning, stacklevel=3)
+        return X[valid], y[valid]
+
+    def _adopt(self, fitted: Self) -> None:
+        """Take over all that a checked copy has learned, but not its converted options."""
+        vars(self).update(vars(fitted) | self.get_params())
 
     def score_pixels(
         self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
@@ -134,43 +150,33 @@ class Classifier(Method):
         if valid.all():
             self._settle(pixels, slice(None), scores)
         else:
-            scores.winner[:], scores.probabilities[:], scores.distance[:] = (
-                classes + 1,
-                np.nan,
-                np.nan,
-            )
+            scores.winner[:] = classes + 1
+            scores.probabilities[:] = np.nan
+            scores.distance[:] = np.nan
             self._settle(pixels, np.flatnonzero(valid), scores)
         return scores
 
     def distance_to(self, pixels: np.ndarray, index: np.ndarray) -> np.ndarray:
-        """From (features, n) pixels to given classes; for an unclassified one, as in `score_pixels`."""
-        found, valid = np.full(len(index), np.nan), index <= len(self.classes_)
+        """Measure from (features, n) pixels to the classes in `index`, coded as `Scores.winner`."""
+        distances = np.full(len(index), np.nan)
+        valid = index <= len(self.classes_)
         if valid.any():
-            found[valid] = _distance(self._verdict(pixels[:, valid]), index[valid])
-        return found
+            distances[valid] = self._verdict(pixels[:, valid]).distance_to(index[valid])
+        return distances
 
     def _verdict(self, pixels: np.ndarray) -> Verdict:
-        """`_decide`, with the parts of merged classes brought together."""
-        winner, shares, distances, rejected = verdict = self._decide(
-            pixels.astype(np.float64, order="C").T
-        )
-        tables = [table for table in (shares, distances) if table is not None]
-        if len(self.whole_) == len(self.classes_) or any(
-            len(table) == len(self.classes_) for table in tables
-        ):
-            return verdict
-        first = np.searchsorted(self.whole_, range(len(self.classes_)))
-        shares = None if shares is None else np.add.reduceat(shares, first)
-        distances = None if distances is None else np.minimum.reduceat(distances, first)
-        return Verdict(
-            self.whole_[winner] if shares is None else shares.argmax(axis=0),
-            shares,
-            distances,
-            rejected,
-        )
+        """Decide (features, n) pixels, and bring the parts of merged classes together."""
+        verdict = self._decide(pixels.astype(np.float64, order="C").T)
+        classes = len(self.classes_)
+        has_parts = len(self.whole_) > classes
+        if has_parts and classes not in verdict.class_counts:  # Gaussian rules merge by themselves
+            return verdict.merged(self.whole_)
+        return verdict
 
     def _settle(self, pixels: np.ndarray, which: np.ndarray | slice, scores: Scores) -> None:
-        if not (pixels := pixels[:, which]).size:
+        """Fill in the scores of some valid pixels, in float64."""
+        pixels = pixels[:, which]
+        if not pixels.size:
             return
         verdict = self._verdict(pixels)
         index = verdict.winner
@@ -180,33 +186,85 @@ class Classifier(Method):
         if scores.probabilities.size:
             scores.probabilities[:, which] = verdict.probabilities
         if scores.distance.size:
-            scores.distance[which] = _distance(verdict, index)
+            scores.distance[which] = verdict.distance_to(index)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Each row's label. An unclassified or NaN row gets -1, or "" among text labels."""
-        other: Any = "" if self.classes_.dtype.kind in "OU" else -1
+        """Label (samples, features). An unclassified or NaN row gets -1, or "" among text."""
         index = np.concatenate([scores.winner for scores in self._score_rows(X, False)])
         if (index < len(self.classes_)).all():
             return self.classes_[index]
-        return np.concatenate([self.classes_, [other, other]])[index]
+        no_label: Any = "" if self.classes_.dtype.kind in "OU" else -1
+        return np.concatenate([self.classes_, [no_label, no_label]])[index]
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """(samples, classes) posterior probabilities, in the order of `classes_`."""
+    @property
+    def predict_proba(self) -> Callable[[ArrayLike], np.ndarray]:
+        """``predict_proba(X)`` gives (samples, classes) probabilities, in the order of `classes_`.
+
+        A method without probabilities lacks the attribute, which is how scikit-learn tells.
+        """
         if not self.has_probabilities:
-            raise InputError(f"{self.method} gives no probabilities. Use another method.")
-        return np.hstack([scores.probabilities for scores in self._score_rows(X, True)]).T
+            raise NoProbabilities(f"{self.method} gives no probabilities. Use another method.")
+
+        def predict_proba(X: ArrayLike) -> np.ndarray:  # scikit-learn's scorers read this name
+            return np.hstack([scores.probabilities for scores in self._score_rows(X, True)]).T
+
+        return predict_proba
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of the rows of `X` that get their label in `y`, from 0 to 1."""
+        predicted = self.predict(X)
+        right = predicted == label_column(y, len(predicted))
+        return float(np.average(right, weights=sample_weight))  # type: ignore[arg-type]
 
     def _score_rows(self, X: ArrayLike, probabilities: bool) -> list[Scores]:
-        X = np.asarray(X)
-        if X.ndim != 2 or X.shape[1] != len(self.features_):
-            raise InputError(f"X should be (samples, {len(self.features_)}), but is {X.shape}.")
-        kind, rows = np.result_type(X.dtype, np.float32), 1 << 14
-        return [
-            self.score_pixels(np.ascontiguousarray(X[start : start + rows].T, kind), probabilities)
-            for start in range(0, max(len(X), 1), rows)
-        ]
+        table = self._table_to_predict(X)
+        dtype = np.result_type(table.dtype, np.float32)
+        scores = []
+        for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
+            pixels = np.ascontiguousarray(table[start : start + _ROWS_AT_ONCE].T, dtype)
+            scores.append(self.score_pixels(pixels, probabilities))
+        return scores
+
+    def _table_to_predict(self, X: ArrayLike) -> np.ndarray:
+        name = type(self).__name__
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {name} is not fitted yet. Call 'fit' first.")
+        columns, expected = column_names(X), list(getattr(self, "feature_names_in_", ()))
+        if columns and expected and columns != expected:
+            raise InputError(
+                f"X has the columns {listing(columns)}. Give those that were fitted, in their "
+                f"order: {listing(expected)}."
+            )
+        table = feature_table(X)
+        if table.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {table.shape[1]} features, but {name} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return table
+
+    @property
+    def n_features_in_(self) -> int:
+        """How many features it was fitted to."""
+        return len(self.features_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "state_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(allow_nan=True),
+        )
 
     def to_dict(self) -> dict[str, Any]:
+        """Return its method, its options and the parameters that it learned, as JSON values."""
         state = {name: array.tolist() for name, array in self.state_.items()}
         return {
             "method": self.method,
@@ -215,24 +273,23 @@ class Classifier(Method):
         }
 
     def load(self, parameters: Mapping[str, Any], names: list[str], features: list[str]) -> Self:
-        """Take back the parameters of `to_dict`."""
-        self.classes_, self.names_, self.features_ = np.arange(len(names)), names, features
-        self.notes_ = []
+        """Take back the parameters of `to_dict`, for classes and features with these names."""
+        loaded = self.checked()
+        loaded._take_state(parameters, names, features)
+        loaded._restore()
+        verdict = loaded._verdict(np.ones((len(features), 1)))
+        if verdict.winner[0] >= len(names) or verdict.class_counts - {len(names)}:
+            raise ValueError("the parameters and the legend hold different classes")
+        self._adopt(loaded)
+        return self
+
+    def _take_state(
+        self, parameters: Mapping[str, Any], names: list[str], features: list[str]
+    ) -> None:
+        self.classes_: np.ndarray = np.arange(len(names))
+        self.names_, self.features_ = names, features
+        self.notes_: list[str] = []
         self.state_ = {name: np.array(values) for name, values in parameters.items()}
         if not all(np.isfinite(array).all() for array in self.state_.values()):
             raise ValueError("a parameter is not finite")
         self.whole_ = self.state_.pop("whole")
-        self._restore()
-        winner, *tables, _ = self._verdict(np.ones((len(features), 1)))
-        if winner[0] >= len(names) or any(
-            table is not None and len(table) != len(names) for table in tables
-        ):
-            raise ValueError("the parameters and the legend hold different classes")
-        return self
-
-
-def _distance(verdict: Verdict, index: np.ndarray) -> np.ndarray:
-    """To the classes in `index`, or where that says unclassified to the one that was rejected."""
-    assert verdict.distances is not None
-    chosen = np.where(index < len(verdict.distances), index, verdict.winner)
-    return verdict.distances[chosen, np.arange(len(index))]

@@ -30,8 +30,9 @@ class Components:
     ) -> None:
         count, features = means.shape
         # The kernel does not check bounds, and these may come from a file.
-        fits = covariances.shape == (count, features, features) and bias.shape == owner.shape
-        if not fits or len(owner) != count or owner[0] or not set(np.diff(owner)) <= {0, 1}:
+        shapes = covariances.shape, bias.shape, owner.shape
+        shapes_agree = shapes == ((count, features, features), (count,), (count,))
+        if not shapes_agree or owner[0] != 0 or not set(np.diff(owner)) <= {0, 1}:
             raise ValueError("the components' shapes disagree")
         self.means, self.bias, self.reject = means, bias - bias.min(), reject
         self.first = np.searchsorted(owner, np.arange(owner[-1] + 2))

@@ -9,6 +9,8 @@ _LEAST_SHRINKAGE = 0.1
 
 
 class Moments(NamedTuple):
+    """The (K,) counts, (K, p) means and (K, p, p) covariances of K classes in p features."""
+
     counts: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
@@ -26,11 +28,12 @@ class Moments(NamedTuple):
 
 
 def moments(X: np.ndarray, y: np.ndarray) -> Moments:
-    """Each class's count, mean and covariance, with the n - 1 divisor."""
+    """Measure each class's count, mean and covariance, with the n - 1 divisor."""
     counts = np.bincount(y)
     groups = np.split(X[np.argsort(y, kind="stable")], np.cumsum(counts)[:-1])
     means = np.array([group.mean(axis=0) for group in groups])
-    scatter = [(centred := group - mean).T @ centred for group, mean in zip(groups, means)]
+    centred = [group - mean for group, mean in zip(groups, means)]
+    scatter = [gaps.T @ gaps for gaps in centred]
     return Moments(counts, means, scatter / np.maximum(counts - 1, 1)[:, None, None])
 
 
@@ -43,7 +46,7 @@ def is_singular(covariance: np.ndarray, variances: np.ndarray) -> bool:
 
 
 def needed_shrinkage(count: float, covariance: np.ndarray, pooled: np.ndarray) -> float:
-    """0 for a class that can stand alone; else more, the fewer its pixels."""
+    """Return the pooled covariance's share: 0 if the class can stand alone, more if it is small."""
     wanted = PIXELS_PER_FEATURE * len(pooled)
     if count >= wanted and not is_singular(covariance, np.diag(pooled)):
         return 0.0
@@ -51,7 +54,7 @@ def needed_shrinkage(count: float, covariance: np.ndarray, pooled: np.ndarray) -
 
 
 def independent_features(X: np.ndarray) -> np.ndarray:
-    """The columns that are neither constant nor, to float32 rounding, made of earlier ones."""
+    """Find the columns that are neither constant nor, to float32 rounding, a mix of others."""
     centred = X - X.mean(axis=0)
     gram = centred.T @ centred / len(X)
     spread, size = np.sqrt(np.diag(gram)), np.sqrt(np.mean(X**2, axis=0))

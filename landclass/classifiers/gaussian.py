@@ -1,7 +1,7 @@
 """The classifiers that describe a class by means and covariances, all on one kernel."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +26,7 @@ Tail = Annotated[Number, Field(gt=0, lt=1)]
 
 
 def chi_square_limit(tail: float, features: int) -> float:
-    """The squared distance that a share `tail` of a Gaussian class lies beyond."""
+    """Return the squared distance that a share `tail` of a Gaussian class lies beyond."""
     from scipy.special import chdtri
 
     return float(chdtri(features, tail))
@@ -42,9 +42,10 @@ class Gaussian(Classifier):
         raise NotImplementedError
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        if (y.max() + 1) * X.shape[1] ** 2 > MAX_PARAMETERS:
+        classes, features = y.max() + 1, X.shape[1]
+        if classes * features**2 > MAX_PARAMETERS:
             raise InputError(
-                f"{y.max() + 1} classes of {X.shape[1]} features need more than the limit of "
+                f"{classes} classes of {features} features need more than the limit of "
                 f"{MAX_PARAMETERS:,} covariances. List fewer 'features'."
             )
         kept = independent_features(X)
@@ -55,7 +56,7 @@ class Gaussian(Classifier):
                 f"Dropped {listing(dropped)}: constant, or a linear combination of other "
                 "features, over the training pixels."
             )
-        state = {"kept": kept, "owner": np.arange(y.max() + 1), **self._describe(X[:, kept], y)}
+        state = {"kept": kept, "owner": np.arange(classes), **self._describe(X[:, kept], y)}
         return state | {"owner": self.whole_[state["owner"]]}  # the kernel sums a class's parts
 
     def _restore(self) -> None:
@@ -82,7 +83,7 @@ class Gaussian(Classifier):
         return scores
 
     def _own_covariances(self, stats: Moments, shrinkage: float | None) -> np.ndarray:
-        """Each class's covariance, shrunk toward the pooled one as asked or as needed."""
+        """Shrink each class's covariance toward the pooled one, as asked or as needed."""
         pooled, features = stats.pooled, stats.means.shape[1]
         shrunk = []
         for name, count, own in zip(self.names_, stats.counts, stats.covariances):
@@ -122,6 +123,7 @@ def _require_invertible(name: str, count: int, own: np.ndarray, pooled: np.ndarr
 def shared_covariance(
     stats: Moments, covariance: np.ndarray, bias: np.ndarray | None = None
 ) -> dict[str, np.ndarray]:
+    """Describe classes that differ in their means and `bias` alone."""
     classes = len(stats.means)
     return {
         "means": stats.means,
@@ -132,7 +134,29 @@ def shared_covariance(
 
 @dataclass(kw_only=True, eq=False)
 class MaximumLikelihood(Gaussian):
-    """The class of highest ``ln prior - ln|C| / 2 - d² / 2``, or of highest mixture density."""
+    """Choose the class of highest ``ln prior - ln|C| / 2 - d² / 2``, or mixture density.
+
+    C is the class's covariance, and d the Mahalanobis distance in standard deviations.
+
+    Parameters
+    ----------
+    priors : "equal", "samples", "root" or dict
+        The prior weights: alike, by the sample counts, by the roots of those, or by class name.
+    reject : float, optional
+        Leave unclassified what lies beyond this tail of its class, such as 0.01.
+    shrinkage : float, optional
+        The pooled covariance's least share in each class's, from 0 to 1. 0 forbids any.
+    subclasses : int or "auto"
+        The most Gaussians a class, up to 32. "auto" chooses on a held-out third of the samples.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import MaximumLikelihood
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> MaximumLikelihood().fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
 
     method = "maximum_likelihood"
 
@@ -141,10 +165,9 @@ class MaximumLikelihood(Gaussian):
     shrinkage: Share | None = None
     subclasses: Annotated[Count, Field(le=32)] | Literal["auto"] = 1
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        #: Lets fits to the same samples share their mixtures, by class; the largest must be first.
-        self.grown: dict[int, list[Moments]] | None = None
+    #: Lets fits to the same samples share their mixtures, by class; the largest must be first.
+    #: It is no option, and so has no annotation.
+    grown = cast(dict[int, list[Moments]] | None, None)
 
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
@@ -155,12 +178,14 @@ class MaximumLikelihood(Gaussian):
             bias = np.linalg.slogdet(covariances)[1] - 2 * np.log(priors)
             return {"means": stats.means, "covariances": covariances, "bias": bias}
         grown = {} if self.grown is None else self.grown
-        for k in set(range(len(priors))) - grown.keys():
-            grown[k] = grow_subclasses(X[y == k], count, stats.pooled)
+        mixtures = []
+        for k in range(len(priors)):
+            if k not in grown:
+                grown[k] = grow_subclasses(X[y == k], count, stats.pooled)
+            supported = min(count, len(grown[k]))
+            mixtures.append(grown[k][supported - 1])
         # Classes too small to split are shrunk alike, or their narrower shapes would always win.
-        mixtures = shrunk_subclasses(
-            [grown[k][:count][-1] for k in range(len(priors))], self.shrinkage
-        )
+        mixtures = shrunk_subclasses(mixtures, self.shrinkage)
         sizes = (f"{name} {len(own.counts)}" for name, own in zip(self.names_, mixtures))
         self.notes_.append(f"Subclasses: {listing(sizes)}.")
         counts, means, covariances = map(np.concatenate, zip(*mixtures))
@@ -170,37 +195,55 @@ class MaximumLikelihood(Gaussian):
         return {"means": means, "covariances": covariances, "bias": bias, "owner": owner}
 
     def _needed_subclasses(self, X: np.ndarray, y: np.ndarray) -> int:
-        """The fewest that classify a held-out third of the samples as well as any number."""
+        """Find the fewest that classify a held-out third of the samples as well as any number."""
         held = np.zeros(len(y), bool)
-        held[thinned(y, np.bincount(y) // 3, 0)] = True
-        wrong, grown = {}, {}  # type: ignore[var-annotated]
+        held[thinned(y, np.bincount(y) // 3, seed=0)] = True
+        grown: dict[int, list[Moments]] = {}
+        wrong = {}
         for count in 12, 8, 6, 4, 3, 2, 1:
             trial = MaximumLikelihood(
                 priors=self.priors, shrinkage=self.shrinkage or None, subclasses=count
             )
             trial.grown = grown
-            wrong[count] = (
-                trial.fit(X[~held], y[~held], names=self.names_).predict(X[held]) != y[held]
-            )
+            trial.fit(X[~held], y[~held], names=self.names_)
+            wrong[count] = trial.predict(X[held]) != y[held]
         best = min(wrong.values(), key=np.sum)
-        return min(
-            count
-            for count, own in wrong.items()
-            if own.sum() - best.sum() <= np.sqrt(np.sum(own != best))
-        )
+        good_enough = []
+        for count, errors in wrong.items():
+            standard_error = np.sqrt(np.sum(errors != best))  # of the difference, as in McNemar
+            if errors.sum() - best.sum() <= standard_error:
+                good_enough.append(count)
+        return min(good_enough)
 
 
 @dataclass(kw_only=True, eq=False)
 class Mahalanobis(Gaussian):
-    """The nearest class, measured by its own covariance or by one that all classes share."""
+    """Choose the nearest class in standard deviations, by its own covariance or a shared one.
+
+    Parameters
+    ----------
+    covariance : "class" or "pooled"
+        Whose covariance measures the distance.
+    reject : float, optional
+        Leave unclassified what lies beyond this tail of its class, such as 0.01.
+    shrinkage : float, optional
+        The pooled covariance's least share in each class's, from 0 to 1. 0 forbids any.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import Mahalanobis
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> Mahalanobis().fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
 
     method = "mahalanobis"
     covariance: Literal["class", "pooled"] = "class"
     reject: Tail | None = None
     shrinkage: Share | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_options(self) -> None:
         if self.covariance == "pooled" and self.shrinkage is not None:
             raise InputError("a pooled covariance cannot be shrunk. Remove 'shrinkage'.")
 
@@ -215,7 +258,23 @@ class Mahalanobis(Gaussian):
 
 @dataclass(kw_only=True, eq=False)
 class LinearDiscriminant(Gaussian):
-    """Maximum likelihood with one covariance, the pooled one, for all classes."""
+    """Choose by maximum likelihood with one covariance, the pooled one, for all classes.
+
+    Parameters
+    ----------
+    priors : "equal", "samples", "root" or dict
+        The prior weights: alike, by the sample counts, by the roots of those, or by class name.
+    reject : float, optional
+        Leave unclassified what lies beyond this tail of its class, such as 0.01.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import LinearDiscriminant
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> LinearDiscriminant().fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
 
     method = "linear_discriminant"
 
@@ -224,6 +283,5 @@ class LinearDiscriminant(Gaussian):
 
     def _describe(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         stats = moments(X, y)
-        return shared_covariance(
-            stats, stats.pooled, -2 * np.log(prior_shares(self.priors, stats.counts, self.names_))
-        )
+        priors = prior_shares(self.priors, stats.counts, self.names_)
+        return shared_covariance(stats, stats.pooled, bias=-2 * np.log(priors))

@@ -17,7 +17,23 @@ MAX_CELLS = 1 << 24
 
 @dataclass(kw_only=True, eq=False)
 class Histogram(Classifier):
-    """`bins` equal steps span each feature's training range. An empty cell is unclassified."""
+    """Choose the likeliest class in a pixel's cell of a histogram. An empty cell is unclassified.
+
+    Parameters
+    ----------
+    bins : int, optional
+        How many equal steps span each feature's training range. More samples get more by default.
+    priors : "equal", "samples", "root" or dict
+        The prior weights: alike, by the sample counts, by the roots of those, or by class name.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import Histogram
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> Histogram(bins=2).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
 
     method = "histogram"
 
@@ -26,9 +42,7 @@ class Histogram(Classifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         features, counts = X.shape[1], np.bincount(y)
-        bins = self.bins or int(
-            np.clip(2 * len(X) ** (1 / (features + 2)), 3, min(64, MAX_CELLS ** (1 / features)))
-        )
+        bins = self.bins or _default_bins(len(X), features)
         if features > MAX_FEATURES or bins**features > MAX_CELLS:
             raise InputError(
                 f"a histogram takes at most {MAX_FEATURES} features and {MAX_CELLS:,} cells, not "
@@ -37,9 +51,8 @@ class Histogram(Classifier):
             )
         state = {"bins": np.array(bins), "low": X.min(axis=0), "high": X.max(axis=0)}
         cells, cell = np.unique(_cells(X, state), return_inverse=True)
-        table = np.bincount(y * len(cells) + cell, minlength=len(counts) * len(cells)).reshape(
-            len(counts), -1
-        )
+        table = np.zeros((len(counts), len(cells)), int)
+        np.add.at(table, (y, cell), 1)
         weights = prior_shares(self.priors, counts, self.names_) / counts
         return {**state, "cells": cells, "counts": table, "weights": weights}
 
@@ -51,24 +64,29 @@ class Histogram(Classifier):
         self._column[state["cells"]] = np.arange(len(state["cells"])) + 1
         joint = state["counts"] * state["weights"][:, None]
         joint = np.c_[np.ones(len(joint)), joint]
-        self._posteriors, self._winners = (
-            (joint / joint.sum(axis=0)).astype(np.float32),
-            joint.argmax(axis=0),
-        )
+        self._posteriors = (joint / joint.sum(axis=0)).astype(np.float32)
+        self._winners = joint.argmax(axis=0)
 
     def _decide(self, X: np.ndarray) -> Verdict:
         column = self._column[_cells(X, self.state_)]
-        return Verdict(
-            self._winners[column], self._posteriors.take(column, axis=1), None, column == 0
-        )
+        posteriors = self._posteriors.take(column, axis=1)
+        return Verdict(self._winners[column], posteriors, rejected=column == 0)
+
+
+def _default_bins(samples: int, features: int) -> int:
+    """Let the bins grow with the samples at the rate of Scott's rule, within the limit on cells."""
+    wanted = 2 * samples ** (1 / (features + 2))
+    most = min(64, MAX_CELLS ** (1 / features))
+    return int(np.clip(wanted, 3, most))
 
 
 def _cells(X: np.ndarray, state: dict[str, np.ndarray]) -> np.ndarray:
-    """Each row's cell, or -1 outside the training range."""
-    bins, cells, inside = int(state["bins"]), np.zeros(len(X)), np.ones(len(X), bool)
+    """Find each row's cell, or -1 outside the training range."""
+    bins = int(state["bins"])
+    cells, inside = np.zeros(len(X)), np.ones(len(X), bool)
     for values, low, high in zip(X.T, state["low"], state["high"], strict=True):
         inside &= (values >= low) & (values <= high)
-        cells = cells * bins + np.floor((values - low) * (bins / (high - low or 1))).clip(
-            0, bins - 1
-        )
+        span = high - low if high != low else 1
+        step = np.floor((values - low) * (bins / span)).clip(0, bins - 1)
+        cells = cells * bins + step
     return np.where(inside, cells, -1).astype(int)

@@ -1,17 +1,19 @@
 """Thin adapters on scikit-learn. Their state is their samples, from which they are fitted anew."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from landclass._util.settings import Count, Positive, Whole, as_list
+from landclass._util.settings import Count, Listed, Positive, Whole
 from landclass.classifiers.base import Classifier, Seed, Verdict, spreads, thinned
 from landclass.errors import InputError
 
 _MOST_TREE_FEATURES = 15  # past that, a tree prunes too little to beat brute force
+
+Layers = Annotated[list[Annotated[Count, Field(le=2048)]], Listed, Field(max_length=8)]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -38,7 +40,8 @@ class Library(Classifier):
             )
             X, y = X[kept], y[kept]
         scaled = getattr(self, "standardise", False)
-        return {"X": X, "y": y, "centre": X.mean(axis=0) * scaled, "scale": spreads(X, scaled)}
+        centre = X.mean(axis=0) if scaled else np.zeros(X.shape[1])
+        return {"X": X, "y": y, "centre": centre, "scale": spreads(X, scaled)}
 
     def _standard(self, X: np.ndarray, state: dict[str, np.ndarray]) -> np.ndarray:
         return ((X - state["centre"]) / state["scale"]).astype(self.precision, order="C")
@@ -66,6 +69,28 @@ class Library(Classifier):
 
 @dataclass(kw_only=True, eq=False)
 class RandomForest(Library):
+    """Choose by the vote of a random forest.
+
+    Parameters
+    ----------
+    trees : int
+        How many trees vote.
+    depth : int, optional
+        The most levels in a tree.
+    samples : int
+        Past this many training samples, a random share of each class is used.
+    seed : int
+        Seeds all that is random.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import RandomForest
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> RandomForest(trees=20).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
+
     method = "random_forest"
 
     trees: Annotated[Count, Field(le=5000)] = 100
@@ -81,6 +106,30 @@ class RandomForest(Library):
 
 @dataclass(kw_only=True, eq=False)
 class Svm(Library):
+    """Choose by support vector machines with a Gaussian kernel, one for each pair of classes.
+
+    Parameters
+    ----------
+    c : float
+        The penalty on samples that lie on the wrong side of the margin.
+    gamma : float, optional
+        The kernel is ``exp(-gamma d²)``. The default is 1 / (features x variance).
+    standardise : bool
+        Whether to divide each feature by its standard deviation first.
+    samples : int
+        Past this many training samples, a random share of each class is used.
+    seed : int
+        Seeds all that is random.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import Svm
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> Svm().fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
+
     method = "svm"
     precision, batch = np.float64, 128
     has_probabilities = False
@@ -115,13 +164,35 @@ class Svm(Library):
 
 @dataclass(kw_only=True, eq=False)
 class NeuralNetwork(Library):
+    """Choose by a multilayer perceptron.
+
+    Parameters
+    ----------
+    hidden : int or list of int
+        The number of units in each hidden layer.
+    epochs : int
+        The most passes over the samples.
+    standardise : bool
+        Whether to divide each feature by its standard deviation first.
+    samples : int
+        Past this many training samples, a random share of each class is used.
+    seed : int
+        Seeds all that is random.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import NeuralNetwork
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> NeuralNetwork(hidden=[16]).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
+    """
+
     method = "neural_network"
     batch = 1 << 12
 
     samples: Annotated[Whole, Field(ge=10)] = 20_000
-    hidden: Annotated[
-        list[Annotated[Count, Field(le=2048)]], BeforeValidator(as_list), Field(max_length=8)
-    ] = field(default_factory=lambda: [64])
+    hidden: Layers = (64,)  # type: ignore[assignment]  # scikit-learn allows no list as a default
     epochs: Annotated[Count, Field(le=10_000)] = 300
     standardise: bool = True
 
@@ -135,9 +206,28 @@ class NeuralNetwork(Library):
 
 @dataclass(kw_only=True, eq=False)
 class NearestNeighbour(Library):
-    """A vote of the `k` nearest samples: 5, or 1 with `condense`.
+    """Choose by a vote of the nearest samples.
 
-    `condense` keeps only as many samples as the nearest one needs to get all of them right.
+    Parameters
+    ----------
+    k : int, optional
+        How many neighbours vote: 5 by default, or 1 with `condense`.
+    condense : bool
+        Keep only as many samples as the nearest one needs to get all of them right.
+    standardise : bool
+        Whether to divide each feature by its standard deviation first.
+    samples : int
+        Past this many training samples, a random share of each class is used.
+    seed : int
+        Seeds all that is random.
+
+    Examples
+    --------
+    >>> from landclass.classifiers import NearestNeighbour
+    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
+    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
+    >>> NearestNeighbour(k=3).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
+    ['crop', 'sand']
     """
 
     method = "nearest_neighbour"
@@ -147,8 +237,7 @@ class NearestNeighbour(Library):
     condense: bool = False
     standardise: bool = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def _check_options(self) -> None:
         if self.condense and (self.k or 1) > 1:
             raise InputError(
                 "condensed samples keep the boundaries for 'k: 1' only. Remove 'k' or 'condense'."
@@ -181,7 +270,7 @@ class NearestNeighbour(Library):
     def _scores(self, X: np.ndarray) -> np.ndarray:
         if X.shape[1] > _MOST_TREE_FEATURES:
             return super()._scores(X)
-        nearest = self._tree.query(X, [*range(1, (self.k or 1) + 1)])[1]
+        nearest = self._tree.query(X, [*range(1, self.estimator_.n_neighbors + 1)])[1]
         return np.eye(len(self.whole_))[self.state_["y"][nearest]].mean(axis=1)
 
 

@@ -1,5 +1,6 @@
 """Splitting one class into Gaussian subclasses, by expectation-maximisation."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,9 +16,10 @@ _RIDGE = 0.02  # of the pooled covariance; it keeps a subclass from collapsing o
 
 
 def grow_subclasses(X: np.ndarray, count: int, pooled: np.ndarray) -> list[Moments]:
-    """The mixtures of 1, 2, ... `count` subclasses, as far as the pixels support them."""
+    """Fit mixtures of 1, 2, ... `count` subclasses, as far as the pixels support them."""
     total, features = X.shape
-    X = X[:: -(-total // max(_MOST_PIXELS, 20 * features))]
+    step = math.ceil(total / max(_MOST_PIXELS, 20 * features))
+    X = X[::step]
     centre, scale = X.mean(axis=0), np.sqrt(np.diag(pooled))
     X = np.ascontiguousarray((X - centre).T)
     # Subclasses differ along a few leading axes; the others would only be fitted to noise.
@@ -40,7 +42,8 @@ def _divided(X: np.ndarray, count: int, ridge: np.ndarray, fewest: int) -> Itera
     for _ in range(count - 1):
         last = _weighted(X, shares)
         widths, axes = np.linalg.eigh(last.covariances)
-        worth = widths[:, -1] * last.counts * (last.counts >= 3 * fewest)
+        can_split = last.counts >= 3 * fewest
+        worth = np.where(can_split, widths[:, -1] * last.counts, 0)
         if worth.max() <= 0:
             return
         cut = int(worth.argmax())
@@ -55,10 +58,10 @@ def _divided(X: np.ndarray, count: int, ridge: np.ndarray, fewest: int) -> Itera
 
 
 def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> list[Moments]:
-    """Toward the subclasses' pooled covariance with its correlations halved; small ones more."""
-
+    """Shrink toward the pooled covariance with its correlations halved; small subclasses more."""
     pooled = Moments(*map(np.concatenate, zip(*mixtures))).pooled
-    target, shrunk = (pooled + np.diag(np.diag(pooled))) / 2, []
+    target = (pooled + np.diag(np.diag(pooled))) / 2
+    shrunk = []
     for counts, means, covariances in mixtures:
         weights = np.maximum(shrinkage or 0, len(target) / (len(target) + counts))[:, None, None]
         shrunk.append(Moments(counts, means, (1 - weights) * covariances + weights * target))
@@ -66,7 +69,7 @@ def shrunk_subclasses(mixtures: Sequence[Moments], shrinkage: float | None) -> l
 
 
 def _halves(gaps: np.ndarray, shares: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """The cut, across a principal axis or a feature, that takes away most of the spread."""
+    """Find the cut, across a principal axis or a feature, that removes most of the spread."""
     sides = np.vstack([axes[:, -3:].T @ gaps, gaps]) > 0
     weights = sides * shares
     sizes = weights.sum(axis=1)

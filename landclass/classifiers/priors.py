@@ -10,11 +10,13 @@ from landclass.errors import InputError, choices, listing
 from landclass.legend import label_key
 
 Priors = Literal["equal", "root", "samples"] | dict[Text, Positive]
+_EXPONENTS = {"equal": 0.0, "root": 0.5, "samples": 1.0}  # of the sample counts
 
 
 def prior_shares(priors: Priors, counts: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Return (classes,) priors that sum to 1, for classes with these sample counts and names."""
     if not isinstance(priors, dict):
-        weights = counts ** {"equal": 0.0, "root": 0.5, "samples": 1.0}[priors]
+        weights = counts ** _EXPONENTS[priors]
         return weights / weights.sum()
     given = {label_key(name): share for name, share in priors.items()}
     for name in priors:

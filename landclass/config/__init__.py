@@ -17,12 +17,12 @@ from landclass.config.schema import Config
 from landclass.errors import InputError, concerning
 from landclass.truth.formats import is_raster
 
-Model = TypeVar("Model", bound=BaseModel)
+Checked = TypeVar("Checked", bound=BaseModel)
 _MOST_PROBLEMS = 10
 
 
 def load_config(source: str | os.PathLike[str] | Mapping[str, Any] | Config) -> Config:
-    """From a YAML file, or from a mapping whose paths are relative to the current folder."""
+    """Read a YAML file, or a mapping whose paths are relative to the current folder."""
     if isinstance(source, Config):
         return source
     if isinstance(source, Mapping):
@@ -37,7 +37,7 @@ def load_config(source: str | os.PathLike[str] | Mapping[str, Any] | Config) -> 
 
 
 def mask_from_text(text: str) -> Any:
-    """A mask as typed on the command line: none, a file, a band, or a config's ``{...}`` entry."""
+    """Read a mask from the command line: none, a file, a band, or a config's ``{...}`` entry."""
     if text.lstrip().startswith("{"):
         try:
             return YAML(typ="safe").load(text)
@@ -51,11 +51,12 @@ def mask_from_text(text: str) -> Any:
 
 
 def validate(
-    kind: type[Model],
+    kind: type[Checked],
     content: Any,
     folder: Path = Path(),
     line_of: Callable[[Key], int | None] = lambda _: None,
-) -> Model:
+) -> Checked:
+    """Check `content` as a section of a config. `line_of` finds a key's line, for messages."""
     try:
         return kind.model_validate(content, context={"folder": folder})
     except ValidationError as error:
@@ -67,25 +68,22 @@ def validate(
 
 
 def _key(problem: Any, content: Any) -> Key:
-    """The part of pydantic's location that the user wrote, without the names of union members."""
+    """Keep the part of pydantic's location that the user wrote, without union members' names."""
     key: list[str | int] = []
     for part in problem["loc"]:
         if part == "colour" and isinstance(content, dict) and "color" in content:
             part = "color"
-        if (isinstance(content, dict) and part in content) or (
-            isinstance(content, list) and isinstance(part, int) and part < len(content)
-        ):
+        is_key = isinstance(content, dict) and part in content
+        is_index = isinstance(content, list) and isinstance(part, int) and part < len(content)
+        if is_key or is_index:
             content = content[part]
-        else:
-            continue
-        key.append(part)
+            key.append(part)
     return (*key, problem["ctx"]["key"]) if problem["type"] == "unknown_key" else tuple(key)
 
 
 def _message(key: Key, problems: list[Any], line: int | None) -> str:
-    name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(
-        "."
-    )
+    steps = [f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key]
+    name = "".join(steps).lstrip(".")
     kind = problems[0]["type"]
     if kind == "missing":
         absent = [repr(problem["loc"][-1]) for problem in problems if problem["type"] == kind]
@@ -99,4 +97,6 @@ def _message(key: Key, problems: list[Any], line: int | None) -> str:
         )
     else:
         text = complaint(problems)
-    return (f"line {line}: " if line else "") + (f"{name}: " if name else "") + text
+    if name:
+        text = f"{name}: {text}"
+    return f"line {line}: {text}" if line else text

@@ -22,6 +22,8 @@ _STANDARD = "tag:yaml.org,2002:"
 
 
 class Document:
+    """A YAML file's `content`, and the line of each of its keys."""
+
     def __init__(self, path: Path) -> None:
         self.lines: dict[Key, int] = {}
         self._values = 0
@@ -47,9 +49,10 @@ class Document:
         self.content = {} if root is None else self._convert(root, ())
 
     def line_of(self, key: Key) -> int | None:
-        return next(
-            (self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines), None
-        )
+        """Find the line of a key or, if it was not written, of the nearest key above it."""
+        while key and key not in self.lines:
+            key = key[:-1]
+        return self.lines[key] if key else None
 
     def _convert(self, node: Node, key: Key) -> Any:
         self._values += 1
@@ -135,6 +138,7 @@ def _hint(error: MarkedYAMLError) -> str:
 
 
 def as_yaml(content: Any) -> str:
+    """Write JSON values as YAML, with the keys in their order."""
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.default_flow_style, writer.width = None, 100
     writer.representer.sort_base_mapping_type_on_output = False

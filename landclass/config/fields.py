@@ -18,60 +18,53 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from landclass._util.paths import locate
-from landclass._util.settings import Text, as_list, as_text
-from landclass.classifiers import make_classifier
-from landclass.corrections import make_correction
+from landclass._util.settings import ShortForm, Text, as_text
 from landclass.errors import choices
-from landclass.features import make_feature
 from landclass.grid import parse_crs
-from landclass.spatial import Spatial
 
 
 def folder_of(info: ValidationInfo) -> Path:
+    """Return the folder that the config's paths are relative to."""
     return Path((info.context or {}).get("folder", "."))
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and value != ""
 
 
 def _path(value: Any, info: ValidationInfo) -> Any:
     value = as_text(value)
-    return (
-        locate(value, folder_of(info)) if isinstance(value, str | os.PathLike) and value else value
-    )
+    return locate(value, folder_of(info)) if _is_path(value) else value
 
 
 def _source(value: Any, info: ValidationInfo) -> Any:
-    """A path; from Python, a GeoDataFrame too."""
-    if not hasattr(value, "geometry") and not (
-        isinstance(as_text(value), str | os.PathLike) and value != ""
-    ):
+    """Take a path or, from Python, a GeoDataFrame."""
+    if hasattr(value, "geometry"):
+        return value
+    if not _is_path(as_text(value)):
         raise ValueError("should be a path")
     return _path(value, info)
 
 
 def checked_by(parse: Callable[[str], object]) -> AfterValidator:
-    """Keeps the text as typed, if `parse` takes it."""
-    return AfterValidator(lambda text: (parse(text), text)[1])
+    """Keep the text as it was typed, if `parse` takes it."""
+
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
 
 
-def short(key: str) -> BeforeValidator:
-    """Lets a section be written as the value of its main key alone."""
+def short(key: str) -> ShortForm:
+    """Let a section be written as the value of its main key alone."""
 
-    def _alone(value: Any) -> Any:
+    def expand(value: Any) -> Any:
         return value if isinstance(value, dict | BaseModel) else {key: value}
 
-    return BeforeValidator(_alone)
+    return ShortForm(expand, ("string",))
 
 
-def _spatial(spec: Any) -> Spatial:
-    if not isinstance(spec, dict):
-        raise ValueError("should hold keys with values, as in {smooth: 2}.")
-    return Spatial.from_options("it", spec)
-
-
-def _made(make: Callable[..., Any], describe: Callable[[Any], Any]) -> Any:
-    return Annotated[Any, AfterValidator(make), PlainSerializer(describe)]
-
-
-Listed = BeforeValidator(as_list)
 Location = Annotated[str, BeforeValidator(_path), Field(min_length=1)]
 Source = Annotated[
     Any,
@@ -79,22 +72,16 @@ Source = Annotated[
     PlainSerializer(lambda value: value if isinstance(value, str) else "GeoDataFrame"),
 ]
 Crs = Annotated[Text, checked_by(parse_crs)]
-CorrectionEntry: Any = _made(
-    lambda spec, info: make_correction(spec, folder_of(info)), lambda made: made.spec()
-)
-FeatureEntry: Any = _made(lambda spec: make_feature(spec), lambda made: made.spec())
-ClassifierEntry: Any = _made(
-    lambda spec: make_classifier(spec), lambda made: {"method": made.method, **made.options()}
-)
-SpatialEntry: Any = _made(_spatial, lambda made: made.options())
-Corrections = Annotated[list[CorrectionEntry], Listed]
 
 
 class Section(BaseModel):
+    """A mapping in a config. It refuses an unknown key, and takes an empty one as not given."""
+
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @classmethod
     def keys(cls) -> list[str]:
+        """List the keys as a config spells them."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @model_validator(mode="before")

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     Field,
     PrivateAttr,
     ValidationInfo,
@@ -18,31 +17,41 @@ from pydantic import (
 )
 
 from landclass._util.paths import is_local, locate
-from landclass._util.settings import Count, Number, Positive, Text, Texts, Whole, as_list
-from landclass.accuracy.design import Allocation
-from landclass.config.fields import (
-    ClassifierEntry,
-    Corrections,
-    Crs,
-    FeatureEntry,
+from landclass._util.settings import (
+    Count,
     Listed,
+    Number,
+    Positive,
+    ShortForm,
+    Text,
+    Texts,
+    Whole,
+    as_list,
+)
+from landclass.accuracy.design import Allocation
+from landclass.config.entries import ClassifierEntry, Corrections, FeatureEntry, SpatialEntry
+from landclass.config.fields import (
+    Crs,
     Location,
     Section,
     Source,
-    SpatialEntry,
     folder_of,
     short,
 )
 from landclass.config.sources import Masking, SourceConfig
+from landclass.estimators import Estimator
 from landclass.legend import MAX_CODE, parse_colour
 from landclass.outputs.overwriting import SIDECARS
 from landclass.outputs.staging import read_record
 from landclass.truth.formats import is_raster
 
 _SIDECARS = *SIDECARS, ".hdr", ".qml"
+_FIXED_BY_A_MODEL = "classifier", "features", "training"
 
 
 class TruthConfig(Section):
+    """Labelled polygons, points or pixels."""
+
     path: Source
     field: Text | None = None
     layer: Text | None = None
@@ -57,12 +66,16 @@ class TruthConfig(Section):
 
 
 class TrainingConfig(TruthConfig):
+    """The truth to learn from."""
+
     #: In pixels, as is `buffer`.
     erode: Annotated[Number, Field(ge=0, le=1000)] = 0
     scope: Literal["scene", "batch"] | None = None
 
 
 class TestConfig(TruthConfig):
+    """The truth to assess the map with."""
+
     __test__ = False  # not for pytest
 
     design: Literal["simple_random", "stratified"] | None = None
@@ -85,6 +98,8 @@ class SampleConfig(Section):
 
 
 class ClassConfig(Section):
+    """A class's code and colour in a map, and the labels that are merged into it."""
+
     code: Annotated[Whole, Field(ge=0, le=MAX_CODE)] | None = None
     colour: Annotated[Text, AfterValidator(parse_colour)] | None = None
     parts: Texts | None = Field(default=None, alias="from")
@@ -112,6 +127,8 @@ class GridConfig(Section):
 
 
 class OutputConfig(GridConfig):
+    """Where to write, and what besides the class map."""
+
     directory: Location = Field("out", validate_default=True)
     confidence: bool = False
     probabilities: bool = False
@@ -133,9 +150,11 @@ def _scheduler(text: str) -> str:
 
 
 class ComputeConfig(Section):
+    """How the work is shared out. It never changes a result."""
+
     scheduler: Annotated[Text, AfterValidator(_scheduler)] | None = None
     workers: Annotated[Count, Field(le=1024)] | None = None
-    chunk: Annotated[Count | None, BeforeValidator(_no_auto)] = None
+    chunk: Annotated[Count | None, ShortForm(_no_auto, words=("auto",))] = None
 
 
 class Method(Section):
@@ -152,6 +171,8 @@ class Method(Section):
 
 
 class SceneConfig(Method, SourceConfig):
+    """One scene, with any settings of its own."""
+
     name: Text = ""
 
     @model_validator(mode="after")
@@ -170,13 +191,17 @@ class SceneConfig(Method, SourceConfig):
 
 
 class Learning(Method):
-    classes: dict[Text, Annotated[ClassConfig, BeforeValidator(_class_entry)]] = Field(
-        default_factory=dict
-    )
+    """How scenes are mapped, and into which classes."""
+
+    classes: dict[
+        Text, Annotated[ClassConfig, ShortForm(_class_entry, ("string", "integer", "null"))]
+    ] = Field(default_factory=dict)
 
 
 class Config(Learning, Masking):
-    scenes: list[SceneConfig] = Field(min_length=1)
+    """The scenes to map, and the settings that they share."""
+
+    scenes: Annotated[list[Annotated[SceneConfig, short("path")]], Listed] = Field(min_length=1)
     output: Annotated[OutputConfig, short("directory")] = Field({}, validate_default=True)
     compute: ComputeConfig = Field({}, validate_default=True)
     _files: tuple[str, ...] = PrivateAttr(())
@@ -198,6 +223,20 @@ class Config(Learning, Masking):
     @model_validator(mode="after")
     def _inherit(self) -> Self:
         """Give each scene the shared settings that it does not override."""
+        self._check_names()
+        for scene in self.scenes:
+            scene.mask = [*scene.mask, *self.mask]
+            scene.aoi = scene.aoi or self.aoi
+            for key in self._keys_inherited_by(scene):
+                if getattr(scene, key) is None:
+                    setattr(scene, key, getattr(self, key))
+            _check_learning(scene)
+        return self
+
+    def _check_names(self) -> None:
+        reserved = {"index.html", "summary.csv"}
+        if self.output.mosaic:
+            reserved.add("mosaic")
         seen: set[str] = set()
         for scene in self.scenes:
             if scene.name.lower() in seen:
@@ -205,28 +244,38 @@ class Config(Learning, Masking):
                     f"two scenes are named '{scene.name}' and would share an output folder. "
                     "Give each its own 'name'."
                 )
-            if scene.name.lower() in ("index.html", "summary.csv", "mosaic" * self.output.mosaic):
+            if scene.name.lower() in reserved:
                 raise ValueError(
                     f"the batch's own output is named '{scene.name}'. Give the scene another "
                     "'name'."
                 )
             seen.add(scene.name.lower())
-            scene.mask, scene.aoi = [*scene.mask, *self.mask], scene.aoi or self.aoi
-            learning = {"training", "features", "classifier"}
-            skipped = learning if scene.model else {"model"} if scene.training else set()
-            for key in Method.model_fields.keys() - skipped:
-                if getattr(scene, key) is None:
-                    setattr(scene, key, getattr(self, key))
-            if (scene.training is None) == (scene.model is None):
-                raise ValueError(
-                    f"scene '{scene.name}' needs either 'training' or 'model'. "
-                    f"Give one, such as training: {{path: train.gpkg, field: label}}."
-                )
-            if scene.model and (fixed := [key for key in sorted(learning) if getattr(scene, key)]):
-                raise ValueError(
-                    f"'{fixed[0]}' is fixed by the saved model. Remove it, or train anew."
-                )
-        return self
+
+    def _keys_inherited_by(self, scene: SceneConfig) -> set[str]:
+        """A scene's own `model` sets aside the shared training, and the other way round."""
+        keys = set(Method.model_fields)
+        if scene.model:
+            keys -= set(_FIXED_BY_A_MODEL)
+            if isinstance(self.classifier, Estimator) and self.training is None:
+                keys.add("classifier")  # with nothing to train, it is there to permit the models'
+        elif scene.training:
+            keys.remove("model")
+        return keys
+
+
+def _check_learning(scene: SceneConfig) -> None:
+    """Require either a model, or the settings to train one."""
+    if (scene.training is None) == (scene.model is None):
+        raise ValueError(
+            f"scene '{scene.name}' needs either 'training' or 'model'. "
+            "Give one, such as training: {path: train.gpkg, field: label}."
+        )
+    if scene.model:
+        # An estimator beside a model changes nothing: it permits the model's own to run.
+        given = [(key, getattr(scene, key)) for key in _FIXED_BY_A_MODEL]
+        fixed = [key for key, value in given if value and not isinstance(value, Estimator)]
+        if fixed:
+            raise ValueError(f"'{fixed[0]}' is fixed by the saved model. Remove it, or train anew.")
 
 
 def _is_result(path: Path) -> bool:
@@ -234,7 +283,7 @@ def _is_result(path: Path) -> bool:
 
 
 def _matches(entry: Any, folder: Path) -> list[Any]:
-    """One entry for each file that an entry's pattern matches."""
+    """Make one entry for each file that an entry's pattern matches."""
     pattern = entry.get("path") if isinstance(entry, dict) else None
     if not isinstance(pattern, str) or not is_local(pattern) or glob.escape(pattern) == pattern:
         return [entry]

@@ -1,17 +1,15 @@
 """The keys that say where a scene's pixels are, and what they mean."""
 
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from landclass._util.paths import stem
-from landclass._util.settings import Number, Positive, Text, Texts, Whole
+from landclass._util.settings import Listed, Number, Positive, ShortForm, Text, Texts, Whole
+from landclass.config.entries import Corrections
 from landclass.config.fields import (
-    Corrections,
     Crs,
-    Listed,
     Location,
     Section,
     Source,
@@ -87,6 +85,9 @@ def _mask_entry(value: Any) -> Any:
     return {"path": value}
 
 
+MaskEntry = Annotated[MaskConfig, ShortForm(_mask_entry, ("string", "boolean"))]
+
+
 class AoiConfig(Section):
     """The area of interest, as polygons."""
 
@@ -103,13 +104,15 @@ class SunConfig(Section):
 
 
 class Masking(Section):
-    mask: Annotated[list[Annotated[MaskConfig, BeforeValidator(_mask_entry)]], Listed] = Field(
-        default_factory=list
-    )
+    """Which pixels to leave out."""
+
+    mask: Annotated[list[MaskEntry], Listed] = Field(default_factory=list)
     aoi: Annotated[AoiConfig, short("path")] | None = None
 
 
 class RasterConfig(Masking):
+    """One raster or download, or a file for each band."""
+
     path: Location | None = None
     files: dict[Text, Location] | None = Field(None, min_length=1)
     bands: Texts | None = None
@@ -143,26 +146,24 @@ class MemberConfig(RasterConfig):
 
 
 class SourceConfig(RasterConfig):
+    """A raster, or a stack of them."""
+
     stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(None, min_length=1)
 
     @model_validator(mode="after")
     def _members(self) -> Self:
         if self.stack:
-            for key in sorted(
-                self.model_fields_set
-                & RasterConfig.model_fields.keys() - Masking.model_fields.keys()
-            ):
-                raise ValueError(
-                    f"'{key.removesuffix('_to')}' belongs to one member of the stack. "
-                    "Move it there."
-                )
+            member_keys = RasterConfig.model_fields.keys() - Masking.model_fields.keys()
+            if misplaced := self.model_fields_set & member_keys:
+                key = min(misplaced).removesuffix("_to")
+                raise ValueError(f"'{key}' belongs to one member of the stack. Move it there.")
             for name in self.stack:
                 if "." in name:
                     raise ValueError(f"the member '{name}' has a dot in its name. Remove the dot.")
         return self
 
     def members(self) -> dict[str, MemberConfig]:
-        """With the stack's masks added to their own."""
+        """Return the stack's members, with its masks added to their own."""
         return {
             name: member.model_copy(
                 update={"mask": [*member.mask, *self.mask], "aoi": member.aoi or self.aoi}
@@ -172,12 +173,15 @@ class SourceConfig(RasterConfig):
 
     @property
     def default_name(self) -> str:
+        """The name that its members, or the start that its files' names share, suggest."""
         if self.stack:
             return "-".join(self.stack)
         if self.files:
-            parts = zip(*(stem(path).split("_") for path in self.files.values()))
-            shared = "_".join(
-                same[0] for same in takewhile(lambda part: len(set(part)) == 1, parts)
-            )
-            return shared or Path(next(iter(self.files.values()))).parent.name or "scene"
+            paths = list(self.files.values())
+            shared_words = []
+            for words in zip(*(stem(path).split("_") for path in paths)):
+                if len(set(words)) > 1:
+                    break
+                shared_words.append(words[0])
+            return "_".join(shared_words) or Path(paths[0]).parent.name or "scene"
         return stem(self.path or "scene")
