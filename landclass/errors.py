@@ -26,27 +26,58 @@ class LandclassWarning(UserWarning):
 
 
 def redact(text: str) -> str:
-    """Remove passwords and query strings, which may be signatures, from any URL in `text`."""
+    """Remove passwords and query strings, which may be signatures, from any URL in `text`.
+
+    Examples
+    --------
+    >>> redact("https://me:secret@example.org/red.tif?sig=abc failed")
+    'https://example.org/red.tif failed'
+    """
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
     return re.sub(r"((?:://|/vsi\w+)[^\s?'\"]*|\.\w{2,4})\?[^\s'\"]*=[^\s'\"]*", r"\1", text)
 
 
 def listing(items: Iterable[object], most: int = 20) -> str:
+    """Join items with commas, and only count those after the first `most`.
+
+    Examples
+    --------
+    >>> listing(["red", "green", "blue"], most=2)
+    'red, green and 1 more'
+    """
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
 
 
 def choices(word: object, valid: Iterable[object]) -> str:
-    """A sentence that offers the valid word nearest to a wrong one, and the others."""
+    """Write a sentence that offers the valid word nearest to a wrong one, and the others.
+
+    Examples
+    --------
+    >>> choices("nri", ["red", "nir"])
+    "Did you mean 'nir'? Choose from: red, nir."
+    """
     words = {str(item).lower(): str(item) for item in valid}
+    if not words:
+        return "There are none."
     near = difflib.get_close_matches(str(word).lower(), words, n=1)
     offer = f"Did you mean '{words[near[0]]}'? " if near else ""
-    return f"{offer}Choose from: {listing(words.values(), 40)}." if words else "There are none."
+    return f"{offer}Choose from: {listing(words.values(), 40)}."
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    """Write a count with its noun.
+
+    Examples
+    --------
+    >>> plural(1, "pixel"), plural(1200, "class")
+    ('1 pixel', '1,200 classes')
+    """
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Tables of text as people save them: any common separator, and a title above the header."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,8 +11,13 @@ from landclass.errors import InputError
 X_NAMES = {"mapx", "x", "easting", "east", "lon", "long", "lng", "longitude", "xcoord", "pointx"}
 Y_NAMES = {"mapy", "y", "northing", "north", "lat", "latitude", "ycoord", "pointy"}
 
+_SEPARATORS = ",;\t| "
+_LINES_SEARCHED = 100  # for the header
+_LARGEST_COORDINATE = 1e12
+
 
 def read_text(path: str) -> str:
+    """Read a UTF-8 file. The caller puts the file's name before any `InputError`."""
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeError:
@@ -21,46 +27,77 @@ def read_text(path: str) -> str:
 
 
 def heading_key(cell: str) -> str:
+    """Reduce a heading to its lower-case letters, so that "Map_X" matches "mapx"."""
     return re.sub(r"[^a-z]", "", cell.lower())
 
 
 class Delimited:
-    """Found by its header, which has one column for each of the `required` sets of names."""
+    """A table of text, found by its header.
+
+    Parameters
+    ----------
+    text : str
+        The whole file.
+    required : mapping
+        For each column that must be there, the headings that it may have, as from `heading_key`.
+    example : str
+        A good header, for the message if none is found.
+
+    Attributes
+    ----------
+    header : list of str
+        The headings as written.
+    at : dict
+        The index of each required column.
+
+    Examples
+    --------
+    >>> table = Delimited("Survey\\nEast;North\\n5;7", {"x": X_NAMES, "y": Y_NAMES}, "x,y")
+    >>> table.at, list(table.rows())
+    ({'x': 0, 'y': 1}, [(3, ['5', '7'])])
+    """
 
     def __init__(self, text: str, required: Mapping[str, set[str]], example: str) -> None:
         self._lines = text.splitlines(keepends=True)
-        for start, line in enumerate(text.splitlines()[:100]):
-            for separator in ",;\t| ":
-                self._start, self.separator = start, separator
-                self.header = next(self._split([line]), (0, []))[1]
+        for number, line in enumerate(text.splitlines()[:_LINES_SEARCHED], start=1):
+            for separator in _SEPARATORS:
+                self._header_line, self.separator = number, separator
+                _, self.header = next(self._split([line]), (0, []))
                 found = {key: self.columns(names) for key, names in required.items()}
-                for twice in (
-                    own for own in found.values() if len(own) > 1 and all(found.values())
-                ):
-                    raise InputError(
-                        f"line {self._start + 1}: two columns could hold the same coordinate, "
-                        f"'{self.header[twice[0]]}' and '{self.header[twice[1]]}'. Rename the one "
-                        "that is not meant."
-                    )
                 if all(found.values()):
-                    self.at = {key: own[0] for key, own in found.items()}
+                    self.at = {key: self._only(columns) for key, columns in found.items()}
                     return
         raise InputError(f"has no header that names the columns. Start it with {example}.")
 
+    def _only(self, columns: list[int]) -> int:
+        if len(columns) > 1:
+            raise InputError(
+                f"line {self._header_line}: two columns could hold the same coordinate, "
+                f"'{self.header[columns[0]]}' and '{self.header[columns[1]]}'. Rename the one "
+                "that is not meant."
+            )
+        return columns[0]
+
     def columns(self, names: set[str]) -> list[int]:
-        return [at for at, cell in enumerate(self.header) if heading_key(cell) in names]
+        """Find the indexes of the columns whose heading is one of `names`."""
+        return [index for index, cell in enumerate(self.header) if heading_key(cell) in names]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Line numbers and cells, padded to the header's length; no empty rows or comments."""
-        for number, cells in self._split(self._lines[self._start + 1 :]):
-            if any(cells) and not cells[0].startswith("#") and cells != self.header:
-                if heading_key(cells[0]) in ("total", "sum"):
-                    raise InputError(
-                        f"line {number + self._start + 1} is a row of totals. Remove it."
-                    )
-                yield number + self._start + 1, cells + [""] * (len(self.header) - len(cells))
+        """Yield each row's line number and its cells, padded to the header's length.
+
+        Empty rows, comments and repeats of the header are left out.
+        """
+        for lines_below, cells in self._split(self._lines[self._header_line :]):
+            if not any(cells) or cells[0].startswith("#") or cells == self.header:
+                continue
+            line = self._header_line + lines_below
+            if heading_key(cells[0]) in ("total", "sum"):
+                raise InputError(f"line {line} is a row of totals. Remove it.")
+            padding = [""] * (len(self.header) - len(cells))
+            yield line, cells + padding
 
     def require_fit(self, line: int, cells: list[str]) -> None:
+        """Refuse a row that has values beyond the header's last column."""
         if any(cells[len(self.header) :]):
             raise InputError(f"line {line} has more cells than the header. Check its separators.")
 
@@ -80,12 +117,21 @@ class Delimited:
 
 
 def coordinate(text: str, line: int, separator: str = " ") -> float:
+    """Read a number from a cell, or refuse it by its `line`.
+
+    Examples
+    --------
+    >>> coordinate("632735,5", line=2, separator=";")
+    632735.5
+    """
+    number = text.replace("−", "-")
+    if separator != ",":  # where commas do not separate cells, they are decimal marks
+        number = number.replace(",", ".")
     try:
-        # Where commas do not separate cells, they are decimal marks.
-        value = float((text if separator == "," else text.replace(",", ".")).replace("−", "-"))
+        value = float(number)
     except ValueError:
         value = float("nan")
-    if not abs(value) < 1e12:
+    if math.isnan(value) or abs(value) >= _LARGEST_COORDINATE:
         raise InputError(
             f"line {line}: {text[:40]!r} is not a coordinate. Write a plain number: 632735.5."
         )

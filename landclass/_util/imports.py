@@ -1,4 +1,7 @@
-"""Importing the large libraries in less time."""
+"""A quicker start for the command line.
+
+This tunes the garbage collector of the whole process, so the library itself never calls it.
+"""
 
 import gc
 import importlib
@@ -23,5 +26,5 @@ def import_quickly(*modules: str) -> None:
 
 
 def import_core() -> None:
-    """What every job needs. numba would import scipy.linalg on its first call."""
-    import_quickly("landclass.api", "pyogrio", "dask.local", "scipy.linalg")
+    """Import what every job needs. numba would import scipy.linalg on its first call."""
+    import_quickly("landclass.api", "pyogrio", "dask.threaded", "scipy.linalg")

@@ -14,27 +14,41 @@ _IN_USE = ".in-use"
 
 
 class TemporaryFolder:
-    """`path` is an empty, hidden folder inside `folder`, until this object is closed or freed."""
+    """An empty, hidden folder that lasts until this object is closed or freed.
 
-    def __init__(self, folder: Path | None = None, kind: str = "") -> None:
+    Parameters
+    ----------
+    folder : Path, optional
+        Where to make it. The default is the system's temporary folder.
+
+    Attributes
+    ----------
+    path : Path
+        The folder, which may be renamed to keep it.
+
+    Examples
+    --------
+    >>> with TemporaryFolder() as path:
+    ...     path.is_dir()
+    True
+    >>> path.exists()
+    False
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
         folder = folder or Path(tempfile.gettempdir())
         folder.mkdir(parents=True, exist_ok=True)
         clear_leftovers(folder)
         while True:
-            room = Path(tempfile.mkdtemp(prefix=_PREFIX + kind, dir=folder.absolute()))
-            lock, self.path = FileLock(room / _IN_USE, thread_local=False), room / "new"
+            # The outer folder holds `path`, and beside it the lock that shows it to be in use.
+            outer = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder.absolute()))
+            lock = FileLock(outer / _IN_USE, thread_local=False)
+            self.path = outer / "new"
             with suppress(FileNotFoundError):  # another run cleared it before it was locked
                 lock.acquire()
                 self.path.mkdir()
                 break
-        self._kind = kind
-        self.close = weakref.finalize(self, _remove, room, lock)
-
-    def rivals(self) -> list[Path]:
-        """The other rooms of its kind that are in use beside it."""
-        room = self.path.parent
-        clear_leftovers(room.parent)
-        return [other for other in room.parent.glob(f"{_PREFIX}{self._kind}*") if other != room]
+        self.close = weakref.finalize(self, _remove, outer, lock)
 
     def __enter__(self) -> Path:
         return self.path
@@ -46,13 +60,14 @@ class TemporaryFolder:
         return {"path": self.path}  # a worker's copy removes nothing
 
 
-def _remove(room: Path, lock: FileLock) -> None:
-    shutil.rmtree(room, ignore_errors=True)
+def _remove(outer: Path, lock: FileLock) -> None:
+    shutil.rmtree(outer, ignore_errors=True)
     lock.release()
-    shutil.rmtree(room, ignore_errors=True)  # Windows keeps a locked file
+    shutil.rmtree(outer, ignore_errors=True)  # Windows keeps a locked file
 
 
 def clear_leftovers(folder: Path) -> None:
-    for room in folder.glob(_PREFIX + "*"):
-        with suppress(Timeout, OSError), FileLock(room / _IN_USE, timeout=0):
-            shutil.rmtree(room, ignore_errors=True)
+    """Remove the temporary folders in `folder` that no living run holds."""
+    for outer in folder.glob(_PREFIX + "*"):
+        with suppress(Timeout, OSError), FileLock(outer / _IN_USE, timeout=0):
+            shutil.rmtree(outer, ignore_errors=True)

@@ -25,16 +25,21 @@ from landclass.classifiers.simd import (
     sub,
 )
 
+#: The index of a pixel that float32 cannot decide.
 UNSURE = 0xFFFF
+
+_LN_2 = 0.6931471805599453
+_CACHE_LINE_BYTES = 64
 
 
 @inlined
 def _exp_minus_half(cost: Any) -> Any:
-    """``exp(-cost / 2)`` for cost >= 0, to a relative error of 1e-6 where it matters."""
-    power = mul(cost, splat(-0.7213475204444817))
+    """Compute ``exp(-cost / 2)`` for cost >= 0, to a relative error of 1e-6 where it matters."""
+    # As 2 ** whole * exp(rest), where rest is small enough for a short Taylor series.
+    power = mul(cost, splat(-0.5 / _LN_2))
     power = if_less(splat(-127.0), power, power, splat(-127.0))
     whole = floor(add(power, splat(0.5)))
-    rest = mul(sub(power, whole), splat(0.6931471805599453))
+    rest = mul(sub(power, whole), splat(_LN_2))
     series = fma(splat(1 / 720), rest, splat(1 / 120))
     series = fma(fma(series, rest, splat(1 / 24)), rest, splat(1 / 6))
     series = fma(fma(series, rest, splat(0.5)), rest, splat(1.0))
@@ -64,19 +69,24 @@ def pack_weights(whiteners: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Order (components, p, p) triangles and (components, p) shifts as `score` walks them."""
     features = shifts.shape[1]
     table = np.concatenate([shifts[:, :, None], whiteners], axis=2)
-    order = [(0, 0), (0, 1)] if features & 1 else []
-    for row in range(features & 1, features, 2):
-        order += [(row + lower, column) for column in range(row + 2) for lower in (0, 1)]
+    # Rows go in pairs, which share each load of a pixel. With an odd number, the first goes alone.
+    odd = features % 2
+    order = [(0, 0), (0, 1)] if odd else []
+    for row in range(odd, features, 2):
+        for column in range(row + 2):
+            order += [(row, column), (row + 1, column)]
         order.append((row + 1, row + 2))
     rows, columns = np.array(order).T
     return table[:, rows, columns].astype(np.float32).ravel()
 
 
 def workspace(features: int, components: int) -> np.ndarray:
-    """Scratch memory for one call, aligned so that no load straddles two cache lines."""
+    """Allocate scratch memory for one call, aligned so that no load straddles two cache lines."""
     size = (features + 2 * components + 1) * WIDTH
-    memory = np.empty(size + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][:size]
+    memory = np.empty(size + _CACHE_LINE_BYTES // 4, np.float32)
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE_BYTES
+    start = bytes_to_next_line // memory.itemsize
+    return memory[start : start + size]
 
 
 @compiled
@@ -98,8 +108,12 @@ def score(
     ----------
     pixels : (features, n) float32
         A pixel with a NaN or infinity gets index ``classes + 1``, a rejected one ``classes``.
+    centre : (features,) float32
+        It is subtracted from each pixel first, to keep rounding errors small.
     weights : flat float32
         As laid out by `pack_weights`.
+    bias : (components,) float32
+        The constant part of each component's cost.
     first : (classes + 1,)
         Class k owns components ``first[k]`` to ``first[k + 1]``.
     limits : (3,) float32
@@ -111,6 +125,7 @@ def score(
     """
     features, count = pixels.shape
     classes, components = len(first) - 1, len(bias)
+    # `scratch` holds the centred pixels, and then these three parts.
     squares = features * WIDTH
     shares = squares + components * WIDTH
     result = shares + classes * WIDTH
@@ -134,6 +149,7 @@ def score(
             poison = fma(x, zero, poison)
             store(scratch, j * WIDTH, sub(x, splat(centre[j])))
 
+        # Each component's squared distance, and then the two lowest costs.
         best = second = splat(np.inf)
         winner = zero
         at = np.uint64(0)  # unsigned, so that numba adds no test for a negative index
@@ -164,7 +180,7 @@ def score(
         error = fma(best, splat(limits[1]), splat(limits[0]))
         lead = sub(second, best)
 
-        if summing:
+        if summing:  # each class's share of the likelihood
             total = top = second = likeliest = zero
             for k in range(classes):
                 share = zero
@@ -185,7 +201,7 @@ def score(
                 _emit(share, scratch, result, probabilities[k], start)
 
         label = winner
-        if measuring:
+        if measuring:  # the distance to the winning class, which may reject the pixel
             near = splat(np.inf)
             for k in range(classes):
                 for part in range(first[k], first[k + 1]):

@@ -12,7 +12,7 @@ from landclass.legend import Legend
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.overwriting import Kind
 from landclass.outputs.sidecars import LEGEND_TAG
-from landclass.outputs.staging import part_of_run, read_record
+from landclass.outputs.staging import files_of_run, part_of_run
 from landclass.scenes.files import RasterFile
 from landclass.truth.reading import source_files
 
@@ -24,7 +24,7 @@ def require_free(outputs: Mapping[Path, Kind], inputs: Iterable[str], force: boo
     files = [file for source in inputs for file in source_files(source)]
     kinds.require_writable(outputs, files, force)
     for path, kind in outputs.items():
-        finished = (read_record(path.parent) or {}).get("files", ())
+        finished = files_of_run(path.parent)
         # Training again may give the very same model, which `staged` lets through.
         if path.name in finished and path.exists() and kind is not kinds.MODEL:
             raise part_of_run(path)
@@ -33,7 +33,7 @@ def require_free(outputs: Mapping[Path, Kind], inputs: Iterable[str], force: boo
 def map_files(
     path: Path, extras: Iterable[str] = (), classes: Iterable[str] = ()
 ) -> dict[Path, Kind]:
-    """A map, its style and its extra rasters, under the names that `write_map` gives them."""
+    """List a map, its style and its extra rasters, under the names that `write_map` gives them."""
     kinds.require_extension(path, kinds.MAP)
     files = {path: kinds.MAP, path.with_suffix(".qml"): kinds.STYLE}
     prefix = "" if path.stem == "classes" else path.stem + "_"
@@ -52,7 +52,7 @@ def _class_names(path: Path) -> list[str]:
 
 
 def _named_by_classes(kind: Kind, names: Iterable[str]) -> Kind:
-    """Our probabilities are told from other rasters by bands that bear the classes' names."""
+    """Add the mark that tells our probabilities from other rasters: bands named by class."""
     # GDAL escapes a band's description twice.
     stored = [re.escape(escape(escape(name, {'"': "&quot;"}))) for name in names]
     mark = f'"description">({"|".join(stored)})<'
@@ -60,7 +60,7 @@ def _named_by_classes(kind: Kind, names: Iterable[str]) -> Kind:
 
 
 def accuracy_files(folder: Path, report: bool) -> dict[Path, Kind]:
-    """What `assess` writes into `folder`, or removes from it as out of date."""
+    """List what `assess` writes into `folder`, or removes from it as out of date."""
     if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in _FILE_EXTENSIONS):
         raise InputError(
             f"{folder}: names a file, but the accuracy files go into a folder. "
@@ -73,7 +73,7 @@ def accuracy_files(folder: Path, report: bool) -> dict[Path, Kind]:
 
 
 def rectified_files(path: Path, report: bool) -> dict[Path, Kind]:
-    """A rectified raster and, with `report`, its residuals."""
+    """List a rectified raster and, with `report`, its residuals."""
     kinds.require_extension(path, kinds.RECTIFIED)
     residuals = path.with_name(f"{path.stem}_residuals.json")
     rectified_before = kinds.RESIDUALS.describes(residuals)

@@ -2,11 +2,12 @@
 
 import json
 import os
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from landclass._util.scratch import TemporaryFolder, clear_leftovers
 from landclass.errors import InputError, LandclassError
@@ -14,6 +15,7 @@ from landclass.outputs import overwriting as kinds
 from landclass.outputs.overwriting import SIDECARS, require_not_inputs
 from landclass.outputs.staging import RECORD, read_record, writing
 
+_LOCK = ".landclass-lock"
 _COMPLETE = ".landclass-complete"
 _OBSOLETE = ".obsolete"
 _RESULTS = {
@@ -30,25 +32,42 @@ _RESULTS = {
 
 @contextmanager
 def exclusive(directory: Path) -> Iterator[None]:
-    """Refuse if another run is at work in `directory`."""
+    """Hold `directory` for one run, and refuse if another run is at work in it.
+
+    The system frees the lock of a run that is killed, so a lock file left behind stops nobody.
+    """
+    lock = FileLock(directory.absolute() / _LOCK, timeout=0)
     with writing(directory):
-        room = TemporaryFolder(directory, "run-")
-    with room:
-        for _ in range(20):  # of two that start together, the later name gives way
-            if not (rivals := room.rivals()) or min(rivals) < room.path.parent:
-                break
-            time.sleep(0.05)
-        if rivals:
+        directory.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
             raise LandclassError(
                 f"{directory}: another run is writing there. Wait for it, or choose another "
                 "'directory'."
-            )
+            ) from None
+    try:
+        clear_leftovers(directory)
         yield
+    finally:
+        _release_and_remove(lock)
+
+
+def _release_and_remove(lock: Any) -> None:
+    """Remove a lock's file at a moment when no other run can be holding it.
+
+    That is while we still hold it, except on Windows, which never removes a file that is open.
+    """
+    if os.name == "nt":
+        lock.release()
+    with suppress(OSError):
+        os.unlink(lock.lock_file)
+    lock.release()
 
 
 @contextmanager
 def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
-    """A place for a whole result, which then takes the place of the last one.
+    """Yield a temporary folder for a whole result, which then replaces the last one in `folder`.
 
     One rename commits it. From then on `recover` can finish the job, whatever interrupts it.
     """
@@ -57,9 +76,9 @@ def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
             yield stage
             names = os.listdir(stage)
             ours = require_replaceable(folder, names, inputs)
-            (stage / _OBSOLETE).write_text(
-                json.dumps(sorted(ours, key=lambda name: name != RECORD))
-            )
+            # The old record goes first, so that it never describes a folder that lacks a file.
+            obsolete = sorted(ours, key=lambda name: name != RECORD)
+            (stage / _OBSOLETE).write_text(json.dumps(obsolete))
             stage.rename(folder / _COMPLETE)
     finally:
         recover(folder)
@@ -83,14 +102,13 @@ def recover(folder: Path) -> None:
 
 
 def require_replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str]) -> set[str]:
-    """Refuse if any of `names` is there and not ours. Returns all that is ours."""
+    """Refuse if any of `names` is in `folder` and not ours. Return the names that are ours."""
     if not folder.is_dir():
         return set()
     names = list(names)
-    present, ours = set(os.listdir(folder)), set(_written_by_us(folder))
-    ours = present & (
-        ours | {name + end for name in ours if name.endswith(".tif") for end in SIDECARS}
-    )
+    written = _written_by_us(folder)
+    sidecars = [name + end for name in written if name.endswith(".tif") for end in SIDECARS]
+    ours = set(os.listdir(folder)) & {*written, *sidecars}
     require_not_inputs([folder / name for name in {*names, *ours}], inputs)
     for name in sorted(names):
         # The file system says whether a name in other letter case is the same file.
@@ -100,6 +118,7 @@ def require_replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str
 
 
 def not_ours(path: Path) -> InputError:
+    """Make the refusal to overwrite someone else's file in a run's folder."""
     return InputError(
         f"{path}: was not written by a landclass run, and would be overwritten. Move it, or choose "
         "another 'directory'."
@@ -119,7 +138,7 @@ def _written_by_us(folder: Path) -> list[str]:
 
 
 def _still_ours(path: Path, size: int | None) -> bool:
-    """Whether a file that a run wrote has not been replaced by the user's own since."""
+    """Tell whether a file that a run wrote has not been replaced by the user's own since."""
     kind = _RESULTS.get(path.name)
     if kind is None or not path.is_file() or path.stat().st_size == 0:
         return True
@@ -129,17 +148,23 @@ def _still_ours(path: Path, size: int | None) -> bool:
 
 
 def intact_record(folder: Path) -> dict[str, Any] | None:
-    """The record of the last run, if all of its files are still as they were written."""
+    """Return the record of the last run, if all of its files are still as they were written."""
     record = read_record(folder)
-    for name, size in record["files"].items() if record else ():
-        if not (folder / name).is_file() or size not in (None, (folder / name).stat().st_size):
+    if record is None:
+        return None
+    for name, size in record["files"].items():
+        path = folder / name
+        if not path.is_file():
+            return None
+        if size is not None and size != path.stat().st_size:
             return None
     return record
 
 
 def file_sizes(stage: Path) -> dict[str, int | None]:
-    """For the record. A GIS may rewrite a map's sidecars, so their sizes do not count."""
-    return {RECORD: None} | {
-        file.name: None if file.suffix in (".xml", ".qml") else file.stat().st_size
-        for file in sorted(stage.iterdir())
-    }
+    """List the size of each file in bytes for a run's record, or None where it may change."""
+    sizes: dict[str, int | None] = {RECORD: None}
+    for file in sorted(stage.iterdir()):
+        is_sidecar = file.suffix in (".xml", ".qml")  # which a GIS may rewrite
+        sizes[file.name] = None if is_sidecar else file.stat().st_size
+    return sizes

@@ -10,14 +10,16 @@ from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, rgb
 from landclass.outputs.geotiff import Layout
 
 LEGEND_TAG = "LANDCLASS_LEGEND"
-# Name, type and usage, by GDAL's numbers
+# The types and usages of an attribute table's columns, by GDAL's numbers
+_INTEGER, _REAL, _TEXT = "0", "1", "2"
+_COUNT, _NAME, _VALUE, _RED, _GREEN, _BLUE = "1", "2", "5", "6", "7", "8"
 _FIELDS = (
-    ("Value", 0, 5),
-    ("Count", 1, 1),
-    ("Class", 2, 2),
-    ("Red", 0, 6),
-    ("Green", 0, 7),
-    ("Blue", 0, 8),
+    ("Value", _INTEGER, _VALUE),
+    ("Count", _REAL, _COUNT),
+    ("Class", _TEXT, _NAME),
+    ("Red", _INTEGER, _RED),
+    ("Green", _INTEGER, _GREEN),
+    ("Blue", _INTEGER, _BLUE),
 )
 
 
@@ -26,16 +28,27 @@ def _entries(legend: Legend) -> list[MapClass]:
 
 
 def map_layout(legend: Legend) -> Layout:
+    """Describe a class map's raster: one band of codes, a palette, and the legend in a tag."""
     palette = {item.code: (*rgb(item.colour), 255) for item in _entries(legend)}
+    palette[legend.nodata] = (0, 0, 0, 0)
     tags = {LEGEND_TAG: json.dumps({"format": 1, **legend.to_dict()})}
-    return Layout(
-        ["class"], legend.values.dtype, legend.nodata, palette | {legend.nodata: (0, 0, 0, 0)}, tags
-    )
+    return Layout(["class"], legend.values.dtype, legend.nodata, palette, tags)
 
 
 def write_sidecars(path: Path, legend: Legend, pixels: np.ndarray) -> None:
-    """`pixels` counts the map by legend position."""
-    entries = _entries(legend)[: len(legend) + bool(pixels[len(legend)])]
+    """Write the .aux.xml that GDAL reads and the .qml that QGIS reads, beside a map.
+
+    Parameters
+    ----------
+    path : Path
+        The map.
+    legend : Legend
+        Its classes.
+    pixels : numpy.ndarray
+        The number of pixels at each position of the legend, and then of unclassified ones.
+    """
+    has_unclassified = pixels[len(legend)] > 0
+    entries = _entries(legend) if has_unclassified else list(legend)
     _save(_auxiliary(entries, pixels), path.with_name(path.name + ".aux.xml"))
     _save(_style(entries), path.with_suffix(".qml"))
 
@@ -51,7 +64,7 @@ def _auxiliary(entries: list[MapClass], pixels: np.ndarray) -> xml.Element:
     for index, definition in enumerate(_FIELDS):
         column = xml.SubElement(table, "FieldDefn", index=str(index))
         for tag, text in zip(("Name", "Type", "Usage"), definition):
-            xml.SubElement(column, tag).text = str(text)
+            xml.SubElement(column, tag).text = text
     for index, item in enumerate(entries):
         row = xml.SubElement(table, "Row", index=str(index))
         for cell in item.code, pixels[index], item.name, *rgb(item.colour):
@@ -83,7 +96,7 @@ def _save(root: xml.Element, path: Path) -> None:
 
 
 def category_names(path: str) -> dict[int, str]:
-    """The class names in another program's .aux.xml, from its categories or attribute table."""
+    """Read class names from the categories or attribute table in another program's .aux.xml."""
     try:
         band = xml.parse(path + ".aux.xml").find("PAMRasterBand")
     except (OSError, xml.ParseError):
@@ -92,7 +105,9 @@ def category_names(path: str) -> dict[int, str]:
         return {}
     names = {value: item.text for value, item in enumerate(band.findall("CategoryNames/Category"))}
     usages = [column.findtext("Usage") for column in band.iter("FieldDefn")]
-    if {"5", "2"} <= set(usages):
-        rows = ([cell.text for cell in row] for row in band.iter("Row"))
-        names |= {int(float(row[usages.index("5")] or 0)): row[usages.index("2")] for row in rows}
+    if _VALUE in usages and _NAME in usages:
+        for row in band.iter("Row"):
+            cells = [cell.text for cell in row]
+            code = int(float(cells[usages.index(_VALUE)] or 0))
+            names[code] = cells[usages.index(_NAME)]
     return {value: name.strip() for value, name in names.items() if name and name.strip()}

@@ -18,7 +18,7 @@ RECORD = "run.json"
 
 @contextmanager
 def writing(target: Path) -> Iterator[None]:
-    """Turn the system's refusals into messages."""
+    """Turn the system's refusals to write `target` into messages."""
     try:
         yield
     except (FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
@@ -36,15 +36,32 @@ def writing(target: Path) -> Iterator[None]:
 def staged(
     folder: Path, inputs: Iterable[str] = (), outdates: Iterable[str] = ()
 ) -> Iterator[Path]:
-    """A place to write files that move into `folder` once all are complete.
+    """Yield a temporary folder, whose files move into `folder` once all are complete.
 
-    `outdates` names earlier files of ours that must go, even if no new one takes their place.
+    Parameters
+    ----------
+    folder : Path
+        Where the files belong.
+    inputs : iterable of str
+        Files that must not be overwritten.
+    outdates : iterable of str
+        The names of earlier files of ours that must go, even if no new one takes their place.
+
+    Examples
+    --------
+    >>> with TemporaryFolder() as folder:
+    ...     with staged(folder) as stage:
+    ...         write_json(stage / "areas.json", {"water": 12.5})
+    ...         print((folder / "areas.json").exists())
+    ...     print((folder / "areas.json").exists())
+    False
+    True
     """
     with writing(folder), TemporaryFolder(folder) as stage:
         yield stage
         files = sorted(stage.iterdir())  # a raster sorts before its .aux.xml
         require_not_inputs([folder / file.name for file in files], inputs)
-        finished = (read_record(folder) or {}).get("files", ())
+        finished = files_of_run(folder)
         for file in files:
             old = folder / file.name
             if file.name in finished and old.exists() and not filecmp.cmp(file, old, shallow=False):
@@ -59,7 +76,7 @@ def staged(
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:
-    """The folder's `run.json`, if it is one of ours."""
+    """Read the folder's `run.json`, if it is one of ours."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         record = json.loads((folder / RECORD).read_bytes())
         if "landclass" in record["versions"] and isinstance(record["files"], dict):
@@ -67,8 +84,14 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     return None
 
 
+def files_of_run(folder: Path) -> set[str]:
+    """Name the files that a finished run wrote into `folder`, if one did."""
+    record = read_record(folder)
+    return set(record["files"]) if record else set()
+
+
 def part_of_run(path: Path) -> InputError:
-    """The refusal to replace one file of a run's results on its own."""
+    """Make the refusal to replace one file of a run's results on its own."""
     return InputError(
         f"{path}: belongs to a finished run, whose other files would no longer fit it. "
         "Choose another output, with -o."
@@ -76,5 +99,6 @@ def part_of_run(path: Path) -> InputError:
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write `content`, which may hold NumPy values, as strict JSON in UTF-8."""
     text = json.dumps(to_json(content), indent=1, ensure_ascii=False, allow_nan=False)
     path.write_text(text + "\n", encoding="utf-8")

@@ -45,12 +45,18 @@ _ORIGINS: weakref.WeakValueDictionary[str, _Blocks] = weakref.WeakValueDictionar
 
 
 def coordinates(grid: Grid, window: Window) -> dict[str, np.ndarray]:
-    """Pixel centres in map units; on a rotated grid, where those are no axes, in pixels."""
+    """Return a window's pixel centres along y and x.
+
+    They are in map units, except on a rotated grid, where those are no axes: there, in pixels.
+    """
     columns, rows = window.centres()
-    t = grid.transform
-    if t.b or t.d:
+    transform = grid.transform
+    if transform.b or transform.d:
         return {"y": rows[:, 0], "x": columns[0]}
-    return {"y": t.f + t.e * rows[:, 0], "x": t.c + t.a * columns[0]}
+    return {
+        "y": transform.f + transform.e * rows[:, 0],
+        "x": transform.c + transform.a * columns[0],
+    }
 
 
 def lazy_array(
@@ -63,15 +69,36 @@ def lazy_array(
     sources: Sequence[str] = (),
     **attrs: Any,
 ) -> xr.DataArray:
-    """A (band, y, x) or (y, x) array that calls `read`, which reads `sources`, for each chunk."""
+    """Make a georeferenced dask array that calls `read` for each chunk.
+
+    Parameters
+    ----------
+    origin : object
+        What `origin_of` gives back, for as long as the array is unchanged.
+    read : callable
+        It returns the values of a window, and is pickled if the array is computed on a cluster.
+    grid : Grid
+        The array's size and place.
+    chunk : (rows, columns)
+        The shape of its chunks, each of which holds all bands.
+    dtype : numpy.dtype
+        The type that `read` returns.
+    bands : sequence of str, optional
+        The names of the bands. Without them the array is (y, x), and with them (band, y, x).
+    sources : sequence of str
+        The files that `read` reads.
+    **attrs
+        The array's attributes.
+    """
     import dask.array
 
-    lead = () if bands is None else (len(bands),)
-    chunks = dask.array.core.normalize_chunks((*lead, *chunk), (*lead, *grid.shape))
+    band_axis = () if bands is None else (len(bands),)
+    chunks = dask.array.core.normalize_chunks((*band_axis, *chunk), (*band_axis, *grid.shape))
     blocks = _Blocks(origin, read, sources)
     meta = np.empty((0,) * len(chunks), dtype)
     data = dask.array.map_blocks(blocks, chunks=chunks, meta=meta, name=f"landclass-{uuid.uuid4()}")
-    coords = ({} if bands is None else {"band": list(bands)}) | coordinates(grid, grid.window)
+    coords: dict[str, Any] = {} if bands is None else {"band": list(bands)}
+    coords.update(coordinates(grid, grid.window))
     array = xr.DataArray(data, coords, tuple(coords), attrs=attrs)
     array.rio.write_transform(grid.transform, inplace=True)
     if grid.crs is not None:
@@ -82,17 +109,22 @@ def lazy_array(
 
 
 def origin_of(array: xr.DataArray) -> Any:
-    """What `lazy_array` made this array from, or None if it has changed since."""
-    blocks = _ORIGINS.get(array.data.name) if array.chunks else None
-    return blocks.origin if blocks and blocks.signature == _signature(array) else None
+    """Return what `lazy_array` made this array from, or None if it has changed since."""
+    if not array.chunks:
+        return None
+    blocks = _ORIGINS.get(array.data.name)
+    if blocks is None or blocks.signature != _signature(array):
+        return None
+    return blocks.origin
 
 
 def files_behind(array: xr.DataArray) -> tuple[str, ...]:
-    """The files that an array is known to be read from."""
+    """List the files that an array is known to be read from."""
     files = [array.encoding["source"]] if "source" in array.encoding else []
-    for name in array.data.dask.layers if array.chunks else ():
-        if blocks := _ORIGINS.get(name):
-            files += blocks.sources
+    if array.chunks:
+        for name in array.data.dask.layers:
+            if blocks := _ORIGINS.get(name):
+                files += blocks.sources
     return tuple(map(str, files))
 
 
@@ -102,7 +134,11 @@ def _signature(array: xr.DataArray) -> Any:
 
 
 def to_array(scene: Scene, compute: Compute, floats: bool = False, **attrs: Any) -> xr.DataArray:
-    """In the stored type if one nodata value can say all about validity, else floats with NaN."""
+    """Present a scene as a lazy (band, y, x) array.
+
+    It keeps the stored type if one nodata value marks every invalid pixel. Otherwise, or with
+    `floats`, it is float32 with NaN.
+    """
     dtype, fill = np.dtype(scene.info.dtype), scene.info.fill
     read: Callable[[Window], np.ndarray]
     if not floats and isinstance(scene, RasterScene) and scene.as_stored:
@@ -131,6 +167,7 @@ def _filled(scene: Scene, dtype: np.dtype, fill: float, window: Window) -> np.nd
 
 
 def to_scene(array: xr.DataArray | xr.Dataset) -> Scene:
+    """Read an array, or a Dataset with a variable for each band, as a scene."""
     if isinstance(array, xr.Dataset):
         layers = [layer.where(layer != layer.rio.nodata) for layer in array.data_vars.values()]
         array = xr.concat(layers, xr.Variable("band", list(array.data_vars)), combine_attrs="drop")
@@ -139,7 +176,15 @@ def to_scene(array: xr.DataArray | xr.Dataset) -> Scene:
 
 
 class ArrayScene(Scene):
-    """Any georeferenced array, computed window by window."""
+    """Any georeferenced array, computed window by window.
+
+    Examples
+    --------
+    >>> coords = {"band": ["red", "nir"], "y": [25, 15, 5], "x": [5, 15]}
+    >>> scene = ArrayScene(xr.DataArray(np.ones((2, 3, 2)), coords, ("band", "y", "x")))
+    >>> scene.bands, scene.grid.shape
+    (('red', 'nir'), (3, 2))
+    """
 
     def __init__(self, array: xr.DataArray) -> None:
         axes, sources = _axes(array), files_behind(array)
@@ -151,11 +196,9 @@ class ArrayScene(Scene):
                 f"the array's dimensions are {array.dims}, but a scene is (band, y, x). "
                 "Select one date, or stack the dates into bands."
             )
-        self._array = (
-            array.transpose(*others, *axes)
-            if others
-            else array.transpose(*axes).expand_dims("band")
-        )
+        self._array = array.transpose(*others, *axes)
+        if not others:
+            self._array = self._array.expand_dims("band")
         #: The value that is read as a gap. True and False are both data, whatever the attrs say.
         self.nodata = None if array.dtype == bool else array.rio.nodata
         #: The stored value that the array's reader has already turned into NaN.
@@ -176,7 +219,7 @@ class ArrayScene(Scene):
         return self.nodata if self._masked_value is None else self._masked_value
 
     def stored_band(self, name: str) -> Scene:
-        """One band with its values as stored, even its nodata value, as a mask needs them."""
+        """Return one band as stored, even its nodata value, which is how a mask needs it."""
         name = self.band(name)
         single = copy.copy(self)
         single.bands, single.nodata = (name,), None
@@ -212,49 +255,51 @@ def _axes(array: xr.DataArray) -> tuple[str, str]:
 
 def _band_names(array: xr.DataArray) -> tuple[str, ...]:
     labels = array[array.dims[0]].values.tolist()
-    described = array.attrs.get("long_name")
     if not all(isinstance(label, str) for label in labels):
         # rioxarray numbers bands from 1, and keeps every description when bands are selected.
-        numbered = array.dims[0] in array.coords and all(
-            isinstance(n, int) and n > 0 for n in labels
-        )
-        numbers = labels if numbered else range(1, len(labels) + 1)
+        numbers = list(range(1, len(labels) + 1))
+        positive = all(isinstance(label, int) and label > 0 for label in labels)
+        if array.dims[0] in array.coords and positive:
+            numbers = labels
+        described = array.attrs.get("long_name")
         if isinstance(described, tuple) and max(numbers) <= len(set(described)) and all(described):
-            labels = [described[n - 1] for n in numbers]
+            labels = [described[number - 1] for number in numbers]
         else:
-            labels = [f"b{n}" for n in numbers]
+            labels = [f"b{number}" for number in numbers]
     require_distinct(labels)
     return tuple(labels)
 
 
 def _grid_of(array: xr.DataArray, axes: tuple[str, str]) -> Grid:
-    """The grid by the coordinates, since slicing leaves the stored transform behind."""
+    """Work out the grid from the coordinates, since slicing leaves the stored transform behind."""
     stored = array.rio.set_spatial_dims(axes[1], axes[0]).rio.transform()
     shape = array.sizes[axes[0]], array.sizes[axes[1]]
     if "xc" in array.coords:  # rioxarray's form of a rotated grid
-        corners = [array[name].transpose(*axes).values[:2, :2] for name in ("xc", "yc")]
-        rows = [
-            (v[0, 1] - v[0, 0], v[1, 0] - v[0, 0], 2 * v[0, 0] - (v[0, 1] + v[1, 0]) / 2)
-            for v in corners
-        ]
-        return Grid(shape, Affine(*rows[0], *rows[1]), array.rio.crs)
+        x_terms = _affine_terms(array["xc"].transpose(*axes).values)
+        y_terms = _affine_terms(array["yc"].transpose(*axes).values)
+        return Grid(shape, Affine(*x_terms, *y_terms), array.rio.crs)
     if not set(axes) <= set(array.coords):
         return Grid(shape, stored, array.rio.crs)
     rotated = bool(stored.b or stored.d)
-    (down, top), (across, left) = (
-        _axis(array[name].values, 1.0 if rotated else step, name)
-        for name, step in zip(axes, (stored.e, stored.a))
-    )
+    y_name, x_name = axes
+    down, top = _axis(array[y_name].values, 1.0 if rotated else stored.e, y_name)
+    across, left = _axis(array[x_name].values, 1.0 if rotated else stored.a, x_name)
     found = Affine(across, 0, left, 0, down, top)
     if rotated:
         found = compose(stored, found)
-    return Grid(
-        shape, stored if stored.almost_equals(found, abs(across) * 1e-7) else found, array.rio.crs
-    )
+    if stored.almost_equals(found, abs(across) * 1e-7):
+        found = stored  # which has no rounding errors
+    return Grid(shape, found, array.rio.crs)
+
+
+def _affine_terms(centres: np.ndarray) -> tuple[float, float, float]:
+    """Find one coordinate's step along a row, its step down a column, and its outer corner."""
+    first, right, below = centres[0, 0], centres[0, 1], centres[1, 0]
+    return right - first, below - first, 2 * first - (right + below) / 2
 
 
 def _axis(centres: np.ndarray, lone_step: float, name: str) -> tuple[float, float]:
-    """An axis's step and outer edge."""
+    """Find an axis's step and outer edge. `lone_step` serves if it has only one pixel."""
     step = float(centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else lone_step
     if not step or not np.allclose(np.diff(centres), step, rtol=0.02, atol=0):
         raise InputError(

@@ -1,5 +1,6 @@
 """Checks for the damage that GDAL lets through without a word."""
 
+import math
 import os
 import re
 import zlib
@@ -14,11 +15,15 @@ from landclass.errors import InputError
 from landclass.grid import Window
 
 _ADLER_MODULUS = 65521
+_NO_PREDICTOR, _FLOAT_PREDICTOR = "1", "3"  # by TIFF's numbers
+_EMPTY_STREAM_BYTES = 6  # zlib's header and checksum
 _LARGEST_CHECKED_BLOCK = 1 << 23  # pixels
 
 
 def require_size(path: str, size: int) -> None:
-    if (actual := os.path.getsize(path)) < size:
+    """Refuse a file that is shorter than `size` bytes."""
+    actual = os.path.getsize(path)
+    if actual < size:
         raise InputError(
             f"{path}: is truncated: it has {actual:,} of at least {size:,} bytes. "
             "Copy or download it again."
@@ -30,7 +35,7 @@ def _pixel_bytes(dataset: Any) -> int:
 
 
 def _on_disk(dataset: Any) -> tuple[str, int]:
-    """The file that holds a dataset's bytes, and where they start: later, inside a tar."""
+    """Find the file that holds a dataset's bytes, and where they start: later, inside a tar."""
     part = re.fullmatch(r"/vsisubfile/(\d+)_\d+,(.*)", dataset.name)
     return (part[2], int(part[1])) if part else (dataset.name, 0)
 
@@ -41,12 +46,12 @@ def _is_local_tiff(dataset: Any) -> bool:
 
 
 def block_place(dataset: Any, item: str, row: int, column: int, band: int = 1) -> int:
-    """The OFFSET or SIZE of a TIFF block; 0 if the file leaves it out."""
+    """Return the "OFFSET" or "SIZE" of a TIFF block in bytes, or 0 if the file leaves it out."""
     return int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", band) or 0)
 
 
 def check_envi(dataset: Any) -> None:
-    """GDAL reads zeros past the end of an ENVI file."""
+    """Refuse a truncated ENVI file, past whose end GDAL would read zeros."""
     if dataset.driver == "ENVI" and os.path.isfile(dataset.name):
         header = dataset.tags(ns="ENVI")
         if header.get("file_compression", "0") == "0":
@@ -55,12 +60,14 @@ def check_envi(dataset: Any) -> None:
 
 
 def direct_size(dataset: Any) -> int:
-    """The size that a file must keep to be read past GDAL's cache; 0 if it cannot be.
+    """Return the bytes that a file must keep to be read past GDAL's cache, or 0 if it cannot be.
 
     That is three times as fast for plain, pixel-interleaved TIFFs, but blind to truncation.
     """
-    plain = _is_local_tiff(dataset) and dataset.compression is None and dataset.count > 1
-    if not plain or _on_disk(dataset)[1] or dataset.interleaving != Interleaving.pixel:
+    if not _is_local_tiff(dataset) or dataset.compression is not None or dataset.count == 1:
+        return 0
+    _, start_in_archive = _on_disk(dataset)
+    if start_in_archive or dataset.interleaving != Interleaving.pixel:
         return 0
     height, width = dataset.block_shapes[0]
     row_bytes, end = width * _pixel_bytes(dataset), 0
@@ -93,24 +100,24 @@ class DeflateCheck:
     def __init__(self, dataset: Any, name: str) -> None:
         self.name = name
         self.block = dataset.block_shapes[0]
-        self.predictor = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", "1")
+        self.predictor = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", _NO_PREDICTOR)
         self.together = dataset.interleaving == Interleaving.pixel
         self._passed: set[tuple[int, int, int]] = set()
 
     @classmethod
     def of(cls, dataset: Any, name: str) -> "DeflateCheck | None":
-        deflated = _is_local_tiff(dataset) and dataset.compression == Compression.deflate
-        return (
-            cls(dataset, name)
-            if deflated and np.prod(dataset.block_shapes[0]) <= _LARGEST_CHECKED_BLOCK
-            else None
-        )
+        """Make the check for a local DEFLATE TIFF. Return None for any other raster."""
+        if not _is_local_tiff(dataset) or dataset.compression != Compression.deflate:
+            return None
+        if math.prod(dataset.block_shapes[0]) > _LARGEST_CHECKED_BLOCK:
+            return None
+        return cls(dataset, name)
 
     def read(self, dataset: Any, window: Window, bands: Sequence[int]) -> np.ndarray:
-        """As ``dataset.read``, with bands counted from 1."""
+        """Read and check a window as (band, y, x), with bands counted from 1."""
         height, width = self.block
-        rows = range(window.top // height, -(-window.bottom // height))
-        columns = range(window.left // width, -(-window.right // width))
+        rows = range(window.top // height, math.ceil(window.bottom / height))
+        columns = range(window.left // width, math.ceil(window.right / width))
         blocks = [
             (band, row, column)
             for band in ([1] if self.together else bands)
@@ -136,16 +143,14 @@ class DeflateCheck:
         return values if stored == list(bands) else values[[stored.index(band) for band in bands]]
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
-        """Each block's sum of bytes, as the predictor leaves them."""
+        """Sum each block's bytes, as the predictor leaves them."""
         rows = values.reshape(-1, self.block[1])
-        if self.predictor == "3":  # a plane of bytes at a time, the highest first
-            rows = (
-                rows.view(np.uint8)
-                .reshape(*rows.shape, -1)[..., ::-1]
-                .transpose(0, 2, 1)
-                .reshape(len(rows), -1)
-            )
-        if self.predictor != "1":
+        if self.predictor == _FLOAT_PREDICTOR:
+            # It stores a row's highest bytes first, then the next highest, and so on.
+            value_bytes = rows.view(np.uint8).reshape(*rows.shape, -1)
+            highest_first = value_bytes[..., ::-1]
+            rows = highest_first.transpose(0, 2, 1).reshape(len(rows), -1)
+        if self.predictor != _NO_PREDICTOR:  # each value is stored less its left neighbour
             plain = rows.view(f"u{rows.itemsize}")
             rows = np.empty_like(plain)
             rows[:, 0] = plain[:, 0]
@@ -159,10 +164,11 @@ class DeflateCheck:
 
 
 def _verify(dataset: Any, name: str, file: Any, block: tuple[int, int, int], total: int) -> None:
+    """Compare a block's sum of bytes with the last two bytes of its Adler-32 checksum."""
     band, row, column = block
     offset, size = (block_place(dataset, item, row, column, band) for item in ("OFFSET", "SIZE"))
     offset += _on_disk(dataset)[1]
-    if size < 6:
+    if size < _EMPTY_STREAM_BYTES:
         return
     file.seek(offset + size - 2)
     if int.from_bytes(file.read(2)) == (1 + total) % _ADLER_MODULUS:

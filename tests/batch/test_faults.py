@@ -170,3 +170,16 @@ def test_single_steps_leave_a_finished_run_whole(project, command):
     assert "finished run" in command("train", config).err
     assert command("train", config, "-o", project.folder / "other.json").status == 0
     assert contents(project.out) == before
+
+
+def test_the_lock_leaves_nothing_and_a_stale_one_stops_nobody(tmp_path):
+    with exclusive(tmp_path):
+        (lock,) = tmp_path.iterdir()
+        for _ in range(2):  # a run that is turned away must not take the lock's file with it
+            with pytest.raises(landclass.LandclassError, match="another run"), exclusive(tmp_path):
+                pass
+    assert not os.listdir(tmp_path)
+    lock.touch()  # as a killed run leaves it
+    with exclusive(tmp_path):
+        pass
+    assert not os.listdir(tmp_path)

@@ -1,12 +1,15 @@
 """Real worker processes, on loopback."""
 
 import os
+import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import landclass
+from landclass.engine.compute import Compute
 from tests import products
 from tests.support import read, refused
 
@@ -24,13 +27,17 @@ def step(piece, folder, client):
             pass
     return piece * 2
 """
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # it serves HTTP even so
+    "silence_logs": 50,
+}
 
 
 @pytest.fixture(scope="module")
 def address():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-    ) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         yield cluster.scheduler_address
 
 
@@ -103,3 +110,32 @@ def test_a_dead_process_is_an_error(project, mapped):
 def test_a_misspelt_scheduler(project):
     with refused("compute.scheduler", "processes"):
         project.run(compute={"scheduler": "process"})
+
+
+@pytest.mark.parametrize("workers", ["processes", "threads"])
+def test_lazy_arrays_compute_under_an_active_client(project, address, workers):
+    project.run()
+    scene, model = project.folder / "scene.tif", project.out / "model.json"
+    options = {"chunk": 32, "spatial": {"smooth": 1, "sieve": 4}, "crs": "EPSG:4326"}
+    expected = landclass.classify(scene, model, **options).values
+    if workers == "processes":
+        client = Client(address)
+    else:
+        client = Client(processes=False, protocol="tcp", n_workers=1, **LOOPBACK)
+    with client:
+        opened = landclass.open_scene(scene, chunk=32)
+        assert np.array_equal(opened.values, project.values)
+        for source in scene, opened, opened + 0:
+            classes = landclass.classify(source, model, **options)
+            assert np.array_equal(client.compute(classes.data).result(), expected)
+        stored = landclass.write(classes, project.folder / "during.tif")
+        assert np.array_equal(stored.values, expected)
+    # The map outlives the Client that it was made under.
+    assert np.array_equal(landclass.write(classes, project.folder / "after.tif").values, expected)
+
+
+def test_settings_made_under_a_client_can_be_pickled(address):
+    unset = SimpleNamespace(workers=None, chunk=None, scheduler=None)
+    with Client(address):
+        compute = pickle.loads(pickle.dumps(Compute.of(unset)))
+        assert os.getpid() not in compute.map(lambda _: os.getpid(), range(4), "")
