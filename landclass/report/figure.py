@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from affine import Affine
+from rasterio.enums import ColorInterp
 
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassWarning, listing
@@ -31,7 +32,7 @@ from landclass.report.map_drawing import (
     legend_entries,
     space_ticks,
 )
-from landclass.report.map_layout import Size, lay_out, style_beside
+from landclass.report.map_layout import USUAL_MAP, Size, lay_out, style_beside
 from landclass.report.views import View, class_colours
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Scene
@@ -147,7 +148,8 @@ def save_figure(
         size = (round(size[0] * dpi) + 1e-6) / dpi, (round(size[1] * dpi) + 1e-6) / dpi
 
     grid = delivery_grid(class_map.placement)
-    codes, placement = _thinned(class_map, _MOST_PIXELS)
+    longest = min(math.ceil(max(USUAL_MAP if size is None else size) * dpi), _MOST_PIXELS)
+    codes, placement = _thinned(class_map, longest)
     entries = _entries(codes, class_map.legend)
     if suffix != ".svg":  # whose fonts are the viewer's
         _warn_of_missing_letters(path, [title or "", *(entry.name for entry in entries)])
@@ -156,7 +158,7 @@ def save_figure(
         if suffix == ".png":
             _check_png_size(figure.get_size_inches(), dpi)
         longer_side = max(inches(axes, axes.get_window_extent()).size)
-        view = View(grid, min(math.ceil(longer_side * dpi), _MOST_PIXELS))
+        view = View(grid, min(math.ceil(longer_side * dpi), longest))
         draw_image(axes, _image(codes, placement, class_map.legend, view), view)
         with staged(path.parent, inputs) as stage:
             figure.savefig(stage / path.name, dpi=dpi, metadata=_METADATA[suffix])
@@ -226,12 +228,9 @@ def _thinned(class_map: ClassMap, longest: int) -> tuple[np.ndarray, Placement]:
 
 
 def _has_unblended_overviews(path: str) -> bool:
-    """Tell whether the file is as we wrote it. Other programs average codes into false classes."""
-    if not MAP.describes(Path(path)):
-        return False
-    with RasterFile(path).handle() as dataset:
-        method = dataset.tags(ns="IMAGE_STRUCTURE").get("OVERVIEW_RESAMPLING", "NEAREST")
-    return method.upper() == "NEAREST"
+    """Tell whether the file is as we write maps. Others' overviews may average the codes."""
+    # A copy keeps our tags. GDAL blends its overviews by default, unless it has a palette.
+    return MAP.describes(Path(path)) and RasterFile(path).roles[0] == ColorInterp.palette
 
 
 def _among(rows: np.ndarray, columns: np.ndarray, window: Window) -> tuple[slice, slice]:

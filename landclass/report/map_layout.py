@@ -21,7 +21,8 @@ from landclass.report.views import View
 #: A width and a height.
 Size = tuple[float, float]
 
-_USUAL_MAP = 7.0, 7.0
+#: The box that a map fills if the figure has no size.
+USUAL_MAP = 7.0, 7.0
 _BORDER = 0.08  # blank, all around the figure
 _COORDINATES = 0.45  # taken by ticks and their labels, left of the map and below it
 _GAP = 0.15  # between the map and its legend
@@ -71,10 +72,10 @@ def _grow_around(
     axes: Any, tallness: float, entries: Sequence[LegendEntry], title: str | None
 ) -> None:
     """Draw the map at its usual size, and make the figure as large as everything needs."""
-    width = _widest_map(_USUAL_MAP, tallness)
+    width = _widest_map(USUAL_MAP, tallness)
     _move(axes, 0, 0, width, tallness)
     if title:
-        _draw_wrapped_title(axes, title, _USUAL_MAP[0])
+        _draw_wrapped_title(axes, title, USUAL_MAP[0])
     if entries:
         draw_legend(axes, entries, style_beside(axes, entries))
     content = _measure(axes, width, tallness, legend_below=False)

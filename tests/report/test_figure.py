@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from affine import Affine
 from matplotlib.figure import Figure
 from PIL import Image
@@ -97,6 +98,25 @@ def test_averaged_overviews_invent_no_class(tmp_path, monkeypatch):
     class_map = opened(tmp_path / "m.tif")
     first, _, third = ((*rgb(item.colour), 255) for item in class_map.legend)
     assert colours_in(np.asarray(drawn(class_map).images[0].get_array())) == {first, third}
+
+
+def test_only_our_own_overviews_are_trusted(tmp_path, monkeypatch):
+    ours = our_map(tmp_path, ["crop", "forest", "water"])
+    with rasterio.open(ours.path) as file:
+        tags = file.tags()
+    codes = np.random.default_rng(0).choice(np.array([1, 3], "uint8"), (600, 600))
+    with rasterio.open(write_raster(tmp_path / "edited.tif", codes, ["class"]), "r+") as file:
+        file.update_tags(**tags)
+    rasterio.shutil.copy(tmp_path / "edited.tif", tmp_path / "copy.tif", driver="COG")
+    monkeypatch.setattr(figure, "_NOTEBOOK_PIXELS", 50)
+    crop, forest, water = ((*rgb(item.colour), 255) for item in ours.legend)
+
+    def colours(class_map):
+        return colours_in(np.asarray(drawn(class_map).images[0].get_array()))
+
+    assert colours(opened(tmp_path / "copy.tif")) == {crop, water}
+    monkeypatch.delattr(figure, "_pick")  # which reads every window
+    assert colours(ours) == {crop, forest, water}
 
 
 def test_a_png_blends_no_colours(tmp_path):
