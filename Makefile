@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test kills lint bench
+.PHONY: demo test quick kills lint bench
 
 demo: .venv/installed
 	$(BIN)/landclass run configs/raleigh.yaml
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -q -n auto -m quick
 
 kills: .venv/installed-dev
 	LANDCLASS_KILLS=20 $(BIN)/pytest -q tests/batch/test_faults.py

@@ -4,7 +4,14 @@ from typing import NamedTuple
 import pytest
 
 from landclass import cli
-from tests.support import Project
+from tests.support import QUICK, ROOT, Project
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(item.path.is_relative_to(ROOT / name) for name in QUICK):
+            item.add_marker(pytest.mark.quick)
 
 
 @pytest.fixture

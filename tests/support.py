@@ -23,6 +23,25 @@ BANDS = ["blue", "green", "red", "nir"]
 PATH = re.compile(r"""((?<![^\s'"(\[=])([A-Za-z]:)?[/\\]|[^\s'"(]*pytest-)[^\s'"]*[^\s'":,.)]""")
 FILE_NAME = re.compile(r"\w\.[A-Za-z]")
 
+# The tests marked "quick", chosen to lean on our dependencies. CI repeats them on the lowest
+# versions that pyproject.toml allows, and on the newest Python.
+QUICK = [
+    "tests/accuracy/test_published.py",
+    "tests/batch/test_schedulers.py",
+    "tests/classifiers/test_gaussian.py",
+    "tests/classifiers/test_scikit_learn.py",
+    "tests/config",
+    "tests/geometry/test_registration.py",
+    "tests/maps/test_derived_maps.py",
+    "tests/outputs",
+    "tests/report/test_figure.py",
+    "tests/scenes/test_downloads.py",
+    "tests/scenes/test_rasters.py",
+    "tests/spatial",
+    "tests/test_interfaces.py",
+    "tests/truth",
+]
+
 
 def shared(relative):
     path = ROOT.parent / "shared" / relative

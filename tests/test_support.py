@@ -3,7 +3,7 @@
 import pytest
 
 import landclass
-from tests.support import assert_says, refused
+from tests.support import QUICK, ROOT, assert_says, refused
 
 
 def test_erode_in_a_path_is_not_in_the_message(tmp_path):
@@ -13,3 +13,7 @@ def test_erode_in_a_path_is_not_in_the_message(tmp_path):
         for word in "erode", "train":
             with pytest.raises(AssertionError), refused(word):
                 raise landclass.InputError(message)
+
+
+def test_no_quick_test_has_moved_away():
+    assert [name for name in QUICK if not (ROOT / name).exists()] == []
