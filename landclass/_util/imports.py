@@ -5,17 +5,17 @@ This tunes the garbage collector of the whole process, so the library itself nev
 
 import gc
 import importlib
-import sys
+
+# numba would import scipy.linalg on its first call.
+_CORE = "landclass.api", "pyogrio", "dask.threaded", "scipy.linalg"
 
 
-def import_quickly(*modules: str) -> None:
-    """Import without the garbage collector walking every new object again and again."""
-    if not (missing := [module for module in modules if module not in sys.modules]):
-        return
+def import_core() -> None:
+    """Import what every job needs, without the collector walking each new object many times."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        for module in missing:
+        for module in _CORE:
             importlib.import_module(module)
         if not gc.get_freeze_count():
             gc.freeze()
@@ -23,8 +23,3 @@ def import_quickly(*modules: str) -> None:
     finally:
         if collecting:
             gc.enable()
-
-
-def import_core() -> None:
-    """Import what every job needs. numba would import scipy.linalg on its first call."""
-    import_quickly("landclass.api", "pyogrio", "dask.threaded", "scipy.linalg")

@@ -110,7 +110,7 @@ def _keep_freed_memory() -> None:
 def _threads(task: Task, cores: int) -> Iterator[Workers]:
     _keep_freed_memory()
     with ThreadPoolExecutor(cores) as pool:
-        yield Workers(partial(pool.submit, task), cores)
+        yield Workers(lambda item: pool.submit(task, item), cores)
 
 
 @contextmanager
