@@ -1,7 +1,6 @@
 """Classifiers: arrays in, arrays out."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from landclass.classifiers.auto import Auto
@@ -53,7 +52,7 @@ __all__ = [
 ]
 
 
-def make_classifier(spec: Any, folder: Path | None = None) -> Method:
+def make_classifier(spec: Any) -> Method:
     """Make one of `METHODS`, and refuse a bad option at once.
 
     `landclass.estimators.make_classifier` takes users' own estimators as well.

@@ -25,7 +25,7 @@ def _as_input_error() -> Iterator[None]:
 def feature_table(X: Any) -> np.ndarray:
     """Return `X` as a (samples, features) array of numbers, with NaN where it is masked."""
     if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     with _as_input_error():
         table = np.asarray(X)
         if table.ndim == 2 and table.shape[1] > 0 and table.dtype.kind in "biuf":

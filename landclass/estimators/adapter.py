@@ -83,7 +83,7 @@ class Estimator(Library):
 
     def _estimator(self) -> Any:
         estimator = self.source.make()
-        changes = {}
+        changes: dict[str, Any] = {}
         for key, value in _parameters(estimator).items():
             name = key.rpartition("__")[2]
             if name == "random_state" and value is None:

@@ -74,6 +74,11 @@ def import_path(value: Any) -> str | None:
         module = ".".join(parts[:depth])
         if getattr(sys.modules.get(module), "__dict__", {}).get(name) is value:
             return f"{module}:{name}"
+    # Loading a hook or an estimator imports the user's modules afresh, which outdates old classes.
+    if isinstance(value, type) and value.__qualname__ == name:
+        current = sys.modules.get(value.__module__)
+        if current is None or hasattr(current, name):
+            return f"{value.__module__}:{name}"
     return None
 
 

@@ -1,5 +1,6 @@
 """Users' own estimators: fitting, saving without pickle, and the permission to run."""
 
+import importlib
 import json
 
 import numpy as np
@@ -113,6 +114,16 @@ def test_a_refit_that_differs_is_told(tmp_path):
     (tmp_path / "own.py").write_text(OWN_CODE.replace("Own(k)", "Own(140)"))
     with pytest.warns(LandclassWarning, match="differently than when it was saved"):
         reloaded(classifier, tmp_path)
+
+
+def test_an_object_from_the_users_module_can_be_saved_again_after_loading(tmp_path, monkeypatch):
+    (tmp_path / "own_neighbours.py").write_text(OWN_CODE)
+    monkeypatch.syspath_prepend(tmp_path)
+    estimator = importlib.import_module("own_neighbours").Own(3)
+    for _ in range(2):
+        classifier = make_classifier(estimator, None).fit(X, y)
+        again = reloaded(classifier, tmp_path)
+        assert np.array_equal(again.predict(PIXELS), classifier.predict(PIXELS))
 
 
 def test_what_json_cannot_describe_works_but_is_not_saved():
