@@ -11,6 +11,7 @@ from landclass.batch.results import UNKNOWN, cause
 from landclass.config.schema import Config
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
+from landclass.estimators import Estimator
 from landclass.features import Feature
 from landclass.maps.classifying import EXTRAS
 from landclass.models.samples import Samples
@@ -107,7 +108,14 @@ class Plan:
             return self._only_scene
         entry, inputs, output = self.entries[name], self.inputs[name], self.config.output
         recipe = steps.recipe_for(entry, inputs.model, pool_features)
-        scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
+        if isinstance(entry.classifier, Estimator):
+            entry.classifier.require_saveable()
+        if entry.array is None:
+            scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
+        else:
+            from landclass.opening.arrays import open_array_entry  # it imports xarray
+
+            scene = open_array_entry(entry, name, recipe, self.compute)
         extras = [extra for extra in EXTRAS if getattr(output, extra)]
         opened = steps.check_scene(scene, recipe, entry, inputs, output, extras)
         if not self.is_batch:

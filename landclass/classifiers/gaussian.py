@@ -6,6 +6,7 @@ from typing import Annotated, Literal, cast
 import numpy as np
 from pydantic import Field
 
+from landclass._util.notes import Remark
 from landclass._util.settings import Count, Number, Share
 from landclass.classifiers.base import Classifier, Scores, Verdict, thinned
 from landclass.classifiers.components import Components
@@ -187,7 +188,7 @@ class MaximumLikelihood(Gaussian):
         # Classes too small to split are shrunk alike, or their narrower shapes would always win.
         mixtures = shrunk_subclasses(mixtures, self.shrinkage)
         sizes = (f"{name} {len(own.counts)}" for name, own in zip(self.names_, mixtures))
-        self.notes_.append(f"Subclasses: {listing(sizes)}.")
+        self.notes_.append(Remark(f"Subclasses: {listing(sizes)}."))
         counts, means, covariances = map(np.concatenate, zip(*mixtures))
         owner = np.arange(len(priors)).repeat([len(own.counts) for own in mixtures])
         weights = priors[owner] * counts / np.bincount(owner, counts)[owner]

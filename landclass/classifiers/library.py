@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from landclass._util.notes import Remark
 from landclass._util.settings import Count, Listed, Positive, Whole
 from landclass.classifiers.base import Classifier, Seed, Verdict, spreads, thinned
 from landclass.errors import InputError
@@ -252,7 +253,7 @@ class NearestNeighbour(Library):
             )
         if self.condense:
             kept = _condensed(self._standard(state["X"], state), state["y"], self.seed)
-            self.notes_.append(f"Condensed {len(state['y']):,} samples to {len(kept):,}.")
+            self.notes_.append(Remark(f"Condensed {len(state['y']):,} samples to {len(kept):,}."))
             state |= {"X": state["X"][kept], "y": state["y"][kept]}
         return state
 

@@ -1,9 +1,10 @@
 """The keys that say where a scene's pixels are, and what they mean."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from landclass._util.paths import stem
 from landclass._util.settings import Listed, Number, Positive, ShortForm, Text, Texts, Whole
@@ -22,6 +23,8 @@ from landclass.scenes.sensors import sensor_named
 
 #: As a mask, this sets aside the band masks that a saved model remembers.
 NO_MASK = "none"
+#: The keys of a scene that apply to an array too.
+ARRAY_KEYS = "bands", "sensor", "nodata", "mask", "aoi"
 
 Values = Annotated[list[Number], Listed, Field(min_length=1)]
 
@@ -149,6 +152,25 @@ class SourceConfig(RasterConfig):
     """A raster, or a stack of them."""
 
     stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(None, min_length=1)
+    _array: Any = PrivateAttr(None)
+
+    @property
+    def array(self) -> Any:
+        """The array that was given as `path` from Python, if one was."""
+        return self._array
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_array(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
+        array = data.get("path") if isinstance(data, dict) else None
+        if not hasattr(array, "dims"):
+            return validate(data)
+        if misplaced := (data.keys() & RasterConfig.keys()) - {"path", *ARRAY_KEYS}:
+            raise ValueError(f"'{min(misplaced)}' is for a file. Give it to open_scene instead.")
+        name = array.name if hasattr(array, "data") and array.name else "scene"
+        source = validate({**data, "path": f"array://{name}"})
+        source._array = array
+        return source
 
     @model_validator(mode="after")
     def _members(self) -> Self:

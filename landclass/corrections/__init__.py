@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from landclass._util.notes import Remark
 from landclass._util.paths import is_local, locate
 from landclass.corrections.base import Correction
 from landclass.corrections.calibration import EmpiricalLine, Scale, Toa
@@ -98,7 +99,7 @@ def correct(scene: Scene, corrections: Sequence[Correction], compute: Compute) -
     """
     for correction in corrections:
         if reason := correction.needless(scene.info):
-            scene = Stage(scene, scene.info.but(f"Skipped '{correction.name}': {reason}."))
+            scene = Stage(scene, scene.info.but(Remark(f"Skipped '{correction.name}': {reason}.")))
             continue
         with concerning(_subject(correction)):
             correction.check(scene)

@@ -111,9 +111,10 @@ def to_class_map(array: Any, compute: Compute, legend: Any = None) -> ClassMap:
         return origin.delivered
     named = with_legend(array, legend, compute)
     # What the original map was trained on holds whatever the edit.
-    classes = array.attrs.get("legend")
-    known = isinstance(classes, Classes)
-    footprints = classes.original.footprints if known else footprints_in(array.attrs)
+    is_ours = isinstance(array.attrs.get("legend"), Classes)
+    footprints = (
+        array.attrs["legend"].original.footprints if is_ours else footprints_in(array.attrs)
+    )
     return ClassMap(CheckedCodes(named), named.legend, footprints)
 
 

@@ -39,12 +39,16 @@ class MismatchTest:
 
     @classmethod
     def learn(
-        cls, values: np.ndarray, labels: np.ndarray, seen: np.ndarray, origins: list[dict[str, Any]]
+        cls,
+        values: np.ndarray,
+        labels: np.ndarray,
+        probed: np.ndarray,
+        origins: list[dict[str, Any]],
     ) -> "MismatchTest":
-        """`seen` is a probe of the training scenes."""
+        """Fit to (samples, features), and measure a probe of the training scenes by that."""
         gaussians = MaximumLikelihood().fit(values, labels)
         distinct = [origin for at, origin in enumerate(origins) if origin not in origins[:at]]
-        return cls(gaussians, *_measure(gaussians, seen if len(seen) else values), distinct)
+        return cls(gaussians, *_measure(gaussians, probed if len(probed) else values), distinct)
 
     def outliers(self, values: np.ndarray) -> np.ndarray:
         """Tell which rows of (pixels, features) resemble no class."""
@@ -52,7 +56,7 @@ class MismatchTest:
         return squares > limit
 
     def require(self, scene: FeatureScene, allow: bool, compute: Compute) -> list[str]:
-        """Refuse a scene that plainly does not match; else say what is doubtful."""
+        """Refuse a scene that plainly does not match, unless `allow` is set. Returns notes."""
         problems, notes = list(self._other_origins(scene)), []
         if len(values := probe(scene, scene.bands, compute)):
             beyond, median = _measure(self.gaussians, values)
@@ -111,6 +115,7 @@ class MismatchTest:
 
 
 def origins_of(scene: FeatureScene) -> list[dict[str, Any]]:
+    """List the units and the sensor of a scene, or of each member of a stack."""
     members: Mapping[Any, Scene] = (
         scene.source.members if isinstance(scene.source, Stack) else {None: scene}
     )

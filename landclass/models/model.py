@@ -10,11 +10,12 @@ import numpy as np
 
 from landclass import __version__
 from landclass._util.json_values import to_json, without_secrets
-from landclass.classifiers import Classifier, make_classifier
+from landclass.classifiers import Classifier
 from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
+from landclass.estimators import Estimator, make_classifier
 from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of
 from landclass.legend import Legend
 from landclass.models.mismatch import MismatchTest
@@ -33,6 +34,18 @@ FORMAT = 2
 
 @dataclass(repr=False)
 class Model:
+    """The whole recipe from a scene to its map: how to read it, its features, and the fitted rule.
+
+    `landclass.train` makes one, `save` stores it, and `landclass.classify` applies it.
+
+    Examples
+    --------
+    >>> import landclass
+    >>> model = landclass.load_model("tests/format1/gaussian.json")
+    >>> model.legend.names[:2]
+    ['developed', 'herbaceous']
+    """
+
     legend: Legend
     #: The legend positions of the classifier's classes. In a batch a scene may lack some.
     trained: list[int]
@@ -49,12 +62,27 @@ class Model:
 
     @property
     def classifier(self) -> Classifier:
+        """The fitted classifier."""
         return self.predictor.classifier
 
     def with_spatial(self, spatial: Spatial | None) -> "Model":
+        """Give the same model with other spatial steps, or with its own for None."""
         return replace(
             self, predictor=replace(self.predictor, spatial=spatial or self.predictor.spatial)
         )
+
+    def permitted_by(self, classifier: Any) -> "Model":
+        """Give the model ready to run, where a config repeats its estimator as `classifier`."""
+        own = self.classifier
+        if classifier is not None:
+            if not isinstance(own, Estimator):
+                raise InputError(
+                    "'classifier' is fixed by the saved model. Remove it, or train anew."
+                )
+            own = own.permitted_by(classifier)
+        if isinstance(own, Estimator):
+            own.source.require_permitted()
+        return replace(self, predictor=replace(self.predictor, classifier=own))
 
     @property
     def positions(self) -> np.ndarray:
@@ -67,7 +95,13 @@ class Model:
             f"{len(self.recipe.features)} features>"
         )
 
+    def _repr_html_(self) -> str:
+        from landclass.models.display import model_html
+
+        return model_html(self.legend, self.training, self.predictor, self.notes)
+
     def to_dict(self) -> dict[str, Any]:
+        """Give the content of `model.json`."""
         recipe = self.recipe
         reading = to_dicts(recipe.readings)
         return {
@@ -106,7 +140,7 @@ class Model:
     def load(
         cls, path: str | os.PathLike[str], hooks: str | os.PathLike[str] | None = None
     ) -> "Model":
-        """`hooks` permits the model's hooks to run, and is the folder that their files are in."""
+        """Read a `model.json`. `hooks` permits its code to run, and is the folder of its files."""
         with concerning(path):
             try:
                 data = json.loads(Path(path).read_bytes())
@@ -141,12 +175,11 @@ class Model:
         bands = [str(band) for band in data["bands"]]
         features = bind([make_feature(spec) for spec in data["features"]], bands)
         stored = data["classifier"]
-        classifier = make_classifier({"method": stored["method"], **stored["options"]})
-        names, planes, outputs = (
-            [legend.names[at] for at in trained],
-            list(planes_of(features)),
-            outputs_of(features),
-        )
+        classifier = make_classifier({"method": stored["method"], **stored["options"]}, hooks)
+        if not isinstance(classifier, Classifier):
+            raise ValueError(f"'{classifier.method}' is no fitted method")
+        names = [legend.names[at] for at in trained]
+        planes, outputs = list(planes_of(features)), outputs_of(features)
         classifier.load(stored["parameters"], names, outputs)
         projection = None
         if outputs != planes:

@@ -34,6 +34,8 @@ def require_able(classifier: Method, spatial: Spatial, extras: Collection[str] =
 
 @dataclass(frozen=True)
 class Predictor:
+    """A fitted classifier, with the projection before it and the spatial steps after it."""
+
     classifier: Classifier
     spatial: Spatial
     #: From `learn_projection`.
@@ -42,82 +44,97 @@ class Predictor:
     selection: Mapping[str, Any] | None = None
 
     def features(self, planes: np.ndarray) -> np.ndarray:
-        """(features, n) from (planes, ...)."""
+        """Turn (planes, ...) values into the (features, pixels) that the classifier takes."""
         pixels = np.ascontiguousarray(planes.reshape(len(planes), -1))
         return pixels if self.projection is None else project(self.projection, pixels)
 
     def score(
         self, planes: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
+        """Score (planes, ...) values pixel by pixel, without the spatial steps."""
         return self.classifier.score_pixels(self.features(planes), probabilities, distance)
 
     def keeps_probabilities(self, extras: Collection[str]) -> bool:
-        return "probabilities" in extras or (
-            "confidence" in extras and self.spatial.label_reach > 0
-        )
+        """Tell whether these extras need the probabilities of a whole window at once."""
+        may_relabel = self.spatial.label_reach > 0
+        return "probabilities" in extras or ("confidence" in extras and may_relabel)
 
     def load(self, scene: Scene, window: Window) -> Reader:
-        """What `label` needs for any part of `window`."""
+        """Load what `label` needs for any part of `window`."""
         return scene.load(window.padded(self.spatial.reach, scene.grid.window), scene.bands)
 
     def label(
         self, scene: Scene, read: Reader, window: Window, extras: Collection[str] = ()
     ) -> dict[str, np.ndarray]:
-        """(band, y, x) planes: the `INDEX` of `Scores.winner`, and each of `extras`."""
-        spatial, classes, whole = self.spatial, len(self.classifier.classes_), scene.grid.window
+        """Label a window, with the spatial steps.
+
+        Returns
+        -------
+        dict
+            A (band, y, x) array under `INDEX`, as in `Scores.winner`, and under each of `extras`.
+        """
+        spatial, whole = self.spatial, scene.grid.window
         outer = window.padded(spatial.label_reach, whole)
-        posterior = "confidence" in extras or "probabilities" in extras
-        counts = dict.fromkeys(extras, 1) | (
-            {"probabilities": classes} if self.keeps_probabilities(extras) else {}
-        )
-        planes = {
-            name: np.empty((count, *outer.shape), np.float32) for name, count in counts.items()
-        }
-        planes[INDEX] = np.empty((1, *outer.shape), np.uint16)
+        found = self._empty_results(outer, extras)
         for strip in scene.strips(outer, len(scene.bands), spatial.radius):
             wide = strip.padded(spatial.radius, whole)
-            scores = self.score(
-                read(wide),
-                posterior or spatial.radius > 0,
-                "distance" in extras and not spatial.reach,
-            )
-            if spatial.radius:
-                smooth(
-                    scores.probabilities.reshape(-1, *wide.shape),
-                    scores.winner.reshape(wide.shape),
-                    spatial.weights,
-                    posterior,
-                )
-            if posterior:  # to multiples of 2⁻²⁰: the noise below that is slow to compress
-                np.subtract(
-                    scores.probabilities + np.float32(8), np.float32(8), out=scores.probabilities
-                )
-            found = {
-                INDEX: scores.winner,
-                "probabilities": scores.probabilities,
-                "distance": scores.distance,
-            }
-            if "confidence" in extras:
-                found["confidence"] = scores.probabilities.max(axis=0)
-            for name, plane in planes.items():
-                if found[name].size:
-                    plane[:, *strip.within(outer)] = found[name].reshape(-1, *wide.shape)[
-                        :, *strip.within(wide)
-                    ]
+            for name, values in self._score_strip(read(wide), extras).items():
+                if name in found:
+                    values = values.reshape(-1, *wide.shape)
+                    found[name][:, *strip.within(outer)] = values[:, *strip.within(wide)]
         if spatial.label_reach:
-            before = planes[INDEX][0]
-            planes[INDEX] = spatial.tidy(before, classes)[None]
-            if "confidence" in extras:
-                rows, columns = np.nonzero(before != planes[INDEX][0])
-                planes["confidence"][0, rows, columns] = planes["probabilities"][
-                    planes[INDEX][0, rows, columns], rows, columns
-                ]
-        planes = {name: planes[name][:, *window.within(outer)] for name in (INDEX, *extras)}
-        if "distance" in extras and spatial.reach:  # to the class that the context decided on
-            for strip in scene.strips(window, len(scene.bands) + classes):
-                here = 0, *strip.within(window)
-                distance = self.classifier.distance_to(
-                    self.features(read(strip)), planes[INDEX][here].ravel()
-                )
-                planes["distance"][here] = distance.reshape(strip.shape)
-        return planes
+            self._filter_labels(found)
+        found = {name: found[name][:, *window.within(outer)] for name in (INDEX, *extras)}
+        if "distance" in extras and spatial.reach:
+            self._measure_distances(scene, read, window, found)
+        return found
+
+    def _empty_results(self, window: Window, extras: Collection[str]) -> dict[str, np.ndarray]:
+        bands = dict.fromkeys(extras, 1)
+        if self.keeps_probabilities(extras):
+            bands["probabilities"] = len(self.classifier.classes_)
+        found = {name: np.empty((n, *window.shape), np.float32) for name, n in bands.items()}
+        return found | {INDEX: np.empty((1, *window.shape), np.uint16)}
+
+    def _score_strip(self, planes: np.ndarray, extras: Collection[str]) -> dict[str, np.ndarray]:
+        """Score and smooth (planes, y, x) values, into flat arrays by name."""
+        spatial, shape = self.spatial, planes.shape[1:]
+        wants_probabilities = "confidence" in extras or "probabilities" in extras
+        wants_distance = "distance" in extras and not spatial.reach
+        winner, probabilities, distance = self.score(
+            planes, wants_probabilities or spatial.radius > 0, wants_distance
+        )
+        if spatial.radius:
+            by_class = probabilities.reshape(-1, *shape)
+            smooth(by_class, winner.reshape(shape), spatial.weights, wants_probabilities)
+        found = {INDEX: winner}
+        if wants_distance:
+            found["distance"] = distance
+        if wants_probabilities:
+            # Adding 8 rounds to multiples of 2⁻²⁰: the noise below that is slow to compress.
+            probabilities += np.float32(8)
+            probabilities -= np.float32(8)
+            found["probabilities"] = probabilities
+        if "confidence" in extras:
+            found["confidence"] = probabilities.max(axis=0)
+        return found
+
+    def _filter_labels(self, found: dict[str, np.ndarray]) -> None:
+        """Apply the majority filter and the sieve. Confidence follows a pixel's new class."""
+        before = found[INDEX][0]
+        after = self.spatial.tidy(before, len(self.classifier.classes_))
+        found[INDEX] = after[None]
+        if "confidence" in found:
+            rows, columns = np.nonzero(before != after)
+            new_class = found["probabilities"][after[rows, columns], rows, columns]
+            found["confidence"][0, rows, columns] = new_class
+
+    def _measure_distances(
+        self, scene: Scene, read: Reader, window: Window, found: dict[str, np.ndarray]
+    ) -> None:
+        """Fill in the distance to the class that the spatial steps decided on."""
+        for strip in scene.strips(window, len(scene.bands) + len(self.classifier.classes_)):
+            here = 0, *strip.within(window)
+            features, labels = self.features(read(strip)), found[INDEX][here].ravel()
+            distance = self.classifier.distance_to(features, labels)
+            found["distance"][here] = distance.reshape(strip.shape)

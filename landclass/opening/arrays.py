@@ -1,5 +1,6 @@
 """Scenes as the Python API hands them out and takes them in, read as a model was trained."""
 
+import copy
 import json
 import weakref
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from landclass.config import validate
-from landclass.config.sources import NO_MASK, MaskConfig, SourceConfig
+from landclass.config.sources import ARRAY_KEYS, NO_MASK, MaskConfig, SourceConfig
 from landclass.corrections.base import Correction
 from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
@@ -61,9 +62,7 @@ def open_array(
     return to_array(scene, compute, **attrs)
 
 
-def scene_of(
-    array: xr.DataArray, stated: Mapping[str, Any], recipe: Recipe, compute: Compute
-) -> Scene:
+def scene_of(array: Any, stated: Mapping[str, Any], recipe: Recipe, compute: Compute) -> Scene:
     """Turn a (band, y, x) array into the scene to train on or to classify.
 
     It is read by the `stated` keys of a scene's entry, and otherwise as `recipe` remembers. An
@@ -90,6 +89,16 @@ def scene_of(
         entry.mask.append(MaskConfig(band=NO_MASK))
     with concerning(f"scene '{scene.info.name}'"):
         return _read_as(scene, entry, reading_of_whole(recipe.readings))
+
+
+def open_array_entry(entry: SourceConfig, name: str, recipe: Recipe, compute: Compute) -> Scene:
+    """Open a config's scene that was given as an array."""
+    stated = {
+        key: getattr(entry, key) for key in ARRAY_KEYS if getattr(entry, key) not in (None, [])
+    }
+    scene = copy.copy(scene_of(entry.array, stated, recipe, compute))
+    scene.info = scene.info.but(name=name)
+    return scene
 
 
 def _open(source: SourceConfig, recipe: Recipe, compute: Compute) -> Scene:

@@ -145,9 +145,11 @@ def as_stored(values: np.ndarray, layout: Layout) -> np.ndarray:
         instead = fill  # of a valid pixel that rounds to the nodata value
         if layout.nodata is not None:
             instead = fill + 1 if fill < limits.max else fill - 1
-        numbers = np.array([limits.min, limits.max, fill, instead], values.dtype)
+        low, high, fill, instead = np.array([limits.min, limits.max, fill, instead], values.dtype)
         stored = np.empty(values.shape, layout.dtype)
-        _round(np.ascontiguousarray(values).reshape(-1), *numbers, stored.reshape(-1))
+        _round(
+            np.ascontiguousarray(values).reshape(-1), low, high, fill, instead, stored.reshape(-1)
+        )
     if layout.nodata is None:
         valid = ~np.isnan(values).any(axis=0, keepdims=True)
         return np.concatenate([stored, valid.astype(layout.dtype)])

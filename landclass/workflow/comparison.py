@@ -3,15 +3,17 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from landclass.assessment.cross_validation import cross_validate
-from landclass.classifiers import METHODS, make_classifier
+from landclass.classifiers import METHODS
 from landclass.engine.compute import Compute
 from landclass.engine.schedulers import one_blas_thread
 from landclass.errors import InputError
+from landclass.estimators import make_classifier
 from landclass.models.folds import make_folds
 from landclass.models.learner import Learner
 from landclass.models.predictor import Predictor
@@ -58,7 +60,7 @@ def compare(
 
 
 def _with_method(own: Learner, spec: Any) -> Learner:
-    classifier = own.classifier if spec == own.classifier.method else make_classifier(spec)
+    classifier = own.classifier if spec == own.classifier.method else make_classifier(spec, Path())
     spatial = own.spatial
     if spatial.smooth and not classifier.has_probabilities:
         spatial = replace(spatial, smooth=None)

@@ -64,6 +64,10 @@ def input_files(
     known = known or FileCache()
     files: list[str] = []
     members = entry.members()
+    if entry.array is not None:
+        from landclass.maps.arrays import sources_of  # it imports xarray
+
+        files += sources_of(entry.array)
     for source in members.values() or [entry]:
         files += _raster_source_files(source, members, known)
     for truth in (entry.training, entry.test):

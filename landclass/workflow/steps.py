@@ -112,6 +112,8 @@ def check_scene(
     extras: Sequence[str] = (),
 ) -> Opened:
     """Hold a scene against its recipe, its method and its truth, before any long step."""
+    if inputs.model:
+        inputs = replace(inputs, model=inputs.model.permitted_by(method.classifier))
     saved = inputs.model
     classifier = saved.classifier if saved else method.classifier or MaximumLikelihood()
     spatial = method.spatial or (saved.predictor.spatial if saved else Spatial())
