@@ -7,7 +7,7 @@ import gc
 import importlib
 
 # numba would import scipy.linalg on its first call.
-_CORE = "landclass.api", "pyogrio", "dask.threaded", "scipy.linalg"
+_CORE = "landclass.batch", "pyogrio", "dask.threaded", "scipy.linalg"
 
 
 def import_core() -> None:

@@ -56,6 +56,8 @@ class ClassMap(Stage):
         super().__init__(source)
         self.legend, self.footprints, self.extras = legend, tuple(footprints), dict(extras or {})
         self._coverage = coverage
+        #: False if its only nodata is known to be the blank corners of a warp.
+        self.may_have_gaps = True
 
     @classmethod
     def open(
@@ -71,7 +73,7 @@ class ClassMap(Stage):
             info = SceneInfo(stem(file.path), ("class",))
             scene = RasterScene({"class": Layer(file, 0, file.nodata[0])}, info)
             if LEGEND_TAG not in file.tags:
-                return cls.survey(scene, category_names(file.path), compute)
+                return cls.survey(scene, category_names(file.path), compute, _palette(file))
             try:
                 legend = Legend.from_dict(json.loads(file.tags[LEGEND_TAG]))
                 return cls(scene, legend, footprints_in(file.tags), coverage=coverage)
@@ -81,11 +83,22 @@ class ClassMap(Stage):
                 ) from None
 
     @classmethod
-    def survey(cls, scene: Scene, names: Mapping[int, str], compute: Compute) -> "ClassMap":
-        """Find the legend of a map that carries none, from its values and any known `names`."""
+    def survey(
+        cls,
+        scene: Scene,
+        names: Mapping[int, str],
+        compute: Compute,
+        colours: Mapping[int, str] | None = None,
+    ) -> "ClassMap":
+        """Find the legend of a map that carries none, from its values, `names` and `colours`."""
         areas = PixelAreas(scene.grid)
         totals = _count_codes(scene, areas, compute)
         legend = _legend_of(np.flatnonzero(totals[0, :_MISSING]).tolist(), names)
+        if colours:
+            coloured = (
+                replace(item, colour=colours.get(item.code, item.colour)) for item in legend
+            )
+            legend = replace(legend, classes=tuple(coloured))
         return cls(scene, legend, coverage=_coverage(totals, legend, areas))
 
     @property
@@ -156,6 +169,13 @@ def code_table(legend: Legend) -> np.ndarray:
 def footprints_in(tags: Mapping[str, str]) -> list[Footprint]:
     """Read the footprints from a map's tags."""
     return [Footprint.from_dict(item) for item in json.loads(tags.get(FOOTPRINT_TAG, "[]"))]
+
+
+def _palette(file: RasterFile) -> dict[int, str]:
+    if file.roles[0].name != "palette":
+        return {}
+    with file.handle() as dataset:
+        return {code: "#" + bytes(colour[:3]).hex() for code, colour in dataset.colormap(1).items()}
 
 
 def _legend_of(codes: list[int], names: Mapping[int, str]) -> Legend:

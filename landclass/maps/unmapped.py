@@ -61,7 +61,7 @@ def unmapped_ground(
     coverage = class_map.coverage(compute)
     sizes = np.array([coverage.pixels, coverage.hectares])
     causes = {"unclassified": sizes[:, -2]}
-    if coverage.pixels[-1]:
+    if coverage.pixels[-1] and class_map.may_have_gaps:
         names = ["", _NODATA]
         used = bands_used(prepared.asked) if prepared else None
         layers = [_Causes(scene, used, names) for scene in scenes]
@@ -147,7 +147,8 @@ def _gaps(
         gaps[0, _UNMASKED] = max(class_map.coverage(compute).pixels[-1] - gaps[0].sum(), 0)
     else:
         count = partial(_count_gaps, class_map, placed, codes, areas)
-        gaps = np.sum(compute.map(count, class_map.windows(compute), "Measuring gaps"), 0)
+        windows = list(grid.window.tiles(*class_map.window_shape(compute, extra_bytes=20)))
+        gaps = np.sum(compute.map(count, windows, "Measuring gaps"), 0)
     if areas.uniform is not None:
         gaps[1] = gaps[0] * areas.uniform
     return gaps

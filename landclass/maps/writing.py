@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from landclass.maps.coverage import coverage_reducer
 from landclass.outputs.geotiff import Layout
 from landclass.outputs.sidecars import write_sidecars
 from landclass.outputs.staging import staged
-from landclass.outputs.writer import Reducer, computed_once, write_scene
+from landclass.outputs.writer import Piece, Reducer, computed_once, write_scene
 from landclass.scenes.stages import on_grid
 
 
@@ -48,12 +49,14 @@ def write_map(
         coverage, *results = write_scene(
             class_map, rasters, compute, [counting, *reducers], stopwatch
         )
+        has_gaps = coverage.pixels[-1] > 0
     else:
+        finding_gaps = Reducer(partial(_holds, class_map.legend.nodata), any)
         # The windows of a warp overlap on the source, whose pixels would be classified twice.
         with ExitStack() as cleanup:
             with stopwatch("classify"):
-                unwarped = computed_once(class_map, rasters, compute, reducers)
-                stored, results = cleanup.enter_context(unwarped)
+                unwarped = computed_once(class_map, rasters, compute, [finding_gaps, *reducers])
+                stored, (has_gaps, *results) = cleanup.enter_context(unwarped)
             warped = on_grid(stored, grid)
             (coverage,) = write_scene(warped, rasters, compute, [counting], stopwatch, "warp")
 
@@ -62,7 +65,13 @@ def write_map(
             "the map would hold no valid pixel. Check 'nodata', the masks and the output grid."
         )
     write_sidecars(path, class_map.legend, coverage.pixels)
-    return ClassMap.open(path, compute, coverage), results
+    written = ClassMap.open(path, compute, coverage)
+    written.may_have_gaps = has_gaps
+    return written, results
+
+
+def _holds(code: int, piece: Piece) -> bool:
+    return bool((piece.stored[0] == code).any())
 
 
 def extra_path(path: Path, extra: str) -> Path:
@@ -76,5 +85,7 @@ def save_map(
 ) -> ClassMap:
     """Write a map whole or not at all, to a place that `require_free` has passed."""
     with staged(path.parent, inputs) as stage:
-        coverage = write_map(class_map, grid, stage / path.name, compute)[0].coverage(compute)
-    return ClassMap.open(path, compute, coverage)
+        staged_map, _ = write_map(class_map, grid, stage / path.name, compute)
+    written = ClassMap.open(path, compute, staged_map.coverage(compute))
+    written.may_have_gaps = staged_map.may_have_gaps
+    return written

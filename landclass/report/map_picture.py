@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from landclass.grid import Grid
 from landclass.legend import Legend
 from landclass.report.canvas import canvas, png
 from landclass.report.map_drawing import draw_image, legend_entries
@@ -13,11 +12,11 @@ _DPI = 150
 
 
 def map_picture(
-    image: np.ndarray, view: View, grid: Grid, legend: Legend, pixels: np.ndarray, title: str
+    image: np.ndarray, view: View, legend: Legend, pixels: np.ndarray, title: str
 ) -> bytes:
     """Draw a map as a PNG file.
 
-    `image` is the (y, x, RGBA) map in `view`, which frames `grid`. `pixels` counts the map by
+    `image` is the (y, x, RGBA) map in `view`. `pixels` counts the map by
     legend position: the classes, then unclassified and nodata.
     """
     *_, unclassified, nodata = pixels

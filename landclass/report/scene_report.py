@@ -45,9 +45,7 @@ def write_report(
     classes = class_colours(view.read(class_map.path), legend)
     if picture:
         pixels = np.array([entry["pixels"] for entry in run["mapped"]])
-        (folder / "map.png").write_bytes(
-            map_picture(classes, view, grid, legend, pixels, run["scene"])
-        )
+        (folder / "map.png").write_bytes(map_picture(classes, view, legend, pixels, run["scene"]))
     images: dict[str, Any] = {"classes": encoded(classes)}
     if thumbnail:
         planes = view.place(
