@@ -4,6 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from landclass import cli
+from tests.open_files import windows_rule
 from tests.support import QUICK, ROOT, Project
 
 
@@ -12,6 +13,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any(item.path.is_relative_to(ROOT / name) for name in QUICK):
             item.add_marker(pytest.mark.quick)
+
+
+@pytest.fixture(autouse=True)
+def breaches(tmp_path_factory):
+    """Fails a test that deletes or moves an open file, even if the refusal is swallowed."""
+    with windows_rule(tmp_path_factory.getbasetemp()) as found:
+        yield found
+    assert not found, "Windows would refuse this"
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """The command line and the Python API do the same job."""
 
 import os
-import pty
 import subprocess
 import sys
 
 import geopandas
 import numpy as np
+import pytest
 
 import landclass
 from tests.support import assert_says, load, read
@@ -110,6 +110,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_progress_shows_on_a_terminal(project):
+    pty = pytest.importorskip("pty", reason="Windows has no pseudo-terminals")
     ours, theirs = pty.openpty()
     arguments = [sys.executable, "-m", "landclass", "run", project.config(compute={"chunk": 16})]
     with subprocess.Popen(

@@ -1,5 +1,6 @@
 """Temporary folders that outlive no run: those that killed runs left are cleared."""
 
+import os
 import shutil
 import tempfile
 import weakref
@@ -62,12 +63,30 @@ class TemporaryFolder:
 
 def _remove(outer: Path, lock: FileLock) -> None:
     shutil.rmtree(outer, ignore_errors=True)
+    if os.name == "nt":  # the lock's file was open, so it and the folder are still there
+        release_and_remove(lock)
+        with suppress(OSError):
+            outer.rmdir()
+    else:
+        lock.release()
+
+
+def release_and_remove(lock: Any) -> None:
+    """Remove a lock's file at a moment when no other run can be holding it.
+
+    That is while we still hold it, except on Windows, which never removes a file that is open.
+    """
+    if os.name == "nt":
+        lock.release()
+    with suppress(OSError):
+        os.unlink(lock.lock_file)
     lock.release()
-    shutil.rmtree(outer, ignore_errors=True)  # Windows keeps a locked file
 
 
 def clear_leftovers(folder: Path) -> None:
     """Remove the temporary folders in `folder` that no living run holds."""
     for outer in folder.glob(_PREFIX + "*"):
-        with suppress(Timeout, OSError), FileLock(outer / _IN_USE, timeout=0):
-            shutil.rmtree(outer, ignore_errors=True)
+        with suppress(Timeout, OSError):
+            lock = FileLock(outer / _IN_USE, timeout=0)
+            lock.acquire()
+            _remove(outer, lock)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from landclass._util import wording
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
+from landclass.outputs.in_use import FileInUse, require_closed
 from landclass.outputs.staging import staged, writing
 from landclass.outputs.tables import write_csv
 
@@ -29,6 +31,7 @@ class Summary:
         self.thumbnails: dict[str, bytes] = {}
         self._due, self._behind = 0.0, False
         self._ours = []
+        require_closed([directory / "summary.csv"])
         for name, mark in _MARKS.items():
             if (path := directory / name).exists():
                 with writing(path), path.open("rb") as file:
@@ -36,6 +39,7 @@ class Summary:
                         self._ours.append(name)
                     elif report or name == "summary.csv":
                         raise not_ours(path)
+        require_closed(directory / name for name in self._ours)
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +55,9 @@ class Summary:
 
             self.thumbnails[result.name] = thumbnail(result.folder / "classes.tif", self.legend)
         if time.monotonic() > self._due and not result.error:  # the error may be a full disk
-            self._write()
+            # A look at the summary must not stop a batch. Only the last write insists.
+            with suppress(FileInUse):
+                self._write()
 
     def _write(self) -> None:
         with staged(self.directory, outdates=self._ours) as stage:

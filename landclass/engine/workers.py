@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from landclass import __version__
+from landclass._util.handles import reusing_handles
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 
@@ -109,7 +110,7 @@ def _keep_freed_memory() -> None:
 @contextmanager
 def _threads(task: Task, cores: int) -> Iterator[Workers]:
     _keep_freed_memory()
-    with ThreadPoolExecutor(cores) as pool:
+    with reusing_handles() as join_pass, ThreadPoolExecutor(cores, initializer=join_pass) as pool:
         yield Workers(lambda item: pool.submit(task, item), cores)
 
 
@@ -173,7 +174,7 @@ class _Label:
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
-# In a worker: the latest task by its token, with the files that it holds open.
+# In a worker: the latest task by its token.
 _UNPICKLED: dict[str, Task] = {}
 
 

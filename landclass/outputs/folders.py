@@ -9,15 +9,17 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from landclass._util.scratch import TemporaryFolder, clear_leftovers
+from landclass._util.scratch import TemporaryFolder, clear_leftovers, release_and_remove
 from landclass.errors import InputError, LandclassError
 from landclass.outputs import overwriting as kinds
+from landclass.outputs.in_use import FileInUse, move, require_closed
 from landclass.outputs.overwriting import SIDECARS, require_not_inputs
 from landclass.outputs.staging import RECORD, read_record, writing
 
 _LOCK = ".landclass-lock"
 _COMPLETE = ".landclass-complete"
 _OBSOLETE = ".obsolete"
+_SET_ASIDE = ".old"
 _RESULTS = {
     "classes.tif": kinds.MAP,
     "classes.tif.aux.xml": kinds.CLASS_TABLE,
@@ -50,19 +52,7 @@ def exclusive(directory: Path) -> Iterator[None]:
         clear_leftovers(directory)
         yield
     finally:
-        _release_and_remove(lock)
-
-
-def _release_and_remove(lock: Any) -> None:
-    """Remove a lock's file at a moment when no other run can be holding it.
-
-    That is while we still hold it, except on Windows, which never removes a file that is open.
-    """
-    if os.name == "nt":
-        lock.release()
-    with suppress(OSError):
-        os.unlink(lock.lock_file)
-    lock.release()
+        release_and_remove(lock)
 
 
 @contextmanager
@@ -78,8 +68,8 @@ def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
             ours = require_replaceable(folder, names, inputs)
             # The old record goes first, so that it never describes a folder that lacks a file.
             obsolete = sorted(ours, key=lambda name: name != RECORD)
-            (stage / _OBSOLETE).write_text(json.dumps(obsolete))
-            stage.rename(folder / _COMPLETE)
+            (stage / _OBSOLETE).write_text(json.dumps(obsolete), encoding="utf-8")
+            move(stage, folder / _COMPLETE)
     finally:
         recover(folder)
         with suppress(OSError):
@@ -91,25 +81,51 @@ def recover(folder: Path) -> None:
     complete = folder / _COMPLETE
     with writing(folder):
         if (complete / _OBSOLETE).exists():
-            for name in json.loads((complete / _OBSOLETE).read_text()):
-                (folder / Path(name).name).unlink(missing_ok=True)
+            _set_aside(folder, json.loads((complete / _OBSOLETE).read_bytes()))
             (complete / _OBSOLETE).unlink()
         if complete.exists():
-            for name in sorted(os.listdir(complete), key=lambda name: name == RECORD):
-                os.replace(complete / name, folder / name)
-            complete.rmdir()
+            names = set(os.listdir(complete)) - {_SET_ASIDE}
+            for name in sorted(names, key=lambda name: name == RECORD):
+                move(complete / name, folder / name)
+            _discard(complete)
         clear_leftovers(folder)
 
 
+def _set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move the old files out of the way. If one is in use, put all back and drop the new result."""
+    complete = folder / _COMPLETE
+    aside = complete / _SET_ASIDE
+    aside.mkdir(exist_ok=True)
+    for name in names:
+        old = folder / Path(name).name
+        try:
+            with suppress(FileNotFoundError):
+                move(old, aside / old.name)
+        except PermissionError:
+            for moved in sorted(os.listdir(aside), key=lambda name: name == RECORD):
+                move(aside / moved, folder / moved)
+            _discard(complete)
+            raise FileInUse.at(old) from None
+
+
+def _discard(complete: Path) -> None:
+    """Remove a committed folder by one rename, so that a kill cannot leave a part to recover."""
+    with TemporaryFolder(complete.parent) as waste:
+        move(complete, waste / "discarded")
+
+
 def require_replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str]) -> set[str]:
-    """Refuse if any of `names` is in `folder` and not ours. Return the names that are ours."""
+    """Refuse if any of `names` in `folder` is not ours, or a file is in use. Return our names."""
     if not folder.is_dir():
         return set()
     names = list(names)
     written = _written_by_us(folder)
     sidecars = [name + end for name in written if name.endswith(".tif") for end in SIDECARS]
-    ours = set(os.listdir(folder)) & {*written, *sidecars}
-    require_not_inputs([folder / name for name in {*names, *ours}], inputs)
+    files = {entry.name for entry in folder.iterdir() if not entry.is_dir()}
+    ours = files & {*written, *sidecars}
+    affected = [folder / name for name in {*names, *ours}]
+    require_not_inputs(affected, inputs)
+    require_closed(affected)
     for name in sorted(names):
         # The file system says whether a name in other letter case is the same file.
         if name not in ours and (folder / name).exists():

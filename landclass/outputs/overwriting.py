@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from landclass.errors import InputError
+from landclass.outputs.in_use import require_closed
 
 #: GDAL would read these with a new raster of the same name, so they go with the old one.
 SIDECARS = ".aux.xml", ".ovr", ".msk"
@@ -89,6 +90,7 @@ def require_writable(outputs: Mapping[Path, Kind], inputs: Iterable[str], force:
         require_extension(path, kind)
         if path.is_dir():
             raise InputError(f"{path}: is a folder. Give the name of a file.")
+        require_closed([path])
         ours = kind.describes(path)
         if path.exists() and not ours:
             _require_outside_input_folders(path, inputs)
@@ -96,6 +98,7 @@ def require_writable(outputs: Mapping[Path, Kind], inputs: Iterable[str], force:
         if kind.extensions == _TIFF:
             sidecars = [path.with_name(path.name + end) for end in SIDECARS]
             require_not_inputs(sidecars, inputs)
+            require_closed(sidecars)
             # Beside a raster of ours they are what a GIS has worked out from it.
             for sidecar in sidecars:
                 if sidecar.exists() and not ours and not CLASS_TABLE.describes(sidecar):

@@ -2,7 +2,6 @@
 
 import filecmp
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from landclass._util.json_values import to_json
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
+from landclass.outputs.in_use import move, require_closed
 from landclass.outputs.overwriting import SIDECARS, require_not_inputs
 
 RECORD = "run.json"
@@ -66,13 +66,16 @@ def staged(
             old = folder / file.name
             if file.name in finished and old.exists() and not filecmp.cmp(file, old, shallow=False):
                 raise part_of_run(old)
-        for name in set(outdates) - {file.name for file in files}:
-            (folder / name).unlink(missing_ok=True)
+        names = {file.name for file in files}
+        obsolete = set(outdates) - names
         for file in files:
             if file.suffix.lower() in (".tif", ".tiff"):
-                for suffix in SIDECARS:
-                    (folder / (file.name + suffix)).unlink(missing_ok=True)
-            os.replace(file, folder / file.name)
+                obsolete.update(file.name + suffix for suffix in SIDECARS)
+        require_closed(folder / name for name in names | obsolete)
+        for name in obsolete:
+            (folder / name).unlink(missing_ok=True)
+        for file in files:
+            move(file, folder / file.name)
 
 
 def read_record(folder: Path) -> dict[str, Any] | None:

@@ -95,7 +95,9 @@ def _new_drafts(
 def _discard(draft: Draft) -> None:
     with suppress(OSError):
         draft.close()
-    draft.path.unlink(missing_ok=True)
+    # After a failure, a worker process may still be reading it. It then goes with its folder.
+    with suppress(OSError):
+        draft.path.unlink()
 
 
 def _fill(

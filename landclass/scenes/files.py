@@ -12,12 +12,14 @@ from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
 
 from landclass._util.gdal import quiet_gdal
+from landclass._util.handles import HandlePool
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
-from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size
+from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size, stamp
 from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
 from landclass.scenes.spill import Spill
+from landclass.scenes.vrt import VrtCheck
 
 _CACHE_BYTES = 48 << 20
 _NO_MASK = MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha
@@ -36,7 +38,8 @@ def limit_block_cache() -> None:
 class RasterFile:
     """A raster's description, and a pool of handles of which each thread borrows one.
 
-    It can be pickled: a copy opens handles of its own.
+    A local file is open only while it is read, or during a pass that reads it. The object can be
+    pickled: a copy opens handles of its own.
 
     Parameters
     ----------
@@ -58,7 +61,8 @@ class RasterFile:
         self._location = os.path.abspath(self.path) if is_local(self.path) else self.path
         # The workers are the parallelism; JPEG 2000 would start threads of its own.
         self._options = {**_STRICT, "GDAL_NUM_THREADS": 1, **(GDAL_OPTIONS if self._remote else {})}
-        self._idle: list[Any] = []
+        self._handles = HandlePool(lasting=self._remote)
+        self._stamp = stamp(self._location) if is_local(self.path) else None
         self._direct_size = 0
         with quiet_gdal(), self._with_retries(self._open) as dataset, rasterio.Env(**self._options):
             self._require_real_bands(dataset)
@@ -78,6 +82,7 @@ class RasterFile:
             check_envi(dataset)
             self._direct_size = direct_size(dataset)
             self._checksums = DeflateCheck.of(dataset, self.name)
+            self._behind_vrt = VrtCheck.of(dataset)
             self._spill: Spill | None = None
             expensive = self._remote or dataset.driver.startswith("JP2")
             if expensive and len(set(self.dtypes)) == 1:
@@ -93,7 +98,7 @@ class RasterFile:
             raise InputError(f"{self.path}: holds complex numbers. Convert it to amplitudes.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_idle": [], "gcps": ([], None)}
+        return {**self.__dict__, "gcps": ([], None)}
 
     def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
         """Read stored values as (band, y, x), for bands of one type that are counted from 0."""
@@ -114,7 +119,10 @@ class RasterFile:
             if self._checksums:
                 return self._checksums.read(dataset, window, bands)
             if not self._direct_size:
-                return dataset.read(bands, window=window.ranges)
+                values = dataset.read(bands, window=window.ranges)
+                if self._behind_vrt:
+                    self._behind_vrt.verify(window, dict(zip(bands, values)))
+                return values
             # Direct reading is a plain copy only for all bands, in the file's own order.
             values = np.empty((*window.shape, len(self.dtypes)), self.dtypes[0]).transpose(2, 0, 1)
             dataset.read(window=window.ranges, out=values)
@@ -145,9 +153,9 @@ class RasterFile:
     def handle(self) -> Iterator[Any]:
         """Borrow an open rasterio dataset. A failure to read from it becomes an `InputError`."""
         with quiet_gdal():
-            try:
-                dataset = self._idle.pop()
-            except IndexError:
+            dataset = self._handles.take()
+            if dataset is None:
+                self._require_unchanged()
                 dataset = self._open()
             try:
                 with rasterio.Env(**self._options):
@@ -156,7 +164,18 @@ class RasterFile:
                 dataset.close()
                 remedy = "The file is damaged or incomplete: copy or download it again."
                 raise self._failure("cannot be read", error, remedy) from None
-        self._idle.append(dataset)
+            except BaseException:
+                dataset.close()  # the traceback would keep it open
+                raise
+        self._handles.give_back(dataset)
+
+    def _require_unchanged(self) -> None:
+        """Refuse to read another file's pixels under this one's grid, bands and legend."""
+        if self._stamp is not None and stamp(self._location) not in (None, self._stamp):
+            raise InputError(
+                f"{self.name}: was replaced or truncated after it was opened. Open it again. "
+                "To keep an array's pixels while its file is replaced, call its .load() first."
+            )
 
     def _open(self) -> Any:
         limit_block_cache()

@@ -4,7 +4,8 @@ import math
 import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,18 @@ _ADLER_MODULUS = 65521
 _NO_PREDICTOR, _FLOAT_PREDICTOR = "1", "3"  # by TIFF's numbers
 _EMPTY_STREAM_BYTES = 6  # zlib's header and checksum
 _LARGEST_CHECKED_BLOCK = 1 << 23  # pixels
+_STAMPED_BYTES = 1 << 16
+
+
+def stamp(path: str) -> tuple[int, int] | None:
+    """Tell one version of a file from another by its size and its start, if it is a file.
+
+    The start of a map lists the size of each compressed block. Times are left out, since a copy
+    on another machine, or the same map written again, is as good as the original.
+    """
+    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
+        return os.fstat(file.fileno()).st_size, zlib.crc32(file.read(_STAMPED_BYTES))
+    return None
 
 
 def require_size(path: str, size: int) -> None:
@@ -102,6 +115,7 @@ class DeflateCheck:
         self.block = dataset.block_shapes[0]
         self.predictor = dataset.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", _NO_PREDICTOR)
         self.together = dataset.interleaving == Interleaving.pixel
+        self._extent = Window(0, 0, *dataset.shape)
         self._passed: set[tuple[int, int, int]] = set()
 
     @classmethod
@@ -141,6 +155,48 @@ class DeflateCheck:
         self._passed.update(blocks)
         values = values[(slice(None), *window.within(outer))]
         return values if stored == list(bands) else values[[stored.index(band) for band in bands]]
+
+    def verify(
+        self, opened: Callable[[], Any], window: Window, known: Mapping[int, np.ndarray | None]
+    ) -> None:
+        """Check the blocks under a window that was read by other means, such as through a VRT.
+
+        Parameters
+        ----------
+        opened : callable
+            It returns the open dataset, and is called only if a block is still to be checked.
+        window : Window
+            The pixels that were read.
+        known : mapping
+            For each band that was read, counted from 1, its (y, x) values or None. They only
+            spare decoding a block again: wrong values cannot make a sound block fail.
+        """
+        if not window.size:
+            return
+        height, width = self.block
+        waiting = [
+            ((band, cell.top // height, cell.left // width), cell.clipped(self._extent))
+            for cell in window.cells(self.block)
+            for band in ([1] if self.together else known)
+        ]
+        waiting = [(block, cell) for block, cell in waiting if block not in self._passed]
+        if not waiting:
+            return
+        dataset = opened()
+        indexes, dtype = list(dataset.indexes), np.dtype(dataset.dtypes[0])
+        with open(_on_disk(dataset)[0], "rb", buffering=0) as file:
+            for block, cell in waiting:
+                bands = indexes if self.together else [block[0]]
+                planes = [plane for band in bands if (plane := known.get(band)) is not None]
+                values = np.zeros((len(bands), cell.shape[0], width), dtype)  # padded as a tile is
+                pixels = values[..., : cell.shape[1]]
+                all_known = len(planes) == len(bands) and planes[0].dtype == dtype
+                if all_known and cell.clipped(window) == cell:
+                    np.stack([plane[cell.within(window)] for plane in planes], out=pixels)
+                else:
+                    dataset.read(bands, window=cell.ranges, out=pixels)
+                _verify(dataset, self.name, file, block, self._sums(values).item())
+                self._passed.add(block)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         """Sum each block's bytes, as the predictor leaves them."""

@@ -23,9 +23,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and l
 def contents(folder, hidden=False):
     """All but the records, which hold timings."""
     return {
-        str(file.relative_to(folder)): file.name == "run.json" or file.read_bytes()
+        file.relative_to(folder).as_posix(): file.name == "run.json" or file.read_bytes()
         for file in folder.rglob("*")
-        if file.is_file() and (hidden or "/." not in f"/{file.relative_to(folder)}")
+        if file.is_file() and (hidden or "/." not in f"/{file.relative_to(folder).as_posix()}")
     }
 
 
