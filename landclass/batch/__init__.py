@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from landclass._util.stopwatch import Stopwatch
+from landclass._util.windows import require_possible_name
 from landclass.batch.mosaic import MOSAIC, make_mosaic
 from landclass.batch.plan import Plan
 from landclass.batch.results import BatchError, SceneResult, current_record, produce
@@ -33,6 +34,8 @@ def run(
     In a batch, a bad scene fails alone, and `BatchError` is raised at the end.
     """
     plan, directory = Plan(config), Path(config.output.directory)
+    for name in plan.entries:
+        require_possible_name(directory / name)
     if force or not all(current_record(directory / n, plan.identity(n)) for n in plan.sound):
         plan.check_scenes()
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from landclass._util.windows import require_possible_name
 from landclass.errors import InputError
 from landclass.outputs.in_use import require_closed
 
@@ -88,6 +89,7 @@ def require_writable(outputs: Mapping[Path, Kind], inputs: Iterable[str], force:
     require_not_inputs(outputs, inputs)
     for path, kind in outputs.items():
         require_extension(path, kind)
+        require_possible_name(path)
         if path.is_dir():
             raise InputError(f"{path}: is a folder. Give the name of a file.")
         require_closed([path])
