@@ -82,6 +82,11 @@ def bind(
     return bound
 
 
+def uses_floors(features: Sequence[Feature]) -> bool:
+    """Tell whether bound features could differ under the first release's rule, undefined is 0."""
+    return any(feature.can_be_undefined and not feature.undefined_is_zero_ for feature in features)
+
+
 def planes_of(features: Sequence[Feature]) -> dict[str, Feature]:
     """Collect by name the planes that must be computed for these features, each once."""
     return {plane.name: plane for feature in features for plane in feature.planes}

@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from landclass._util.settings import Settings, Text
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices
-from landclass.features.expressions import INDICES, Call, Tree, bands_in, defined, evaluate, parse
+from landclass.features.expressions import INDICES, Call, Tree, bands_in, evaluate, parse
+from landclass.features.undefined import (
+    can_be_undefined,
+    guarded,
+    nan_if_undefined,
+    zero_if_undefined,
+)
 from landclass.scenes.scene import Scene, find_band
 
 
@@ -27,6 +33,8 @@ class Feature(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.bands_: list[str] = []
+        #: True in a model of the first release, which took an undefined result as 0.
+        self.undefined_is_zero_ = False
 
     @property
     def halo(self) -> int:
@@ -42,6 +50,23 @@ class Feature(Settings):
     def outputs(self) -> list[str]:
         """The names of what the classifier gets from it."""
         return [self.name]
+
+    @property
+    def can_be_undefined(self) -> bool:
+        """Whether the bound feature's arithmetic has no result for some values."""
+        return any(plane.can_be_undefined for plane in self.planes if plane is not self)
+
+    def expression_of(self, text: str, bands: Sequence[str], name: str = "") -> "Expression":
+        """Bind an expression that follows this feature's rule for undefined results."""
+        bound = Expression(name=name, expression=text)
+        bound.undefined_is_zero_ = self.undefined_is_zero_
+        tree = find_band(text, bands) or parse(text, lambda part: _resolve(part, bands))
+        bound.tree_ = tree if self.undefined_is_zero_ else guarded(tree)
+        bound.risky_ = can_be_undefined(tree)
+        bound.bands_ = bands_in(tree)
+        if not bound.bands_:
+            raise InputError("it uses no band. Remove it, or put the band's name in quotes.")
+        return bound
 
     def measured(self, scene: Scene, compute: Compute) -> Self:
         """Return the feature with any setting filled in that comes from the training scene."""
@@ -62,7 +87,7 @@ class Feature(Settings):
 
 @dataclass(kw_only=True, eq=False)
 class Expression(Feature):
-    """A band, a named index, or arithmetic on those. An undefined result, such as x / 0, is 0.
+    """A band, a named index, or arithmetic on those. The result of x / 0 is NaN.
 
     Parameters
     ----------
@@ -76,7 +101,7 @@ class Expression(Feature):
     >>> import numpy as np
     >>> feature = Expression(expression="nir / red").bind(["red", "nir"])
     >>> feature.compute({"red": np.array([[2.0, 0.0]]), "nir": np.array([[6.0, 1.0]])})
-    array([[3., 0.]])
+    array([[ 3., nan]])
     """
 
     key = "expression"
@@ -86,24 +111,24 @@ class Expression(Feature):
         super().__post_init__()
         self.name = self.name or self.expression
         self.tree_: Tree = self.expression
+        self.risky_ = False
+
+    @property
+    def can_be_undefined(self) -> bool:
+        return self.risky_
 
     def spec(self) -> Any:
         return self.name if self.name == self.expression else self.options()
 
     def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
-        bound = type(self)(name=self.name, expression=self.expression)
-        whole = find_band(self.expression, bands)
-        bound.tree_ = whole or parse(self.expression, lambda name: _resolve(name, bands))
-        bound.bands_ = bands_in(bound.tree_)
-        if not bound.bands_:
-            raise InputError("it uses no band. Remove it, or put the band's name in quotes.")
-        return bound
+        return cast(Self, self.expression_of(self.expression, bands, self.name))
 
     def compute(self, by_band: Mapping[str, np.ndarray]) -> np.ndarray:
         if isinstance(self.tree_, str):
             return by_band[self.tree_]
+        finish = zero_if_undefined if self.undefined_is_zero_ else nan_if_undefined
         with np.errstate(all="ignore"):
-            values = defined(evaluate(self.tree_, by_band))
+            values = finish(evaluate(self.tree_, by_band))
         for band in self.bands_:
             if np.isnan(by_band[band].min()):
                 values = np.where(np.isnan(by_band[band]), np.nan, values)
@@ -118,10 +143,10 @@ def _resolve(name: str, bands: Sequence[str], index: str | None = None) -> Tree:
     if formula := INDICES.get(last.lower()):
         # In a stack, `may.ndvi` is made from `may.nir` and `may.red`.
         tree = parse(formula, lambda part: _resolve(member + dot + part, bands, last))
-        return Call(defined, (tree,))
+        return Call(zero_if_undefined, (tree,))
     if index:
         raise InputError(
             f"{index} needs a band named '{name}', but the scene has {', '.join(bands)}. "
-            "Name the scene's bands with 'bands' or 'sensor'."
+            "Name the scene's bands with 'bands' or 'sensor' (--bands, --sensor)."
         )
     raise InputError(f"the scene has no band '{name}'. {choices(name, [*bands, *INDICES])}")

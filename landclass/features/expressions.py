@@ -26,12 +26,6 @@ INDICES = {
 }
 
 
-def defined(values: np.ndarray) -> np.ndarray:
-    """Replace the results of 0 / 0, x / 0, the root of a negative and the like by 0."""
-    finite = np.isfinite(values)
-    return values if finite.all() else np.where(finite, values, 0)
-
-
 @compiled
 def _divide_differences(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     zero = out.dtype.type(0)
@@ -41,7 +35,7 @@ def _divide_differences(first: np.ndarray, second: np.ndarray, out: np.ndarray) 
         out[at] = ratio if abs(ratio) <= 1 else zero
 
 
-def _normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return (a - b) / (a + b). Negatives count as 0, to keep dark water within -1 to 1."""
     out = np.empty(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
     a, b = (np.broadcast_to(side, out.shape).ravel() for side in (a, b))
@@ -58,7 +52,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
     "clip": (np.clip, 3),
-    "nd": (_normalised_difference, 2),
+    "nd": (normalised_difference, 2),
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,

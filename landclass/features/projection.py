@@ -42,7 +42,8 @@ class Projection(Feature):
             raise InputError(
                 f"{plural(len(bound.inputs_), 'band')} cannot give {count} axes. Ask for fewer."
             )
-        bound.inputs_ = [plane.bind(bands) for plane in bound.inputs_]
+        bound.undefined_is_zero_ = self.undefined_is_zero_
+        bound.inputs_ = [self.expression_of(text, bands) for text in bound.of or ()]
         bound.bands_ = [band for plane in bound.inputs_ for band in plane.bands_]
         return bound
 

@@ -16,7 +16,7 @@ from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
 from landclass.spatial.windows import window_sum
 
-# Right, down, down-right and down-left: the two ends of all_pairs pair, as slices of a plane
+# Right, down, down-right and down-left: the two ends of each pair, as slices of a plane
 _ALL, _HEAD, _TAIL = slice(None), slice(None, -1), slice(1, None)
 _PAIRS = (
     ((_ALL, _HEAD), (_ALL, _TAIL)),
@@ -75,9 +75,14 @@ class Texture(Feature):
     def halo(self) -> int:
         return self.size // 2
 
+    @property
+    def can_be_undefined(self) -> bool:
+        return self.source_.can_be_undefined
+
     def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
         bound = replace(self)
-        bound.source_ = self.source_.bind(bands)
+        bound.undefined_is_zero_ = self.undefined_is_zero_
+        bound.source_ = self.expression_of(self.band, bands)
         bound.bands_ = bound.source_.bands_
         return bound
 
@@ -85,12 +90,13 @@ class Texture(Feature):
         if self.range or self.texture in ("mean", "std"):
             return self
         values = probe(scene, self.bands_, compute)
-        if not len(values):
+        if len(values):
+            values = self.source_.compute(dict(zip(self.bands_, values.T)))
+        if np.isnan(values).all():
             raise InputError(
                 f"feature '{self.name}': its band has no valid pixel. Check the masks."
             )
-        probed = self.source_.compute(dict(zip(self.bands_, values.T)))
-        low, high = np.percentile(probed, (1, 99)).tolist()
+        low, high = np.nanpercentile(values, (1, 99)).tolist()
         if not high > low:
             high = low + 1
         return replace(self, range=(low, high)).bind(scene.bands)
