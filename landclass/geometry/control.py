@@ -1,6 +1,7 @@
 """The one function from map to pixel that control points define, and how well it fits."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -29,17 +30,29 @@ class ControlPoints:
     Attributes
     ----------
     pixels : (points, 2) float array
-        Columns and rows, from the image's top-remaining corner.
+        Columns and rows, from the image's top-left corner.
     ground : (points, 2) float array
         x and y in `crs`.
     names
         What messages call each point.
+    metres_a_unit
+        The unit of `ground`, if the file states one. It need not be that of `crs`.
     """
 
     pixels: np.ndarray
     ground: np.ndarray
     names: tuple[str, ...]
     crs: CRS | None
+    metres_a_unit: float | None = None
+
+    def in_crs_units(self) -> "ControlPoints":
+        """Convert the ground coordinates from the file's unit to that of `crs`."""
+        if self.metres_a_unit is None or self.crs is None or self.crs.is_geographic:
+            return self
+        factor = self.metres_a_unit / self.crs.units_factor[1]
+        if math.isclose(factor, 1, rel_tol=1e-5):  # "feet" are the system's own kind of feet
+            factor = 1
+        return replace(self, ground=self.ground * factor, metres_a_unit=None)
 
 
 class ControlFit:
@@ -90,6 +103,7 @@ class ControlFit:
         order: Order | Literal["auto"] = "auto",
         max_rmse: float = 5,
     ) -> None:
+        points = points.in_crs_units()
         self.points = points
         self.shape = shape
         self.crs = points.crs
@@ -248,7 +262,8 @@ class ControlFit:
         raise InputError(
             f"the fit of order {self.order} to {plural(len(misses), 'control point')} has an RMSE "
             f"of {error:.1f} pixels, above 'max_rmse' ({max_rmse:g}). The worst are "
-            f"{listing(named)}. Correct or disable them, or raise 'max_rmse'."
+            f"{listing(named)}. Correct or disable them, or raise 'max_rmse' under 'gcps' "
+            "(--max-rmse of `landclass rectify`)."
         )
 
 

@@ -13,12 +13,14 @@ from landclass.errors import InputError
 from landclass.geometry.control import ControlFit
 from landclass.grid import Grid, Points, apply, compose
 
+TURN = 360  # degrees of longitude
 MAX_PIXELS = 20_000_000_000
 MAX_SIDE = 1_000_000
 _ROUNDING = 1e-6  # pixels: what floating point may lose of a whole number
 _SLIVER = 1e-3  # pixels: too little to add a row or a column for
 _OVERLAP_NODES = 40
 _SIZE_NODES = 5
+_BESIDE_A_POLE = 0.01  # of a grid's size: a pole so close to its edge counts as on it
 
 
 @lru_cache(32)
@@ -87,7 +89,7 @@ class Placement:
         x, y = reproject(x, y, crs, self.crs)
         if self.crs is not None and self.crs.is_geographic:
             longitude, _ = self.centre()
-            x = _near(x, longitude)
+            x = near(x, longitude)
         with np.errstate(invalid="ignore"):
             if self.control is None:
                 return self.grid.to_pixel(x, y)
@@ -162,15 +164,35 @@ class Placement:
         return float(x), float(y)
 
     def bounds(self, crs: CRS | None = None) -> tuple[float, float, float, float]:
-        """Give west, south, east and north of the whole outline, rather than of its corners."""
+        """Give west, south, east and north of the whole outline, and of a pole within it."""
         x, y = self.to_map(*self.grid.outline(), crs)
         if not np.isfinite([x, y]).all():
             raise InputError(
                 "the scene lies outside that coordinate system's range. Choose another."
             )
         if crs is not None and crs.is_geographic and crs != self.crs:
-            x = np.unwrap(x, period=360)  # across the antimeridian
+            x = np.unwrap(x, period=TURN)  # across the antimeridian
+            if poles := self.poles():
+                x, y = np.array([-TURN / 2, TURN / 2]), np.append(y, poles)
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    def poles(self) -> list[float]:
+        """List the latitudes of the poles that a grid in a projected system holds."""
+        if self.crs is None or not self.crs.is_projected:
+            return []
+        degrees = CRS.from_epsg(4326)
+        try:
+            x, y = self.to_map(*self.grid.outline(), degrees)
+        except InputError:  # it is not on the Earth
+            return []
+        if self.control:  # a fit says nothing far from its points, so go by the outline
+            x = np.unwrap(x, period=TURN)
+            return [math.copysign(90, y.mean())] if abs(x[-1] - x[0]) > TURN / 2 else []
+        latitudes = np.array([-90.0, 90.0])
+        columns, rows = self.to_pixel(np.zeros(2), latitudes, degrees)
+        height, width = self.grid.shape
+        from_centre = np.maximum(np.abs(columns / width - 0.5), np.abs(rows / height - 0.5))
+        return list(latitudes[from_centre <= 0.5 + _BESIDE_A_POLE])
 
     def pixel_size(self, crs: CRS | None = None) -> float:
         """Choose the side of a square pixel that loses no detail, in the units of `crs`."""
@@ -189,10 +211,10 @@ class Placement:
         return float(f"{max(sides.min(), typical / 2):.4g}")
 
 
-def _near(longitudes: np.ndarray, centre: float) -> np.ndarray:
+def near(longitudes: np.ndarray, centre: float | np.ndarray) -> np.ndarray:
     """Shift longitudes by whole turns to within 180 degrees of `centre`."""
     with np.errstate(invalid="ignore"):
-        return longitudes - 360 * np.round((longitudes - centre) / 360)
+        return longitudes - TURN * np.round((longitudes - centre) / TURN)
 
 
 def delivery_grid(
@@ -204,7 +226,8 @@ def delivery_grid(
     """
     if crs is not None and placement.crs is None:
         raise InputError(
-            "a scene with no coordinate system cannot be reprojected. Give it 'crs' or 'gcps'."
+            "a scene with no coordinate system cannot be reprojected. Give it 'crs' or 'gcps' "
+            "in the config, or remove 'crs' from 'output'."
         )
     crs = crs or placement.crs
     own = placement.control is None and crs == placement.crs

@@ -1,13 +1,16 @@
 """Reading control points: QGIS .points, ENVI .pts, CSV with named columns, or a raster's own."""
 
+import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
 
-from landclass._util.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, read_text
+from landclass._util.delimited import X_NAMES, Y_NAMES, Delimited, coordinate
 from landclass.errors import InputError, concerning
 from landclass.geometry.control import ControlPoints
 from landclass.grid import Grid, Points, parse_crs
@@ -23,6 +26,19 @@ _NO = {"0", "0.0", "0,0", "false", "no", "n"}
 # EPSG codes on WGS 84. A UTM zone's is the hemisphere's plus its number.
 _UTM_EPSG = {"North": 32600, "South": 32700}
 _LONGITUDE_LATITUDE_EPSG = 4326
+_ENVI_COLUMNS = re.compile(
+    r"^\s*;\s*(?P<file>ImageFile#\s*,\s*)?Map\s*\(x,\s*y(?P<elevation>,\s*(elev\w*|z))?\)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_ENVI_METRES = {
+    "meters": 1.0,
+    "km": 1000.0,
+    "feet": 0.3048,
+    "us feet": 1200 / 3937,
+    "yards": 0.9144,
+    "miles": 1609.344,
+    "nautical miles": 1852.0,
+}
 
 
 def embedded_points(gcps: Sequence[Any], crs: CRS | None) -> ControlPoints:
@@ -32,17 +48,50 @@ def embedded_points(gcps: Sequence[Any], crs: CRS | None) -> ControlPoints:
     return ControlPoints(table[:, :2], table[:, 2:], names, crs or None)
 
 
-def read_points(path: str, grid: Grid) -> ControlPoints:
-    """Read the enabled control points of a file, which were marked on the raster of `grid`."""
+def read_points(
+    path: str, grid: Grid, envi_header: Mapping[str, str] | None = None
+) -> ControlPoints:
+    """Read the enabled control points of a file, which were marked on the raster of `grid`.
+
+    `envi_header` holds the raster's tags of GDAL's ENVI domain, which say where a subset starts.
+    """
     with concerning(path):
-        text = read_text(path)
-        if re.search(r"^;.*Map \(x,y", text, re.MULTILINE):
-            return _envi_points(text)
-        table, names = _named_columns(text)
-        stated = re.search(r"^\"?#\s*CRS:(.*)", text, re.MULTILINE | re.IGNORECASE)
-        wkt = stated[1].strip(' \t\r,;"') if stated else ""
-        pixels = np.column_stack(image_coordinates(table[:, 0], table[:, 1], grid))
-        return ControlPoints(pixels, table[:, 2:], names, parse_crs(wkt) if wkt else None)
+        text = _read_text(path)
+        if columns := _ENVI_COLUMNS.search(text):
+            points = _envi_points(text, columns, envi_header or {})
+        else:
+            table, names = _named_columns(text)
+            pixels = np.column_stack(image_coordinates(table[:, 0], table[:, 1], grid))
+            points = ControlPoints(pixels, table[:, 2:], names, None)
+        return replace(points, crs=_stated_crs(text) or points.crs)
+
+
+def _read_text(path: str) -> str:
+    """Read a file as UTF-8. QGIS and ENVI write comments in a code page, which does no harm."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path.") from None
+    for number, line in enumerate(text.splitlines(), 1):
+        if "\N{REPLACEMENT CHARACTER}" in line and not _is_comment(line):
+            raise InputError(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
+    return text
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith(("#", ";"))
+
+
+def _stated_crs(text: str) -> CRS | None:
+    """Read the line `#CRS: ...`, also after a spreadsheet has split it into cells."""
+    stated = re.search(r'^[ \t]*"?#\s*CRS:(.*)', text, re.MULTILINE | re.IGNORECASE)
+    wkt = stated[1].strip(' \t\r,;|"') if stated else ""
+    if re.match(r'\w+\[""', wkt):  # its quotes were doubled
+        line = stated[0].strip() if stated else ""
+        separator = re.search(r'""" *([,;\t|])', line)
+        cells = next(csv.reader([line], delimiter=separator[1] if separator else ","))
+        wkt = ",".join(cells).partition(":")[2].strip(" \t,;|")
+    return parse_crs(wkt) if wkt else None
 
 
 def image_coordinates(x: np.ndarray, y: np.ndarray, grid: Grid) -> Points:
@@ -89,33 +138,64 @@ def _named_columns(text: str) -> tuple[np.ndarray, tuple[str, ...]]:
     return np.array(table), tuple(names)
 
 
-def _envi_points(text: str) -> ControlPoints:
-    rows = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith(";"):
-            rows.append((number, [coordinate(cell, number) for cell in line.split()]))
+def _envi_points(text: str, columns: re.Match[str], header: Mapping[str, str]) -> ControlPoints:
     # A row is: [image file,] map x, map y, [elevation,] image x, image y.
-    first = 1 if "ImageFile#" in text else 0
-    width = first + 4
-    if "elev" in text.lower():
-        width += 1
-    for number, row in rows:
+    first = 1 if columns["file"] else 0
+    width = first + (5 if columns["elevation"] else 4)
+    rows, names = [], []
+    for number, line in enumerate(text.splitlines(), 1):
+        if not line.strip() or _is_comment(line):
+            continue
+        row = [coordinate(cell, number) for cell in line.split()]
         if len(row) != width:
             raise InputError(
                 f"line {number} has {len(row)} numbers, but the header names {width}. Correct it."
             )
-    table = np.array([row for _, row in rows]).reshape(-1, width)
-    names = tuple(f"{count} (line {number})" for count, (number, _) in enumerate(rows, 1))
-    # ENVI's top-left corner is (1, 1).
-    return ControlPoints(table[:, -2:] - 1, table[:, first : first + 2], names, _envi_crs(text))
+        rows.append(row)
+        names.append(f"{len(rows)} (line {number})")
+    table = np.array(rows).reshape(-1, width)
+    if columns["file"] and len(set(table[:, 0])) > 1:
+        raise InputError("holds the points of several images. Keep only the rows of this one.")
+
+    # ENVI's top-left corner is (1, 1), or in a subset its place in the whole image.
+    start = [_subset_start(header, key) for key in ("x_start", "y_start")]
+    found = re.search(r"^\s*;\s*projection info\s*=\s*\{([^}]*)", text, re.MULTILINE | re.I)
+    projection = found[1] if found else ""
+    return ControlPoints(
+        table[:, -2:] - start,
+        table[:, first : first + 2],
+        tuple(names),
+        _envi_crs(projection),
+        _envi_unit(projection),
+    )
 
 
-def _envi_crs(text: str) -> CRS | None:
+def _subset_start(header: Mapping[str, str], key: str) -> float:
+    try:
+        return float(header.get(key, 1))
+    except ValueError:
+        raise InputError(
+            f"the raster's '{key.replace('_', ' ')}' is no number. Correct its .hdr file."
+        ) from None
+
+
+def _envi_unit(projection: str) -> float | None:
+    """Give the metres in the unit that ENVI's projection info states, if that is a length."""
+    stated = re.search(r"units\s*=\s*([^,]*)", projection, re.IGNORECASE)
+    unit = stated[1].strip().lower() if stated else ""
+    if unit in ("", "degrees"):
+        return None
+    if unit not in _ENVI_METRES:
+        raise InputError(f"its units, '{unit}', are unknown. Save the points in metres or degrees.")
+    return _ENVI_METRES[unit]
+
+
+def _envi_crs(projection: str) -> CRS | None:
     """Recognise the two commonest systems in an ENVI header. For others the user gives `crs`."""
-    utm = re.search(r"\{\s*UTM,\s*([1-9]|[1-5]\d|60),\s*(North|South),\s*WGS-84", text)
+    utm = re.match(r"\s*UTM,\s*([1-9]|[1-5]\d|60),\s*(North|South),\s*WGS-84", projection)
     if utm:
         zone, hemisphere = utm.groups()
         return CRS.from_epsg(_UTM_EPSG[hemisphere] + int(zone))
-    if re.search(r"\{\s*Geographic Lat/Lon,\s*WGS-84", text):
+    if re.match(r"\s*Geographic Lat/Lon,\s*WGS-84", projection):
         return CRS.from_epsg(_LONGITUDE_LATITUDE_EPSG)
     return None

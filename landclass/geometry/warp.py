@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from landclass.geometry.placement import Placement
+from landclass.geometry.placement import TURN, Placement, near
 from landclass.geometry.sampling import interpolate, nearest
 from landclass.grid import Points, Window
 
@@ -34,10 +34,21 @@ class Warp:
         self.scale = np.nan_to_num(np.hypot(*(corner[:, 1:] - corner[:, :1])), nan=1, posinf=1)
         steps = (step for step in (128, 64, 32, 16, 8, 4) if step * self.scale.max() <= 256)
         self._step = next((step for step in steps if self._is_close(step)), 1)
+        if self._crosses_far_meridian():
+            self._step = 1
 
     def exact(self, columns: np.ndarray, rows: np.ndarray) -> Points:
         """Where target pixel coordinates lie in the source."""
         return self.source.to_pixel(*self._place.to_map(columns, rows), self._place.crs)
+
+    def _crosses_far_meridian(self) -> bool:
+        """Tell whether a lon/lat source's longitudes jump somewhere in the target."""
+        if self.source.crs is None or not self.source.crs.is_geographic:
+            return False
+        rows, columns = np.meshgrid(*(np.linspace(0, size, 23) for size in self.target.shape))
+        centre, _ = self.source.centre()
+        longitudes = near(self._place.to_map(columns, rows, self.source.crs)[0], centre)
+        return any((np.abs(np.diff(longitudes, axis=axis)) > TURN / 2).any() for axis in (0, 1))
 
     def _is_close(self, step: int) -> bool:
         rows, columns = np.meshgrid(*(np.linspace(0, size, 23) for size in self.target.shape))

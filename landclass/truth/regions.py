@@ -9,6 +9,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from landclass.errors import InputError, concerning
+from landclass.geometry.longitudes import polygons_of
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, SceneInfo
@@ -43,8 +44,11 @@ class Region(Scene):
             shapes = shapes[shapely.area(shapes) > 0]
             if outside and not len(shapes):
                 raise InputError("holds no polygon. Draw the area of interest as one.")
-            placed = shapely.make_valid(to_pixels(shapes, shapes_crs, placement))
-            self.shape = shapely.union_all(placed) & shapely.box(0, 0, whole.right, whole.bottom)
+            placed = shapely.make_valid(
+                to_pixels(shapes, shapes_crs, placement), method="structure", keep_collapsed=False
+            )
+            on_raster = shapely.union_all(placed) & shapely.box(0, 0, whole.right, whole.bottom)
+            self.shape = polygons_of(on_raster)
             if outside and not self.shape.area:
                 raise no_overlap(shapes, shapes_crs, placement)
         self.outside = outside

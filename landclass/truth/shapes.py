@@ -10,7 +10,8 @@ import shapely
 from rasterio.crs import CRS
 
 from landclass.errors import InputError, NoPixels, listing
-from landclass.geometry.placement import Placement, reproject
+from landclass.geometry.longitudes import around, the_short_way, unwrapped
+from landclass.geometry.placement import TURN, Placement, near, reproject
 from landclass.geometry.points import image_coordinates
 from landclass.grid import Points, apply, crs_name
 from landclass.legend import Label, label_key
@@ -20,7 +21,8 @@ ShapesCrs: TypeAlias = CRS | Literal["pixel"] | None
 
 _SEGMENT_PIXELS = 16  # an edge is cut into pieces this long, so that it can bend
 _MARGIN = 0.05  # of the raster's size: how far beyond it a shape counts as near
-_NEARLY_GLOBAL = 300  # degrees of longitude
+_CONTINENTAL = 90  # degrees of longitude: no projection need hold the outline of a wider raster
+_METRES_A_DEGREE = 111_320
 
 
 def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.ndarray:
@@ -37,19 +39,62 @@ def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.nd
     if crs is None and placement.crs is not None:
         raise InputError(
             "has no coordinate system (a shapefile's is in its .prj file), but the raster is in "
-            f"{crs_name(placement.crs)}. State the file's with 'crs'."
+            f"{crs_name(placement.crs)}. State the file's with 'crs' (--crs). A mask has no such "
+            "key: save its file with a coordinate system."
         )
     if crs is not None and placement.crs is None:
         raise InputError(
-            f"is in {crs_name(crs)}, but the raster has no coordinate system. Give the scene 'crs' "
-            "or 'gcps', or, if the shapes were drawn on the image, give them 'crs: pixel'."
+            f"is in {crs_name(crs)}, but the raster has no coordinate system. Save the raster with "
+            "one, or give the scene 'crs' or 'gcps' in a config. If the shapes were drawn on the "
+            "image, give them 'crs: pixel' (--crs pixel)."
         )
+    if crs is not None and crs.is_geographic:
+        shapes = the_short_way(shapes)
     if crs != placement.crs or placement.control:
-        # Far from the raster a projection or a polynomial can fold back onto it. Near it, a
-        # straight edge becomes a curve.
-        shapes = _near_raster(shapes, crs, placement)
-        shapes = shapely.segmentize(shapes, _SEGMENT_PIXELS * placement.pixel_size(crs))
+        shapes = _ready_to_bend(shapes, crs, placement)
+    if crs is not None and placement.crs is not None and placement.crs.is_geographic:
+        centre, _ = placement.centre()
+        shapes = around(_in_degrees(shapes, crs, placement.crs), centre)
+        crs = placement.crs
     return _moved(shapes, lambda x, y: placement.to_pixel(x, y, crs))
+
+
+def _ready_to_bend(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> np.ndarray:
+    """Keep what is near the raster, and cut its edges into short pieces.
+
+    Far from the raster a projection or a polynomial can fold back onto it. Near it, a straight
+    edge becomes a curve.
+    """
+    if crs is not None and crs.is_projected and _is_continental(placement):
+        _, metres_a_unit = crs.units_factor
+        pixel_size = placement.pixel_size() * _METRES_A_DEGREE / metres_a_unit
+    else:
+        shapes = _near_raster(shapes, crs, placement)
+        pixel_size = placement.pixel_size(crs)
+    if shapely.is_empty(shapes).all():
+        return shapes
+    return shapely.segmentize(shapes, _SEGMENT_PIXELS * pixel_size)
+
+
+def _is_continental(placement: Placement) -> bool:
+    if placement.crs is None or not placement.crs.is_geographic:
+        return False
+    west, _, east, _ = placement.bounds()
+    return east - west > _CONTINENTAL
+
+
+def _in_degrees(shapes: np.ndarray, source: CRS, target: CRS) -> np.ndarray:
+    """Convert shapes to a lon/lat system, with no jump in the longitudes along their edges."""
+    if source == target:
+        return shapes
+    if not source.is_geographic:
+        return unwrapped(_moved(shapes, partial(reproject, source=source, target=target)))
+
+    def shift_datum(x: np.ndarray, y: np.ndarray) -> Points:
+        longitudes, latitudes = reproject(x, y, source, target)
+        return near(longitudes, x), latitudes
+
+    return _moved(shapes, shift_datum)
 
 
 def _near_raster(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> np.ndarray:
@@ -59,19 +104,16 @@ def _near_raster(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> n
     except InputError:
         return np.full(len(shapes), shapely.Polygon())
     margin = _MARGIN * max(east - west, north - south)
-    turns = [0]
-    if crs is not None and crs.is_geographic and east - west < _NEARLY_GLOBAL:
-        turns = [-360, 0, 360]  # longitudes may be counted either way round the globe
-    near = shapely.MultiPolygon(
-        [
-            shapely.box(west - margin + turn, south - margin, east + margin + turn, north + margin)
-            for turn in turns
-        ]
-    )
-    shapely.prepare(near)
-    crossing = ~shapely.contains(near, shapes)
+    if crs is not None and crs.is_geographic:
+        if placement.poles():  # every longitude is near, however it is counted
+            west, east, margin = -2 * TURN, 2 * TURN, _MARGIN * (north - south)
+        else:
+            shapes = around(shapes, (west + east) / 2)
+    nearby = shapely.box(west - margin, south - margin, east + margin, north + margin)
+    shapely.prepare(nearby)
+    crossing = ~shapely.contains(nearby, shapes)
     shapes = shapes.copy()
-    shapes[crossing] = shapely.intersection(shapes[crossing], near)
+    shapes[crossing] = shapely.intersection(shapes[crossing], nearby)
     return shapes
 
 
@@ -93,7 +135,8 @@ def no_overlap(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> NoPi
         theirs += f", which is {extent((x[0], y[0], x[1], y[1]))} in the raster's system"
     return NoPixels(
         f"does not overlap the raster. Its extent is {theirs}; the raster's is "
-        f"{extent(placement.bounds())} ({crs_name(placement.crs)}). Check the two files, and 'crs'."
+        f"{extent(placement.bounds())} ({crs_name(placement.crs)}). Check the two files, and "
+        "'crs' (--crs)."
     )
 
 
