@@ -12,8 +12,9 @@ from landclass.config import validate
 from landclass.config.schema import ComputeConfig, SourceConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassWarning
-from landclass.maps.class_map import ClassMap
+from landclass.maps.class_map import ClassMap, as_nodata
 from landclass.opening.sources import Recipe, open_source
+from landclass.scenes.downloads.items import is_item
 from landclass.scenes.scene import Scene
 
 if TYPE_CHECKING:
@@ -50,13 +51,13 @@ def warn(notes: Iterable[str]) -> None:
 
 def source_of(path: Any, keys: Mapping[str, Any]) -> SourceConfig:
     """Make a scene's entry from a path, or from paths by band name, and further keys."""
-    kind = "files" if isinstance(path, Mapping) else "path"
+    kind = "files" if isinstance(path, Mapping) and not is_item(path) else "path"
     return validate(SourceConfig, {kind: path, **keys})
 
 
 def scene_of(scene: Raster, recipe: Recipe, compute: Compute, **keys: Any) -> Scene:
     """Open a file, or take an array, as the `keys` say and else as the recipe remembers."""
-    if isinstance(scene, str | os.PathLike):
+    if isinstance(scene, str | os.PathLike) or is_item(scene):
         source = source_of(scene, keys)
         return open_source(source, source.default_name, compute, recipe)
     if not hasattr(scene, "dims"):
@@ -68,14 +69,21 @@ def scene_of(scene: Raster, recipe: Recipe, compute: Compute, **keys: Any) -> Sc
     return scene_of_array(scene, keys, recipe, compute)
 
 
-def class_map_of(classes: Raster, compute: Compute, legend: Any = None) -> ClassMap:
-    """Open a map's file, or take an array as a map."""
+def class_map_of(
+    classes: Raster, compute: Compute, legend: Any = None, nodata: float | str | None = None
+) -> ClassMap:
+    """Open a map's file, or take an array as a map. `nodata` is a further value for gaps."""
+    gap = as_nodata(nodata)
     if isinstance(classes, str | os.PathLike):
         if legend is not None:
             raise InputError("'legend' is for an array; a file has its own. Remove 'legend'.")
-        return ClassMap.open(classes, compute)
+        return ClassMap.open(classes, compute, nodata=gap)
     from landclass.maps.arrays import to_class_map  # it imports xarray
 
+    if gap == "none":
+        raise InputError("nodata='none' is for a file. Remove the array's '_FillValue' attribute.")
+    if gap is not None and hasattr(classes, "where"):
+        classes = classes.where(classes != gap)
     return to_class_map(classes, compute, legend)
 
 

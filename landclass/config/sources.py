@@ -19,6 +19,7 @@ from landclass.config.fields import (
 )
 from landclass.geometry.matching import Motion
 from landclass.geometry.warp import Resampling
+from landclass.scenes.downloads.items import ItemInMemory, is_item
 from landclass.scenes.sensors import sensor_named
 
 #: As a mask, this sets aside the band masks that a saved model remembers.
@@ -129,6 +130,21 @@ class RasterConfig(Masking):
     resampling: Resampling | None = None
     gcps: Annotated[GcpsConfig, short("path")] | None = None
     register_to: Annotated[RegisterConfig, short("to")] | None = Field(None, alias="register")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_item(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
+        """Take a STAC item from Python as the `path`, or as the whole entry."""
+        if is_item(data):
+            data = {"path": data}
+        path = data.get("path") if isinstance(data, dict) else None
+        if is_item(path):
+            path = ItemInMemory.of(path)
+        if not isinstance(path, ItemInMemory):
+            return validate(data)
+        source = validate({**data, "path": path})
+        source.path = path  # validation keeps only its text
+        return source
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

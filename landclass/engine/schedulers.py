@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from landclass._util.environment import InUserEnv
 from landclass._util.gdal import quiet_gdal
 from landclass.engine.workers import Task, Workers, one_blas_thread, start_workers
 
@@ -54,7 +55,7 @@ def run_all(
         warnings.catch_warnings(),
         quiet_gdal(),
         one_blas_thread(),
-        start_workers(task, cores, scheduler) as workers,
+        start_workers(InUserEnv(task), cores, scheduler) as workers,
         ThreadPoolExecutor(_ITEMS_PER_WORKER * workers.count) as pool,
     ):
         queue = _Queue(items, workers, finished)

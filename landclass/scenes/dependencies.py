@@ -13,6 +13,7 @@ from landclass._util.gdal import quiet_gdal
 from landclass._util.paths import is_local, is_remote, locate
 from landclass.errors import InputError
 from landclass.scenes.downloads import open_download
+from landclass.scenes.downloads.items import ItemInMemory
 from landclass.scenes.downloads.package import ARCHIVE
 
 # These read from tiles, servers or databases that GDAL does not list.
@@ -28,6 +29,8 @@ def untraceable(name: str) -> str:
 
 def product_files(path: str) -> list[str]:
     """List the files of a scene: a download's metadata and bands, or else a raster's files."""
+    if isinstance(path, ItemInMemory):
+        return [untraceable(path)]
     if not is_local(path):
         return raster_files(path)
     if ARCHIVE.search(path):

@@ -3,24 +3,30 @@
 import re
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from landclass._util.environment import gdal_env, unless_set
+from landclass._util.gdal import quiet_gdal
 from landclass.errors import InputError
 
 Result = TypeVar("Result")
 
 _PAUSES = 0.2, 1, 3  # seconds
-GDAL_OPTIONS = {
-    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+NO_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+_GDAL_OPTIONS: dict[str, Any] = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # ask for each sidecar, and never list a folder
+    # GDAL takes a sidecar for absent if the server is busy.
+    "GDAL_HTTP_MAX_RETRY": 2,
+    "GDAL_HTTP_RETRY_DELAY": 0.1,
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
     "GDAL_HTTP_LOW_SPEED_TIME": 60,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
     "GDAL_HTTP_MULTIRANGE": "SERIAL",
     "CPL_VSIL_CURL_NON_CACHED": "/vsi",  # or a retry would get the same broken reply again
 }
-REMEDY = "Check the address, its signature and the connection."
-# HTTP statuses that no retry mends, as GDAL and urllib word them
-_REFUSED = re.compile(r"(code:|Error) (401|403|404)")
+REMEDY = "Check the address, its signature or credentials, and the connection."
+# HTTP statuses that no retry mends, as GDAL words them
+_REFUSED = re.compile(r"code ?: (401|403|404)|AccessDenied|Access Denied|NoSuchKey")
 
 
 def retried(attempt: Callable[[], Result]) -> Result:
@@ -35,25 +41,22 @@ def retried(attempt: Callable[[], Result]) -> Result:
     return attempt()
 
 
-def download(url: str) -> bytes:
-    """Fetch a small file. A user and password in the address are sent as basic authentication."""
-    import base64
-    import http.client
-    import urllib.parse
-    import urllib.request
+def remote_options(path: str) -> dict[str, Any]:
+    """Choose GDAL's options for a remote file, as far as the user has not."""
+    if "?" in path:  # a signature holds for one file only
+        return unless_set(_GDAL_OPTIONS | NO_SIDECARS)
+    return unless_set(_GDAL_OPTIONS)
 
-    parts = urllib.parse.urlsplit(url)
-    login, _, host = parts.netloc.rpartition("@")
-    request = urllib.request.Request(parts._replace(netloc=host).geturl())
-    if login:
-        token = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
-        request.add_unredirected_header("Authorization", f"Basic {token}")
+
+def download(address: str, max_bytes: int) -> bytes:
+    """Fetch a small file through GDAL, with the settings that a raster there would get."""
+    from landclass._util.fetching import fetch
 
     def attempt() -> bytes:
         try:
-            with urllib.request.urlopen(request, timeout=60) as response:
-                return bytes(response.read())
-        except (OSError, http.client.HTTPException) as error:
-            raise InputError(f"{url}: cannot be fetched ({error}). {REMEDY}") from None
+            with quiet_gdal(), gdal_env(remote_options(address)):
+                return bytes(fetch(address, max_bytes))
+        except OSError as error:
+            raise InputError(f"{address}: cannot be fetched ({error}). {REMEDY}") from None
 
     return retried(attempt)

@@ -1,11 +1,14 @@
-"""Products as they are downloaded: Landsat, Sentinel-2 and STAC items."""
+"""Products as they are downloaded: Landsat, Sentinel-2, HLS and STAC items."""
 
 import os
 import re
 from pathlib import PurePosixPath
+from typing import Any
 
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, concerning, listing
+from landclass.scenes.downloads.hls import open_hls
+from landclass.scenes.downloads.items import ItemInMemory, is_item
 from landclass.scenes.downloads.landsat import open_landsat
 from landclass.scenes.downloads.package import ARCHIVE, Folder, Package, open_package
 from landclass.scenes.downloads.sentinel2 import open_sentinel2
@@ -16,8 +19,13 @@ _LANDSAT = re.compile(r"(?i)(?!\._).*MTL\.(txt|xml|json)")
 _SENTINEL2 = re.compile(r"MTD_MSIL(1C|2A)\.xml")
 
 
-def open_download(path: str) -> Product | None:
-    """Open a product's folder, archive, metadata file or STAC item; give None for anything else."""
+def open_download(path: Any) -> Product | None:
+    """Open a product's folder, archive, metadata file or STAC item; give None for anything else.
+
+    An item may also be given as a `pystac.Item` or its dict.
+    """
+    if is_item(path):
+        path = ItemInMemory.of(path)
     folder, name = os.path.split(path.split("?")[0] if is_remote(path) else path)
     with concerning(path):
         if is_local(path) and not os.path.exists(path):
@@ -27,7 +35,7 @@ def open_download(path: str) -> Product | None:
         package: Package
         if is_local(path) and _is_metadata(name):
             package = Folder(folder)
-        elif is_json or is_api_item:
+        elif is_json or is_api_item or isinstance(path, ItemInMemory):
             return open_item(path)
         elif name == "manifest.safe":
             return open_download(folder)
@@ -35,7 +43,7 @@ def open_download(path: str) -> Product | None:
             package = open_package(path)
             name = _only_metadata(package.names())
             if not name:
-                return None
+                return open_hls(package)
         else:
             return None
         if _SENTINEL2.search(name):

@@ -2,7 +2,8 @@
 
 import re
 
-from landclass.scenes.downloads.contents import described, present
+from landclass.scenes.downloads.contents import described, present, stated_date
+from landclass.scenes.downloads.flags import SATURATION_BAND
 from landclass.scenes.downloads.mtl import read_metadata
 from landclass.scenes.downloads.package import Package
 from landclass.scenes.product import Product
@@ -49,9 +50,12 @@ def open_landsat(package: Package, mtl: str) -> Product:
             quality_band, layout = "qa_pixel", "collection 1 level 2"
     if quality_file:
         files[quality_band] = quality_file
+    if metadata.saturation:
+        files[SATURATION_BAND] = metadata.saturation
 
     sources = package.sources(mtl, files.values())
     info = SceneInfo(stem, (), sources=sources, sensor=sensor.name, sun=metadata.sun)
+    info = info.but(date=stated_date(metadata.acquired))
     if level == 2:
         info = info.but(units=Units.SURFACE)
     else:

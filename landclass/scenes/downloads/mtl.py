@@ -46,6 +46,8 @@ class Metadata:
     files: dict[str, str]
     quality: str | None
     scaling: dict[str, tuple[float, float]]
+    saturation: str | None
+    acquired: str | None
 
 
 def parse_groups(content: bytes) -> Groups:
@@ -139,7 +141,9 @@ def read_metadata(content: bytes) -> Metadata:
     quality = keys.values.get("FILE_NAME_QUALITY_L1_PIXEL") or keys.values.get(
         "FILE_NAME_BAND_QUALITY"
     )
-    return Metadata(sensor, collection, level, sun, files, quality, scaling)
+    saturation = keys.values.get("FILE_NAME_QUALITY_L1_RADIOMETRIC_SATURATION")
+    acquired = keys.values.get("DATE_ACQUIRED") or keys.values.get("ACQUISITION_DATE")
+    return Metadata(sensor, collection, level, sun, files, quality, scaling, saturation, acquired)
 
 
 def _gain_and_offset(

@@ -1,17 +1,26 @@
 """Sentinel-2 products in the SAFE format: L1C and L2A."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from xml.etree import ElementTree as xml
 
 from landclass.errors import InputError
-from landclass.scenes.downloads.contents import described, present
+from landclass.scenes.downloads.contents import described, present, stated_date
+from landclass.scenes.downloads.families import SENTINEL2_SATURATED
+from landclass.scenes.downloads.flags import without_classified_clouds, without_outlined_clouds
 from landclass.scenes.downloads.package import Package
 from landclass.scenes.product import Product
-from landclass.scenes.scene import SceneInfo, Sun, Units
+from landclass.scenes.scene import Scene, SceneInfo, Sun, Units
 from landclass.scenes.sensors import MSI, band_number
 
-_SATURATED = 65535
+# Level 1C's cloud masks within a granule: from baseline 04.00 on, and before
+_CLOUD_MASKS = (
+    "QI_DATA/MSK_CLASSI_B00.jp2",
+    "QI_DATA/MSK_CLASSI_B00.tif",
+    "QI_DATA/MSK_CLOUDS_B00.gml",
+)
 _REMEDY = "Download the product again."
 
 
@@ -26,6 +35,7 @@ class Metadata:
     units: Units
     files: dict[str, list[str]]
     scaling: dict[str, tuple[float, float]]
+    acquired: str | None
 
 
 def _parse(content: bytes) -> xml.Element:
@@ -76,6 +86,7 @@ def read_metadata(content: bytes) -> Metadata:
         Units.SURFACE if surface else Units.TOA,
         {band: names for band, names in files.items() if names},
         scaling,
+        root.findtext(".//PRODUCT_START_TIME"),
     )
 
 
@@ -97,7 +108,31 @@ def open_sentinel2(package: Package, name: str) -> Product:
     granule = next(iter(files.values()), "").partition("IMG_DATA")[0]
     tile = package.find(name, granule + "MTD_TL.xml")
     sun = read_sun(package.read(tile)) if tile else None
-    sources = package.sources(name, [*files.values(), granule + "MTD_TL.xml"])
-    info = SceneInfo(name, (), sources=sources, sensor=MSI.name, sun=sun, units=metadata.units)
-    layers = present(package, name, files, fill=0, saturated=_SATURATED)
-    return described(layers, files, MSI, info, metadata.scaling, ("scl", "scl"))
+    cloud_masks = []
+    if metadata.units is Units.TOA:
+        cloud_masks = [granule + mask for mask in _CLOUD_MASKS]
+    info = SceneInfo(
+        name,
+        (),
+        sources=package.sources(name, [*files.values(), granule + "MTD_TL.xml", *cloud_masks]),
+        sensor=MSI.name,
+        sun=sun,
+        units=metadata.units,
+        date=stated_date(metadata.acquired),
+    )
+    layers = present(package, name, files, fill=0, saturated=SENTINEL2_SATURATED)
+    clouds = _cloud_screen(package, name, cloud_masks)
+    return described(layers, files, MSI, info, metadata.scaling, ("scl", "scl"), clouds)
+
+
+def _cloud_screen(
+    package: Package, metadata: str, candidates: list[str]
+) -> Callable[[Scene, Sequence[str]], Scene] | None:
+    """Make the function that masks a scene by the first of the cloud masks that is there."""
+    for candidate in candidates:
+        found = package.find(metadata, candidate)
+        if found and candidate.endswith(".gml"):
+            return partial(without_outlined_clouds, partial(package.read, found))
+        if found:
+            return partial(without_classified_clouds, partial(package.raster, found))
+    return None
