@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -16,6 +15,7 @@ import typer
 import landclass
 from landclass import __version__, terminal
 from landclass._util.imports import import_core
+from landclass._util.windows import command_line
 from landclass.errors import InputError, LandclassError, LandclassWarning
 
 app = typer.Typer(
@@ -29,6 +29,10 @@ ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML con
 MapFile = Annotated[str, typer.Argument(metavar="MAP", help="A class map, ours or not.")]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that landclass did not write, but no input.")
+]
+MapNodata = Annotated[
+    str | None,
+    typer.Option(help="A further value that is no class, or none to ignore the map's own."),
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 
@@ -97,11 +101,15 @@ def init(
         str | None, typer.Option(help="The class field. Default: the likeliest.")
     ] = None,
     layer: Annotated[str | None, typer.Option(help="The truth file's layer.")] = None,
+    crs: Annotated[
+        str | None, typer.Option(help="Overrides the truth file's coordinate system.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
 ) -> None:
     """Write a commented, runnable config from real files."""
-    terminal.say(landclass.init(scene, truth, output, field=field, layer=layer, force=force))
-    terminal.say(f"Wrote {output}. Next: {shlex.join(['landclass', 'run', str(output)])}")
+    text = landclass.init(scene, truth, output, field=field, layer=layer, crs=crs, force=force)
+    terminal.say(text)
+    terminal.say(f"Wrote {output}. Next: {command_line(['landclass', 'run', str(output)])}")
 
 
 @_example("check configs/raleigh.yaml")
@@ -209,7 +217,7 @@ def classify(
 @_example("assess classes.tif test.gpkg --field label -o accuracy")
 def assess(
     class_map: MapFile,
-    truth: Annotated[str, typer.Argument(help="Test polygons or points.")],
+    truth: Annotated[list[str], typer.Argument(help="Test polygons or points: files or a glob.")],
     field: Annotated[
         str | None, typer.Option(help="The field that holds class names or codes.")
     ] = None,
@@ -220,6 +228,8 @@ def assess(
     crs: Annotated[
         str | None, typer.Option(help="Overrides the truth file's coordinate system.")
     ] = None,
+    where: Annotated[str | None, typer.Option(help='The rows to use, in SQL: "year=2020"')] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a shapefile or CSV: cp1252")] = None,
     ignore: Annotated[str | None, typer.Option(help="Labels to leave out: cloud,shadow")] = None,
     design: Annotated[
         str | None, typer.Option(help="For a probability sample: simple_random or stratified.")
@@ -227,6 +237,7 @@ def assess(
     strata: Annotated[
         str | None, typer.Option(help="The raster of strata, if it is not the map.")
     ] = None,
+    nodata: MapNodata = None,
     report: Annotated[bool, typer.Option(help="Write report.html too.")] = True,
     force: Force = False,
     workers: Workers = None,
@@ -234,14 +245,17 @@ def assess(
     """Measure the accuracy of any class map."""
     accuracy = landclass.assess(
         class_map,
-        truth,
+        truth if len(truth) > 1 else truth[0],
         field,
+        where=where,
+        encoding=encoding,
         output=output,
         layer=layer,
         crs=crs,
         ignore=_words(ignore),
         design=design,
         strata=strata,
+        nodata=nodata,
         report=report,
         force=force,
         workers=workers,
@@ -269,6 +283,7 @@ def sample(
         int | None, typer.Option(help="Points a class. Default: 50, if --size allows.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed draws the same points.")] = 0,
+    nodata: MapNodata = None,
     force: Force = False,
     workers: Workers = None,
 ) -> None:
@@ -283,17 +298,17 @@ def sample(
         allocation=allocation,
         minimum=minimum,
         seed=seed,
+        nodata=nodata,
         force=force,
         workers=workers,
     )
     strata = points.groupby("stratum")["stratum_px"].agg(["first", "size"])
     terminal.table([["map code", "pixels", "points"], *strata.reset_index().values.tolist()])
     terminal.say(f"Wrote {len(points):,} points to {output}. Fill in their 'label', then run:")
-    terminal.say(
-        shlex.join(
-            ["landclass", "assess", class_map, str(output), "--field", "label", "-o", "accuracy"]
-        )
-    )
+    words = ["landclass", "assess", class_map, str(output), "--field", "label", "-o", "accuracy"]
+    if nodata is not None:
+        words += ["--nodata", nodata]
+    terminal.say(command_line(words))
 
 
 @_example('plot classes.tif -o figure.pdf --title "Land use, 2000" --size 7x5')
@@ -305,10 +320,12 @@ def plot(
     title: Annotated[str | None, typer.Option(help="The text above the map.")] = None,
     size: Annotated[str | None, typer.Option(help="Width and height in inches: 7x5")] = None,
     dpi: Annotated[int, typer.Option(help="Dots an inch.")] = 300,
+    nodata: MapNodata = None,
     force: Force = False,
 ) -> None:
     """Draw a class map as a figure for a paper."""
-    landclass.plot(class_map, output, title=title, size=_inches(size), dpi=dpi, force=force)
+    inches = _inches(size)
+    landclass.plot(class_map, output, title=title, size=inches, dpi=dpi, nodata=nodata, force=force)
     terminal.say(f"Wrote {output}")
 
 

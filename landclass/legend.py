@@ -25,6 +25,10 @@ MAX_CLASSES = 1000
 MAX_CODE = 65535
 _MAX_BYTE = 255
 UNCLASSIFIED_COLOUR = "#1a1a1a"
+_STOPS = ". \u3002"
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
+)
 
 
 def tidy_text(text: str) -> str:
@@ -32,9 +36,29 @@ def tidy_text(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\ufffe\uffff]", "", " ".join(text.split()))
 
 
-def label_key(label: object) -> str:
-    """Return what all spellings of a label share: case and stray spaces do not count."""
+def _visible(text: str) -> str:
+    """Remove what has no width, such as a zero-width space, a soft hyphen or a byte-order mark."""
+    if text.isascii():
+        return text
+    return tidy_text(_INVISIBLE.sub("", text))
+
+
+def _spelling(label: object) -> str:
     return unicodedata.normalize("NFKC", tidy_text(str(label))).casefold()
+
+
+def label_key(label: object) -> str:
+    """Return what all spellings of a label share.
+
+    Case, stray spaces, invisible characters and a trailing stop do not count.
+
+    Examples
+    --------
+    >>> label_key("Forest. ") == label_key("for\\u200best")
+    True
+    """
+    key = _visible(_spelling(label))
+    return key.rstrip(_STOPS) or key
 
 
 def as_label(value: Any) -> Label:
@@ -46,9 +70,10 @@ def as_label(value: Any) -> Label:
     (3, 'open water')
     """
     text = tidy_text(str(value))
-    if re.fullmatch(r"-?\d{1,18}(\.0*)?", text, re.ASCII):
-        return int(text.split(".")[0])
-    return text
+    visible = _visible(text)
+    if re.fullmatch(r"-?\d{1,18}(\.0*)?", visible, re.ASCII):
+        return int(visible.split(".")[0])
+    return text if visible else ""
 
 
 @dataclass(frozen=True)
@@ -116,9 +141,12 @@ class Legend:
         An integer keeps its value as its code. Text gets the free codes in alphabetical order.
         """
         labels, settings = _merged(list(labels), settings or {})
-        distinct = _distinct(labels)
+        twins = _twins(settings)
+        twin_keys = set(map(label_key, twins))
+        distinct = [label for label in _distinct(labels) if label_key(label) not in twin_keys]
         check_class_count(len(distinct))
-        entries = _pair_with_settings(distinct, settings)
+        others = {name: own for name, own in settings.items() if name not in twins}
+        entries = [*_pair_with_settings(distinct, others), *twins.items()]
         taken = {own.code for _, own in entries} | {own.code for own in settings.values()}
         free = (code for code in itertools.count(1) if code not in taken)
         used_colours = {own.colour for _, own in entries if own.colour}
@@ -160,7 +188,8 @@ class Legend:
     @cached_property
     def _part_by_label(self) -> dict[Label, int]:
         by_name: dict[Label, int] = {label_key(name): at for at, (name, _) in enumerate(self.parts)}
-        by_code = {item.code: by_name[label_key(item.name)] for item in self}
+        by_name |= {_spelling(name): at for at, (name, _) in enumerate(self.parts)}
+        by_code = {item.code: by_name[_spelling(item.name)] for item in self}
         merged: dict[Label, int] = {}
         for item in self:
             merged |= {part: by_name[str(part)] for part in item.parts if isinstance(part, int)}
@@ -168,7 +197,10 @@ class Legend:
 
     def part(self, label: Label) -> int | None:
         """Find a code or a name in `parts`, and return its index or None."""
-        return self._part_by_label.get(label if isinstance(label, int) else label_key(label))
+        if isinstance(label, int):
+            return self._part_by_label.get(label)
+        exact = self._part_by_label.get(_spelling(label))
+        return self._part_by_label.get(label_key(label)) if exact is None else exact
 
     def position(self, label: Label) -> int | None:
         """Return the position of the class that a code or a name means, or None."""
@@ -277,12 +309,23 @@ def _merged(
     return [owners.get(label_key(label), label) for label in labels], settled
 
 
+def _twins(settings: Mapping[str, ClassSettings]) -> dict[str, ClassSettings]:
+    """Find the classes that have codes of their own, though their names differ only by a stop.
+
+    They stay apart, since a saved model may hold both.
+    """
+    coded = {name: own for name, own in settings.items() if own.code is not None}
+    keys = Counter(map(label_key, set(map(_spelling, coded))))
+    return {name: own for name, own in coded.items() if keys[label_key(name)] > 1}
+
+
 def _distinct(labels: Iterable[Label]) -> list[Label]:
     """Keep one label for each class, in its commonest spelling, whatever the rows' order."""
     counts = Counter(labels)
 
-    def preference(label: Label) -> tuple[int, bool, str]:
-        return -counts[label], str(label).isupper(), str(label)
+    def preference(label: Label) -> tuple[bool, int, bool, str]:
+        has_stray_marks = _spelling(label) != label_key(label)
+        return has_stray_marks, -counts[label], str(label).isupper(), str(label)
 
     def names_then_numbers(key: str) -> tuple[int, str]:
         digits = len(key) if key.isdigit() else 0

@@ -14,14 +14,18 @@ Y_NAMES = {"mapy", "y", "northing", "north", "lat", "latitude", "ycoord", "point
 _SEPARATORS = ",;\t| "
 _LINES_SEARCHED = 100  # for the header
 _LARGEST_COORDINATE = 1e12
+_LONGEST_CELL = 1 << 30  # characters: a cell may hold a polygon
 
 
-def read_text(path: str) -> str:
-    """Read a UTF-8 file. The caller puts the file's name before any `InputError`."""
+def read_text(path: str, encoding: str | None = None, remedy: str = "") -> str:
+    """Read a file, by default as UTF-8. The caller puts its name before any `InputError`.
+
+    `remedy` ends the message about text in another encoding.
+    """
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
     except UnicodeError:
-        raise InputError("is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(f"is not {encoding or 'UTF-8'} text. Save it as UTF-8.{remedy}") from None
     except OSError as error:
         raise InputError(f"{error.strerror}. Check the path.") from None
 
@@ -107,13 +111,15 @@ class Delimited:
         reader = csv.reader(
             lines, delimiter=self.separator, skipinitialspace=True, strict=len(lines) > 1
         )
+        usual_limit = csv.field_size_limit(_LONGEST_CELL)
         try:
-            for cells in reader:
-                yield reader.line_num, [cell.strip() for cell in cells]
+            return iter([(reader.line_num, [cell.strip() for cell in cells]) for cells in reader])
         except csv.Error as error:
             raise InputError(
                 f"is not a table of text ({error}). Check its quotes, or export it again."
             ) from None
+        finally:
+            csv.field_size_limit(usual_limit)
 
 
 def coordinate(text: str, line: int, separator: str = " ") -> float:

@@ -92,6 +92,7 @@ def plot(
     legend: Any = None,
     size: tuple[float, float] | None = None,
     dpi: int = 300,
+    nodata: float | str | None = None,
     force: bool = False,
 ) -> Axes | None:
     """Draw a class map in its colours, with a legend, coordinates and a scale bar.
@@ -110,6 +111,8 @@ def plot(
         The names of an array's codes, as in `write`.
     size, dpi
         The width and height of `output` in inches, and its dots an inch.
+    nodata
+        As in `assess`.
     force
         Whether to replace a file that landclass did not write.
 
@@ -128,7 +131,7 @@ def plot(
     """
     from landclass.report.figure import draw_map, save_figure  # it imports matplotlib
 
-    class_map = class_map_of(classes, Compute(), legend)
+    class_map = class_map_of(classes, Compute(), legend, nodata)
     if output is None:
         return draw_map(class_map, ax, title=title)
     inputs = files_of(classes)
@@ -140,17 +143,20 @@ def plot(
 
 def assess(
     classes: Raster,
-    truth: Vectors,
+    truth: Vectors | Sequence[PathLike],
     field: str | None = None,
     *,
     output: PathLike | None = None,
     report: bool = True,
     layer: str | None = None,
     crs: str | int | None = None,
+    where: str | None = None,
+    encoding: str | None = None,
     ignore: Sequence[str | int] | str | None = None,
     design: str | None = None,
     strata: PathLike | None = None,
     buffer: float | None = None,
+    nodata: float | str | None = None,
     legend: Any = None,
     force: bool = False,
     workers: int | None = None,
@@ -164,16 +170,21 @@ def assess(
     classes
         A map's file or array, ours or not.
     truth, field
-        A file or GeoDataFrame of test data, and its column of class names or codes.
+        A file, a pattern or list of files or a GeoDataFrame, and its column of classes.
     output, report
         A folder for the accuracy files, and whether `report.html` is among them.
     layer, crs, ignore
         The layer of `truth`, a coordinate system that overrides its own, and labels to leave out.
+    where, encoding
+        An SQL condition that chooses rows, and the encoding of a shapefile or a text table.
     design, strata
         For a probability sample: "simple_random" or "stratified", and the raster of strata if
         that is not the map. A file from `sample` declares its own design.
     buffer
         Only 0: keeping a distance takes the training pixels, which only `run` has.
+    nodata
+        A value of the map that is no class, besides the one that it declares. "none" makes a
+        file's declared value a class.
     legend, force
         As in `write`.
     workers, chunk, scheduler
@@ -195,14 +206,14 @@ def assess(
     0.605
     """
     compute = compute_of(workers, chunk, scheduler)
-    keys = given(field=field, layer=layer, crs=crs, ignore=ignore)
+    keys = given(field=field, layer=layer, crs=crs, ignore=ignore, where=where, encoding=encoding)
     keys |= given(design=design, strata=strata, buffer=buffer)
     test = validate(TestConfig, {"path": truth, **keys})
     folder = None if output is None else Path(output)
     if folder is not None:
         inputs = [*files_of(classes), *source_files(test.path), *filter(None, [test.strata])]
         require_free(accuracy_files(folder, report), inputs, force)
-    class_map = class_map_of(classes, compute, legend)
+    class_map = class_map_of(classes, compute, legend, nodata)
     accuracy = assess_finished_map(class_map, test, folder, report, compute)
     warn(accuracy.notes)
     return accuracy
@@ -218,6 +229,7 @@ def sample(
     allocation: str = "proportional",
     minimum: int | None = None,
     seed: int = 0,
+    nodata: float | str | None = None,
     legend: Any = None,
     force: bool = False,
     workers: int | None = None,
@@ -242,6 +254,8 @@ def sample(
         The least number of points in a class: 50, if `size` allows.
     seed
         The same seed draws the same points.
+    nodata
+        As in `assess`.
     legend, force
         As in `write`.
     workers, chunk, scheduler
@@ -264,4 +278,4 @@ def sample(
     path = None if output is None else Path(output)
     if path is not None:
         require_sample_free(path, files_of(classes), force)
-    return draw_sample(class_map_of(classes, compute, legend), design, path, compute)
+    return draw_sample(class_map_of(classes, compute, legend, nodata), design, path, compute)

@@ -20,7 +20,7 @@ from landclass.config import validate
 from landclass.config.schema import GridConfig, Learning, Method
 from landclass.errors import concerning
 from landclass.legend import Legend
-from landclass.models.labels import class_settings, load_truth
+from landclass.models.labels import class_settings, load_truth, with_raster_legends
 from landclass.models.model import Model
 from landclass.truth.reading import source_files
 from landclass.workflow import steps
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 def train(
     scene: Raster,
-    truth: Vectors,
+    truth: Vectors | Sequence[PathLike],
     field: str | None = None,
     *,
     classifier: Any = None,
@@ -41,6 +41,8 @@ def train(
     classes: Mapping[str, Any] | None = None,
     layer: str | None = None,
     crs: str | int | None = None,
+    where: str | None = None,
+    encoding: str | None = None,
     ignore: Sequence[str | int] | str | None = None,
     erode: float | None = None,
     scope: str | None = None,
@@ -55,7 +57,7 @@ def train(
     scene
         A file, or a georeferenced (band, y, x) array.
     truth
-        A file or GeoDataFrame of polygons or points, or a label raster.
+        A file or GeoDataFrame of polygons or points, a pattern or list of files, or a label raster.
     field
         The column that holds class names or integer codes. A label raster needs none.
     classifier
@@ -72,6 +74,8 @@ def train(
         The `code`, `colour` and merged labels (`from`) of each class, by name.
     layer, crs
         The layer of `truth`, and a coordinate system that overrides its own.
+    where, encoding
+        An SQL condition that chooses rows, and the encoding of a shapefile or a text table.
     ignore
         Labels to leave out.
     erode
@@ -95,17 +99,19 @@ def train(
     """
     compute = compute_of(workers, chunk, scheduler)
     training = given(field=field, layer=layer, crs=crs, ignore=ignore, erode=erode, scope=scope)
+    training |= given(where=where, encoding=encoding)
     keys = given(classifier=classifier, features=features, corrections=corrections)
     keys |= given(spatial=spatial, classes=classes, training={"path": truth, **training})
     method = validate(Learning, keys)
     assert method.training is not None
 
-    labels = load_truth(method.training, classes=method.classes)
-    with concerning(labels.name):
-        settings = class_settings(method.classes, method.training.ignore or ())
-        inputs = steps.Inputs(Legend.from_labels(labels.labels, settings), training=labels)
     recipe = steps.recipe_for(method, None)
     stored = scene_of(scene, recipe, compute)
+    labels = load_truth(method.training, classes=method.classes, scene=stored.placement)
+    with concerning(labels.name):
+        settings = class_settings(method.classes, method.training.ignore or ())
+        settings = with_raster_legends(settings, [labels])
+        inputs = steps.Inputs(Legend.from_labels(labels.labels, settings), training=labels)
     opened = steps.check_scene(stored, recipe, method, inputs, GridConfig())
     fitted = steps.fit(steps.prepare(opened, compute), compute)
     warn(fitted.notes)

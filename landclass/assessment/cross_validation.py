@@ -77,6 +77,11 @@ def cross_validate(
     notes: list[str] = [
         Remark("There is no 'test' data, so accuracy comes from cross-validation by whole polygon.")
     ]
+    if samples.truth.product:
+        notes = [
+            "There is no 'test' data, so the figures come from cross-validation by blocks of "
+            "ground. They measure agreement with the land-cover product, errors included."
+        ]
     if untested:
         notes.append(
             "A class with one polygon, or one group of close ones, cannot be cross-validated: "

@@ -4,17 +4,42 @@ How many of a stratum's points fall off the map tells how much of the stratum do
 label, so unlabelled and ignored points count for it too.
 """
 
+from typing import Any
+
 import numpy as np
 import shapely
 
 from landclass.config.schema import TestConfig
 from landclass.engine.compute import Compute
+from landclass.errors import InputError
 from landclass.geometry.placement import Placement
 from landclass.maps.class_map import ClassMap
 from landclass.truth.formats import read_frame
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth, tidy_shapes
 from landclass.truth.shapes import to_pixels
+
+
+def with_numeric_design(table: Any) -> Any:
+    """Copy a sample's table with numbers in its design's columns, which a CSV file has as text."""
+    import pandas
+
+    table = table.copy()
+    for field in table.columns.intersection(["stratum", "stratum_px", "stratum_ha", "total_px"]):
+        if table[field].dtype.kind in "iuf":
+            continue
+        texts = table[field].fillna("").astype(str).str.strip().str.replace(",", ".")
+        numbers = pandas.to_numeric(texts, errors="coerce")
+        wrong = numbers.isna() & (texts != "")
+        if field != "stratum_ha":  # a count with a thousands separator looks like a fraction
+            wrong |= (numbers % 1 > 0) | texts.str.fullmatch(r"\d{1,3}\.\d{3}")
+        if wrong.any():
+            raise InputError(
+                f"feature {table.index[wrong][0]} has {table[field][wrong].iloc[0]!r} in "
+                f"'{field}'. Save the sample with plain numbers, as `landclass sample` wrote them."
+            )
+        table[field] = numbers
+    return table
 
 
 def other_points(truth: Truth, config: TestConfig, points: LabelledPixels) -> Truth:
@@ -24,12 +49,13 @@ def other_points(truth: Truth, config: TestConfig, points: LabelledPixels) -> Tr
     beyond = truth.only(~np.isin(np.arange(len(truth.labels)), points.feature))
     shapes, table = beyond.shapes, beyond.table
     if truth.notes:  # each row that was left out is noted
-        frame = read_frame(config.path, config.layer)
+        frame = read_frame(config.path, config.layer, config.encoding, config.crs)
         frame = frame[~frame.index.isin(truth.table.index)]
         left_out = tidy_shapes(frame)
         is_point = shapely.get_type_id(left_out) == shapely.GeometryType.POINT
         shapes = np.concatenate([shapes, left_out[is_point]])
         table = pandas.concat([table, frame[is_point].drop(columns=frame.geometry.name)])
+    table = with_numeric_design(table)
     return Truth(truth.name, shapes, [""] * len(shapes), table, truth.crs, truth.field)
 
 

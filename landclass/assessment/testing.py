@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from landclass.accuracy.assessment import FORMAT, Assessment
+from landclass.assessment.drawn import with_numeric_design
 from landclass.assessment.figures import accuracy_figures
 from landclass.assessment.independence import Trained, independent
 from landclass.assessment.sampling import DESIGN_FIELDS
@@ -33,7 +34,11 @@ class TestSet:
 
 
 def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Placement) -> TestSet:
+    truth = truth.placed_on(placement)
     design = design_of(truth, config)
+    if design:
+        with concerning(truth.name):
+            truth = replace(truth, table=with_numeric_design(truth.table))
     found = [legend.position(label) for label in truth.labels]
     strangers = {label_key(label): label for label, at in zip(truth.labels, found) if at is None}
     with concerning(truth.name):

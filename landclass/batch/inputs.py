@@ -6,10 +6,13 @@ from functools import partial
 from typing import Any
 
 from landclass.config.schema import Config, SceneConfig, TruthConfig
-from landclass.errors import InputError, concerning
+from landclass.errors import InputError, NoPixels, concerning
+from landclass.geometry.placement import Placement
 from landclass.legend import ClassSettings, Legend, as_label, label_key
-from landclass.models.labels import class_settings, load_truth
+from landclass.models.labels import class_settings, load_truth, with_raster_legends
 from landclass.models.model import Model
+from landclass.truth.formats import is_raster
+from landclass.truth.reading import Truth
 from landclass.workflow.steps import Inputs
 
 
@@ -17,27 +20,45 @@ def truth_key(truth: TruthConfig | None) -> Any:
     """Equal for two entries that name the same labels."""
     if truth is None:
         return None
-    source = truth.path if isinstance(truth.path, str) else id(truth.path)
-    return source, truth.layer, truth.field, truth.crs, truth.ignore and tuple(truth.ignore)
+    source = repr(truth.path) if isinstance(truth.path, str | list) else id(truth.path)
+    ignore = None if truth.ignore is None else tuple(truth.ignore)
+    return source, truth.layer, truth.field, truth.crs, truth.where, truth.encoding, ignore
 
 
-def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]:
-    """A scene whose own files are bad gets their error; if all scenes do, it is raised."""
+def load_inputs(
+    config: Config, place: Callable[[SceneConfig, Model | None], Placement]
+) -> tuple[Legend, dict[str, Inputs | InputError]]:
+    """A scene whose own files are bad gets their error; if all scenes do, it is raised.
+
+    `place` opens a scene to find where it lies. Only a label raster needs that.
+    """
     read: dict[Any, Any] = {}
+    misses: list[NoPixels] = []
 
     def once(key: Any, load: Callable[[], Any]) -> Any:
         if key not in read:
             read[key] = load()
         return read[key]
 
-    def of(entry: SceneConfig) -> tuple[Any, ...]:
+    def truth_of(entry: SceneConfig, own: TruthConfig | None, model: Model | None) -> Truth | None:
+        if own is None:
+            return None
         ignored = _ignored(entry)
-        truths = (
-            own
-            and once((truth_key(own), *ignored), partial(load_truth, own, ignored, config.classes))
-            for own in (entry.training, entry.test)
-        )
-        return *truths, entry.model and once(entry.model, partial(Model.load, entry.model))
+        load = partial(load_truth, own, ignored, config.classes)
+        if is_raster(own.path):
+            return load(place(entry, model))
+        return once((truth_key(own), *ignored), load)
+
+    def of(entry: SceneConfig) -> tuple[Any, ...]:
+        model = once(entry.model, partial(Model.load, entry.model)) if entry.model else None
+        try:
+            training = truth_of(entry, entry.training, model)
+        except NoPixels as error:
+            if not (entry.training and entry.training.scope == "batch"):
+                raise
+            misses.append(error)
+            training = None  # the other scenes lend theirs
+        return training, truth_of(entry, entry.test, model), model
 
     found, failed = {}, {}
     for entry in config.scenes:
@@ -48,18 +69,26 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
     if not found:
         raise next(iter(failed.values()))
     truths = {id(truth): truth for truth, _, _ in found.values() if truth}.values()
+    if misses and not truths:
+        raise misses[0]
+    tests = {id(test): test for _, test, _ in found.values() if test}.values()
+    held_out = [test for test in tests if not test.is_raster]
     models = {id(model): model for _, _, model in found.values() if model}.values()
     wishes = class_settings(
         config.classes, [name for entry in config.scenes for name in _ignored(entry)]
     )
+    wishes = with_raster_legends(wishes, truths)
     labels = [label for truth in truths for label in truth.labels]
     codes, renamed = set(labels), {}
-    for item in (item for model in models for item in model.legend):
+    saved_classes = [(item, model.legend) for model in models for item in model.legend]
+    for item, saved in saved_classes:
+        siblings = set(saved.names) - {item.name}  # one may differ only by a stop
         asked = next(
             (
                 name
                 for name, wish in wishes.items()
-                if label_key(name) == label_key(item.name) or wish.code == as_label(item.name)
+                if (label_key(name) == label_key(item.name) and name not in siblings)
+                or wish.code == as_label(item.name)
             ),
             item.name,
         )
@@ -88,7 +117,7 @@ def load_inputs(config: Config) -> tuple[Legend, dict[str, Inputs | InputError]]
         return replace(model, legend=legend, trained=trained)
 
     inputs = {
-        name: Inputs(legend, training, test, under_legend(model))
+        name: Inputs(legend, training, test, under_legend(model), held_out=held_out)
         for name, (training, test, model) in found.items()
     }
     return legend, {**inputs, **failed}

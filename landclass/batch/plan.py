@@ -8,16 +8,19 @@ from typing import Any
 
 from landclass.batch.inputs import load_inputs, truth_key
 from landclass.batch.results import UNKNOWN, cause
-from landclass.config.schema import Config
+from landclass.config.schema import Config, SceneConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
 from landclass.estimators import Estimator
 from landclass.features import Feature
+from landclass.geometry.placement import Placement
 from landclass.maps.classifying import EXTRAS
+from landclass.models.model import Model
 from landclass.models.samples import Samples
 from landclass.models.training import Training, require_every_class, train
 from landclass.opening.registration import Registration
-from landclass.opening.sources import open_source
+from landclass.opening.sources import Recipe, open_source
+from landclass.scenes.scene import Scene
 from landclass.truth.reading import source_files
 from landclass.workflow import steps
 from landclass.workflow.identity import FileCache, scene_identity
@@ -29,8 +32,8 @@ _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 class Plan:
     """A config's scenes with their truth, their identities and their errors so far.
 
-    Making one opens no scene. No scene of a batch stays open either, so that its memory and file
-    handles do not grow with its length.
+    Making one opens a scene only to read a label raster under it. No scene of a batch stays open,
+    so that its memory and file handles do not grow with its length.
     """
 
     def __init__(self, config: Config) -> None:
@@ -46,7 +49,7 @@ class Plan:
 
         known = FileCache()
         _fingerprint_before_reading(config, known)
-        self.legend, loaded = load_inputs(config)
+        self.legend, loaded = load_inputs(config, self._place)
         tests = Counter(truth_key(entry.test) for entry in config.scenes)
         for name, entry in self.entries.items():
             with self._failing_alone(name):
@@ -110,17 +113,25 @@ class Plan:
         recipe = steps.recipe_for(entry, inputs.model, pool_features)
         if isinstance(entry.classifier, Estimator):
             entry.classifier.require_saveable()
+        scene = self._open_scene(entry, recipe)
+        extras = [extra for extra in EXTRAS if getattr(output, extra)]
+        opened = steps.check_scene(scene, recipe, entry, inputs, output, extras)
+        if not self.is_batch:
+            self._only_scene = opened
+        return opened
+
+    def _open_scene(self, entry: SceneConfig, recipe: Recipe) -> Scene:
+        name = entry.name
         if entry.array is None:
             scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
         else:
             from landclass.opening.arrays import open_array_entry  # it imports xarray
 
             scene = open_array_entry(entry, name, recipe, self.compute)
-        extras = [extra for extra in EXTRAS if getattr(output, extra)]
-        opened = steps.check_scene(scene, recipe, entry, inputs, output, extras)
-        if not self.is_batch:
-            self._only_scene = opened
-        return opened
+        return scene
+
+    def _place(self, entry: SceneConfig, model: Model | None) -> Placement:
+        return self._open_scene(entry, steps.recipe_for(entry, model)).placement
 
     def open_with_pool(self, name: str) -> tuple[steps.Opened, Training | None]:
         """Open a scene and, if it has `scope: batch`, give what was learned from all such."""
@@ -217,6 +228,8 @@ def _fingerprint_before_reading(config: Config, known: FileCache) -> None:
         for truth in (entry.training, entry.test):
             if truth and isinstance(truth.path, str):
                 paths.add(truth.path)
+            elif truth and isinstance(truth.path, list):
+                paths.update(truth.path)
         if entry.model:
             known.fingerprint(entry.model)
     for path in paths:

@@ -34,11 +34,11 @@ from landclass.config.fields import (
     Crs,
     Location,
     Section,
-    Source,
     folder_of,
     short,
 )
 from landclass.config.sources import Masking, SourceConfig
+from landclass.config.truth_fields import Encoding, Sources
 from landclass.estimators import Estimator
 from landclass.legend import MAX_CODE, parse_colour
 from landclass.outputs.overwriting import SIDECARS
@@ -52,8 +52,10 @@ _FIXED_BY_A_MODEL = "classifier", "features", "training"
 class TruthConfig(Section):
     """Labelled polygons, points or pixels."""
 
-    path: Source
+    path: Sources
     field: Text | None = None
+    where: Text | None = None
+    encoding: Encoding | None = None
     layer: Text | None = None
     crs: Text | None = None
     ignore: Texts | None = None

@@ -18,6 +18,7 @@ from landclass.models.table import Surroundings, Table
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
 from landclass.truth.pixels import LabelledPixels, label_pixels
+from landclass.truth.products import product_pixels
 from landclass.truth.reading import Truth
 
 
@@ -40,9 +41,11 @@ class Samples:
 
 def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0) -> LabelledPixels:
     """Find the pixels of a scene that the training data labels."""
-    return label_pixels(
-        truth, legend.positions(truth.labels), len(legend), scene.placement, erode=erode
-    )
+    labels = legend.positions(truth.labels)
+    if truth.product:
+        return product_pixels(truth, labels, len(legend), erode)
+    placed = truth.placed_on(scene.placement)
+    return label_pixels(placed, labels, len(legend), scene.placement, erode=erode)
 
 
 def _why_empty(position: int, scene: FeatureScene, pixels: LabelledPixels, compute: Compute) -> str:

@@ -1,31 +1,28 @@
-"""Truth files of any kind as a GeoDataFrame, indexed by feature id."""
+"""Truth files of any kind, one or many, as a GeoDataFrame that is indexed by feature id."""
 
-import itertools
-import json
+import glob
 import os
-import warnings
-import zipfile
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import shapely
 
-from landclass._util.delimited import (
-    X_NAMES,
-    Y_NAMES,
-    Delimited,
-    coordinate,
-    heading_key,
-    read_text,
-)
+from landclass._util.delimited import read_text
 from landclass._util.paths import is_local
-from landclass.errors import InputError, choices, listing
+from landclass.errors import InputError, concerning, listing, redact
+from landclass.grid import parse_crs
+from landclass.legend import label_key
+from landclass.truth.rasters import read_labels
+from landclass.truth.tables import crs_beside, read_table
+from landclass.truth.vectors import read_sheet, read_vectors
 
-MAX_LABEL_PIXELS = 500_000_000
-MAX_PATCHES = 200_000
-_WGS84 = 4326
 _RASTERS = ".tif", ".tiff", ".gtif", ".img", ".vrt", ".jp2", ".png", ".asc", ".dat", ".bsq"
+#: The endings of files that a pattern matches, but that only go with another file.
+_SIDECARS = (
+    *(".dbf", ".shx", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj", ".qmd", ".qml", ".csvt"),
+    *(".shp.xml", ".aux.xml", ".xsd", ".gfs", ".mid", ".lock", "-wal", "-shm", "-journal"),
+)
+_PIECES = 200  # into which an outline is cut, so that it can bend in another system
 
 
 def is_raster(source: Any) -> bool:
@@ -33,152 +30,135 @@ def is_raster(source: Any) -> bool:
     return isinstance(source, str) and source.lower().endswith(_RASTERS)
 
 
-def read_frame(source: Any, layer: str | None = None) -> Any:
+def files_named(source: Any) -> list[str]:
+    """List the files that a path, a pattern or a list of them names, each once.
+
+    A pattern that matches nothing stands for itself.
+    """
+    files = []
+    for entry in source if isinstance(source, list | tuple) else [source]:
+        path = os.fspath(entry)
+        files += _matches(path) or [path]
+    return list(dict.fromkeys(files))
+
+
+def _matches(pattern: str) -> list[str]:
+    if not is_local(pattern) or os.path.exists(pattern):
+        return []
+    folder = os.path.dirname(pattern)  # one that exists is no pattern, whatever its brackets
+    while folder != os.path.dirname(folder) and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    found = glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
+    return sorted(
+        path
+        for path in found
+        if not path.lower().endswith(_SIDECARS)
+        and not os.path.basename(path).startswith("~$")  # Excel's mark of an open file
+    )
+
+
+def read_frame(
+    source: Any, layer: str | None = None, encoding: str | None = None, crs: str | None = None
+) -> Any:
     """Read a truth source as a GeoDataFrame that is indexed by feature id.
 
     Parameters
     ----------
     source
-        A vector file, a text table of points, a label raster, or a GeoDataFrame, which is returned
-        as it is.
+        A vector file, a table, a label raster, a pattern or list of files, or a GeoDataFrame,
+        which is returned as it is.
     layer
-        The layer to read, if a vector file has several.
+        The layer or sheet to read, if a file has several.
+    encoding
+        That of a shapefile or a text table.
+    crs
+        Of several files, the system of those that state none or, if all do, of all.
     """
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike | list | tuple):
         if not hasattr(source, "geometry"):
             raise InputError(
                 f"a {type(source).__name__} has no geometry. Give a file or a GeoDataFrame."
             )
         return source
-    path = os.fspath(source)
+    files = files_named(source)
+    if not isinstance(source, list | tuple) and files == [os.fspath(source)]:
+        return _read_file(files[0], layer, encoding)
+    frames = {}
+    for file in files:
+        with concerning(file):
+            if is_raster(file):
+                raise InputError(
+                    "is a label raster, which must be the only path. Join tiles with gdalbuildvrt."
+                )
+            frames[file] = _read_file(file, layer, encoding)
+    return _joined(frames, crs)
+
+
+def _read_file(path: str, layer: str | None, encoding: str | None) -> Any:
     if is_local(path) and not os.path.exists(path):
         raise InputError("no such file. Check the path.")
     if is_raster(path):
-        return _patches(path)
+        return read_labels(path)
     if path.lower().endswith((".csv", ".tsv", ".txt")):
-        return _points(path)
-    return _vectors(path, layer)
+        frame = read_table(read_text(path, encoding, " Or state its 'encoding', such as cp1252."))
+        if frame.crs is None and (beside := crs_beside(path)):
+            frame = frame.set_crs(beside)
+        return frame
+    if path.lower().endswith((".xlsx", ".xlsm", ".ods")):
+        return read_sheet(path, layer)
+    if path.lower().endswith(".xls"):
+        raise InputError("is in Excel's old format. Save it as .xlsx.")
+    return read_vectors(path, layer, encoding)
 
 
-def _vectors(path: str, layer: str | None) -> Any:
-    import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
+def states_crs(frame: Any) -> bool:
+    """Tell whether a GeoDataFrame has a coordinate system. A GeoPackage's may be "undefined"."""
+    return frame.crs is not None and not frame.crs.name.lower().startswith("undefined")
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            layers = {}
-            for file in _members(path):
-                for name, geometry_type in pyogrio.list_layers(file):
-                    if geometry_type is not None:
-                        layers[name] = file
-            if not layers:
-                raise InputError("has no layer with geometry. Give a file of polygons or points.")
-            if layer is None and len(layers) > 1:
-                raise InputError(f"has several layers: {listing(layers)}. Name one with 'layer'.")
-            if layer is not None and layer not in layers:
-                raise InputError(f"has no layer '{layer}'. {choices(layer, layers)}")
-            layer = layer or next(iter(layers))
-            frame = pyogrio.read_dataframe(
-                layers[layer], layer, fid_as_index=True, force_2d=True, on_invalid="fix"
-            )
-    except (DataSourceError, DataLayerError, UnicodeError, zipfile.BadZipFile) as error:
+
+def _joined(frames: dict[str, Any], crs: str | None) -> Any:
+    """Join files in one coordinate system, with each row's file in the field `file`."""
+    import pandas
+
+    frames = {file: frame for file, frame in frames.items() if len(frame)} or frames
+    names_differ = len(set(map(os.path.basename, frames))) == len(frames)
+    spellings: dict[str, str] = {}
+    parts, fields, undecoded = [], {}, []
+    for file, frame in zip(frames, _in_one_system(frames, crs)):
+        name = redact(os.path.basename(file)) if names_differ else redact(file)
+        respelt = {own: spellings.setdefault(label_key(own), own) for own in frame.columns}
+        undecoded += [respelt[own] for own in frames[file].attrs.get("undecoded", ())]
+        if len(set(respelt.values())) == len(respelt):
+            frame = frame.rename(columns=respelt)
+        if "file" not in map(label_key, frame.columns):
+            frame[spellings.setdefault("file", "file")] = os.path.splitext(os.path.basename(file))[
+                0
+            ]
+        frame.index = [f"{name} {row}" for row in frame.index]
+        frame.attrs = {}
+        fields[name] = list(frame.columns)
+        parts.append(frame)
+    whole = pandas.concat(parts)
+    are_tables = all(frame.attrs.get("is_table") for frame in frames.values())
+    whole.attrs = {"fields": fields, "undecoded": undecoded, "is_table": are_tables}
+    return whole
+
+
+def _in_one_system(frames: dict[str, Any], crs: str | None) -> list[Any]:
+    unplaced = [file for file, frame in frames.items() if not states_crs(frame)]
+    if len(unplaced) == len(frames) or (crs is not None and not unplaced):
+        return [frame.set_crs(None, allow_override=True) for frame in frames.values()]
+    if unplaced and (crs is None or crs.lower() == "pixel"):
         raise InputError(
-            f"cannot be read as polygons or points ({str(error).split(';')[0]}). Save it as a "
-            "GeoPackage."
-        ) from None
-    if path.lower().endswith((".geojson", ".json")) and is_local(path):
-        _require_every_feature(path, len(frame))
-    return frame
-
-
-def _require_every_feature(path: str, count: int) -> None:
-    """GDAL passes over a GeoJSON feature with a misspelt type, and says nothing."""
-    with suppress(json.JSONDecodeError):  # GDAL reads some that are not quite JSON
-        lost = len(json.loads(read_text(path)).get("features", ())) - count
-        if lost > 0:
-            raise InputError(
-                f'{lost} of its features cannot be read. Check that each has "type": "Feature".'
-            )
-
-
-def _members(path: str) -> list[str]:
-    """List a zip's shapefiles, even those in folders, which GDAL misses; or else the file."""
-    if not (path.lower().endswith(".zip") and is_local(path)):
-        return [path]
-    with zipfile.ZipFile(path) as archive:
-        names = [
-            name
-            for name in archive.namelist()
-            if name.lower().endswith(".shp") and not name.startswith("__MACOSX")
-        ]
-    return [f"/vsizip/{{{path}}}/{name}" for name in names] or [path]
-
-
-def _points(path: str) -> Any:
-    """Read a text table of points. A row's id is its line number."""
-    import geopandas
-
-    table = Delimited(
-        read_text(path), {"x": X_NAMES, "y": Y_NAMES}, "'lon,lat,label' or 'x,y,label'"
-    )
-    rows = dict(table.rows())
-    points = []
-    for line, cells in rows.items():
-        table.require_fit(line, cells)
-        texts = [cells[at] for at in table.at.values()]
-        point = None
-        if any(texts):
-            point = shapely.Point([coordinate(text, line, table.separator) for text in texts])
-        points.append(point)
-    fields = {}
-    for index, name in enumerate(table.header):
-        if index not in table.at.values():
-            fields[name] = [cells[index] for cells in rows.values()]
-    in_degrees = heading_key(table.header[table.at["y"]]).startswith("lat")
-    return geopandas.GeoDataFrame(
-        fields, geometry=points, index=list(rows), crs=_WGS84 if in_degrees else None
-    )
-
-
-def _patches(path: str) -> Any:
-    """Read a label raster as one polygon a patch, with its `code` and any `name` that it has."""
-    import geopandas
-    from rasterio.features import shapes
-
-    from landclass.outputs.sidecars import category_names
-    from landclass.scenes.files import RasterFile
-
-    file = RasterFile(path)
-    if len(file.dtypes) > 1 or file.grid.window.size > MAX_LABEL_PIXELS:
-        raise InputError(
-            f"is no label raster, which has one band and at most {MAX_LABEL_PIXELS:,} pixels. Give "
-            "polygons or points."
+            f"{listing(map(os.path.basename, unplaced), 5)} has no coordinate system, but the "
+            "other files have. State it with 'crs'."
         )
-    with file.handle() as dataset:
-        band = dataset.read(1, masked=True)
-    values = band.data
-    valid = ~np.ma.getmaskarray(band) & np.isfinite(values)
-    if file.nodata[0] is None:
-        zero = valid & (values == 0)
-        if 0 < zero.sum() < valid.sum() / 2:
-            raise InputError(
-                "declares no nodata value, so 0 may be a class or unlabelled ground. Declare one: "
-                "gdal_edit -a_nodata 0, or 255 if 0 is a class."
-            )
-        valid &= ~zero  # most of the raster: the background
-    if values.dtype.name not in ("uint8", "uint16", "int16"):
-        values = values.astype(np.float64)
-    outlines = shapes(values, valid, connectivity=8, transform=file.grid.transform)
-    found = list(itertools.islice(outlines, MAX_PATCHES + 1))
-    if len(found) > MAX_PATCHES:
-        raise InputError(
-            f"has more than {MAX_PATCHES:,} patches. Give fewer, or draw points from it with "
-            "`landclass sample`."
-        )
-    fields = {"code": [code for _, code in found]}
-    names = category_names(path)
-    if all(code in names for code in fields["code"]):
-        fields["name"] = [names[code] for code in fields["code"]]
-    geometry = [shapely.geometry.shape(shape) for shape, _ in found]
-    crs = file.grid.crs.to_wkt() if file.grid.crs else None
-    return geopandas.GeoDataFrame(fields, geometry=geometry, crs=crs)
+    target = parse_crs(crs).to_wkt() if crs else next(iter(frames.values())).crs
+    moved = []
+    for file, frame in frames.items():
+        if file not in unplaced and frame.crs != target:
+            lengths = np.nan_to_num(shapely.length(frame.geometry.values))
+            pieces = np.where(lengths > 0, lengths / _PIECES, 1)
+            frame = frame.set_geometry(frame.geometry.segmentize(pieces)).to_crs(target)
+        moved.append(frame.set_crs(target, allow_override=True))
+    return moved

@@ -1,7 +1,8 @@
 """Reading labelled polygons and points from any vector file or GeoDataFrame."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,12 +10,18 @@ import numpy as np
 import shapely
 from rasterio.crs import CRS
 
+from landclass._util.notes import Remark
+from landclass._util.paths import is_local
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
+from landclass.geometry.placement import Placement
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
 from landclass.scenes.dependencies import raster_files
 from landclass.truth.companions import is_vector_vrt, vector_files
-from landclass.truth.formats import is_raster, read_frame
+from landclass.truth.formats import files_named, is_raster, read_frame, states_crs
+from landclass.truth.rasters import Product, read_labels
+from landclass.truth.tables import WGS84
+from landclass.truth.where import matching
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
@@ -40,6 +47,12 @@ class Truth:
         The column that holds the labels.
     notes
         Sentences for the user about the rows that were left out.
+    is_table
+        Whether it comes from a text table or a spreadsheet.
+    names, colours
+        What a label raster calls its codes, and its palette. They are None for other truth.
+    product
+        The land-cover product that labels the pixels, if `shapes` are only its blocks.
 
     Examples
     --------
@@ -57,6 +70,15 @@ class Truth:
     crs: CRS | Literal["pixel"] | None
     field: str
     notes: tuple[str, ...] = ()
+    is_table: bool = False
+    names: Mapping[int, str] | None = None
+    colours: Mapping[int, str] | None = None
+    product: Product | None = None
+
+    @property
+    def is_raster(self) -> bool:
+        """Whether it comes from a label raster."""
+        return self.names is not None
 
     @property
     def is_point(self) -> np.ndarray:
@@ -74,6 +96,21 @@ class Truth:
             notes=self.notes + notes,
         )
 
+    def placed_on(self, scene: Placement) -> "Truth":
+        """Take a table without a coordinate system as WGS 84, if that puts it on the scene."""
+        if not self.is_table or self.crs is not None or scene.crs is None:
+            return self
+        x, y = shapely.get_coordinates(self.shapes).T
+        if np.abs(x).max() > 360 or np.abs(y).max() > 90:
+            return self
+        degrees = parse_crs(WGS84)
+        columns, rows = scene.to_pixel(x, y, degrees)
+        height, width = scene.grid.shape
+        if not ((rows >= 0) & (rows <= height) & (columns >= 0) & (columns <= width)).any():
+            return self
+        note = Remark(f"{os.path.basename(self.name)}: its coordinates were taken as WGS 84.")
+        return replace(self, crs=degrees, notes=(*self.notes, note))
+
     def without(self, ignore: Sequence[Label]) -> "Truth":
         """Leave out the rows of the classes in `ignore`, with a note that counts them."""
         keys = {label_key(as_label(label)) for label in ignore}
@@ -89,37 +126,76 @@ class Truth:
 
 
 def read_truth(
-    source: Any, field: str | None, layer: str | None = None, crs: str | None = None
+    source: Any,
+    field: str | None,
+    layer: str | None = None,
+    crs: str | None = None,
+    *,
+    where: str | None = None,
+    encoding: str | None = None,
+    scene: Placement | None = None,
+    sample: bool = True,
 ) -> Truth:
     """Read labelled shapes. Rows without a label or a geometry are left out, with a note.
 
     Parameters
     ----------
     source
-        A vector file, a text table of points, a label raster or a GeoDataFrame.
+        A vector file, a table, a label raster, a pattern or list of files, or a GeoDataFrame.
     field
         The column of labels, in any letter case. A label raster needs none.
     layer
         The layer to read, if the file has several.
     crs
         A coordinate system that overrules the file's, or "pixel" for image coordinates.
+    where
+        An SQL condition that chooses the rows.
+    encoding
+        That of a shapefile or a text table.
+    scene, sample
+        The scene under which a label raster is read, and whether a product may be sampled.
     """
     name = source_name(source)
     with concerning(name):
-        frame = read_frame(source, layer)
+        if is_raster(source) and (os.path.exists(source) or not is_local(source)):
+            override = crs if crs is None or str(crs).lower() == "pixel" else parse_crs(crs)
+            frame = read_labels(source, override, scene, sample)
+        else:
+            frame = read_frame(source, layer, encoding, crs)
+        about = {} if frame is source else frame.attrs
+        frame = frame.copy(deep=False)
+        frame.attrs = {}  # pandas would copy them at every step
         columns = [column for column in frame.columns if column != frame.geometry.name]
         if is_raster(source) and field not in columns:
             field = columns[-1]  # the names if the raster has them, or else the codes
 
+        _require_decoded(about.get("undecoded", ()), str(field), columns, where, encoding)
         field = find_column(str(field), columns)
+        _require_in_every_file(field, about.get("fields", {}))
+        notes: list[str] = []
+        if where:
+            chosen = matching(frame[columns], where)
+            counts = f"{chosen.sum():,} of {plural(len(frame), 'feature')}"
+            notes.append(Remark(f"{os.path.basename(name)}: 'where' kept {counts}."))
+            frame = frame[chosen]
         labels = _labels(frame[field], field)
         shapes = tidy_shapes(frame)
-        table = frame.drop(columns=frame.geometry.name)
-        truth = Truth(name, shapes, labels, table, frame_crs(frame, crs), field)
+        product = about.get("product")
+        truth = Truth(
+            name,
+            shapes,
+            labels,
+            frame.drop(columns=frame.geometry.name),
+            frame_crs(frame, None if product else crs),
+            field,
+            is_table=about.get("is_table", False),
+            names=about.get("names"),
+            colours=about.get("colours"),
+            product=product,
+        )
 
         unlabelled = np.array([label == "" for label in labels], bool)
         shapeless = shapely.is_empty(shapes) & ~unlabelled
-        notes = []
         if unlabelled.any():
             notes.append(_left_out(name, frame.index[unlabelled], f"no '{field}'"))
         if shapeless.any():
@@ -129,7 +205,36 @@ def read_truth(
             raise InputError(
                 f"no feature has both a geometry and a value in '{field}'. Label some."
             )
-        return truth
+        return truth.placed_on(scene) if scene else truth
+
+
+def _require_decoded(
+    undecoded: Sequence[str],
+    field: str,
+    columns: Sequence[str],
+    where: str | None,
+    encoding: str | None,
+) -> None:
+    """Refuse a shapefile whose text cannot be read, if any of that text is needed."""
+    is_found = label_key(field) in map(label_key, columns)
+    for name in undecoded:
+        in_condition = re.search(rf"(?i)\b{re.escape(name)}\b", where or "")
+        may_be_meant = not is_found and not name.isascii()
+        if label_key(name) == label_key(field) or in_condition or may_be_meant:
+            cause = f"is not {encoding}" if encoding else "is not UTF-8 and declares no encoding"
+            raise InputError(
+                f"its text {cause}. State the right one with 'encoding', such as cp1252, cp1251 or "
+                "gbk, or write that name in a .cpg file beside the .shp."
+            )
+
+
+def _require_in_every_file(field: str, fields: Mapping[str, Sequence[str]]) -> None:
+    lacking = [file for file, own in fields.items() if field not in own]
+    if lacking:
+        raise InputError(
+            f"{listing(lacking, 5)} has no field '{field}'. Add it or, if each file is one class, "
+            "set 'field: file'."
+        )
 
 
 def _left_out(name: str, ids: Sequence[Any], lack: str) -> str:
@@ -143,25 +248,29 @@ def source_name(source: Any) -> str:
     """Give the name by which messages call a source, without any secret in its address."""
     if isinstance(source, str | os.PathLike):
         return redact(os.fspath(source))
+    if isinstance(source, list | tuple):
+        return listing(map(source_name, source), 3)
     return "the GeoDataFrame"
 
 
 def source_files(source: Any) -> tuple[str, ...]:
-    """List every file that is read for a vector file or a label raster."""
-    if not isinstance(source, str | os.PathLike):
+    """List every file that is read for vector files or a label raster."""
+    if not isinstance(source, str | os.PathLike | list | tuple):
         return (source_name(source),)
-    path = os.fspath(source)
-    if is_raster(path) and not is_vector_vrt(path):
-        return tuple(raster_files(path))
-    return tuple(vector_files(path))
+    files: list[str] = []
+    for path in files_named(source):
+        if is_raster(path) and not is_vector_vrt(path):
+            files += raster_files(path)
+        else:
+            files += vector_files(path)
+    return tuple(files)
 
 
 def frame_crs(frame: Any, override: str | None) -> CRS | Literal["pixel"] | None:
     """Give a GeoDataFrame's coordinate system, unless the user's `override` states another."""
     if override is not None:
         return "pixel" if str(override).lower() == "pixel" else parse_crs(override)
-    # GeoPackage's way of saying that there is none
-    if frame.crs is None or frame.crs.name.lower().startswith("undefined"):
+    if not states_crs(frame):
         return None
     return CRS.from_wkt(frame.crs.to_wkt())
 

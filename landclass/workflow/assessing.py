@@ -20,7 +20,7 @@ def assess_finished_map(
 ) -> Assessment:
     """Compare a map with test truth and, with a `folder`, write the accuracy files there."""
     classes = {item.name: ClassConfig(code=item.code) for item in class_map.legend}
-    truth = load_truth(config, classes=classes)
+    truth = load_truth(config, classes=classes, scene=class_map.placement)
     test = locate_test(truth, config, class_map.legend, class_map.placement)
     accuracy = assess_map(class_map, test, compute)
     settings = {"map": class_map.path, "test": config.model_dump(exclude_none=True)}

@@ -38,6 +38,8 @@ class FileCache:
         """List the files of labels or polygons, which may also be given as a GeoDataFrame."""
         if isinstance(source, str):
             return self._source_files(source)
+        if isinstance(source, list):
+            return self._source_files(tuple(source))
         return [untraceable(source_name(source))]
 
 

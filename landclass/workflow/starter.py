@@ -7,46 +7,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
+from rasterio.crs import CRS
 
 from landclass._util.paths import relative_to, stem
 from landclass.config import validate
 from landclass.config.schema import SourceConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
+from landclass.geometry.placement import Placement
 from landclass.grid import crs_name
 from landclass.legend import MAX_CODE, Legend, as_label, label_key, tidy_text
+from landclass.models.labels import with_raster_legends
 from landclass.models.samples import locate_training
+from landclass.opening.rasters import describe
 from landclass.opening.sources import open_source
 from landclass.scenes.probe import values_at
 from landclass.scenes.scene import Scene
-from landclass.scenes.sensors import (
-    COMMON_NAMES,
-    ETM,
-    MSI,
-    OLI,
-    TM,
-    Sensor,
-    band_number,
-    common_names,
-)
+from landclass.scenes.sensors import COMMON_NAMES
 from landclass.truth.formats import is_raster, read_frame
 from landclass.truth.reading import Truth, read_truth
+from landclass.truth.shapes import to_pixels
+from landclass.workflow.band_names import proposed_names
 
-_FIELD_WORDS = "class|label|cover|landuse|land_use|lulc|categ|type|name"
+_FIELD_WORDS = "class|label|cover|landuse|land_use|lulc|categ|type|name|folder"
 _MOST_CLASSES = 250
 _YAML_KEYWORDS = "true", "false", "null"
-_SENSOR_IN_NAME = {
-    r"^L[CO]0?[89]": OLI,
-    r"^LE0?7": ETM,
-    r"^LT0?[45]": TM,
-    r"^S2|sentinel|^sen2": MSI,
-}
-_USUAL_STACKS = {
-    3: ["red", "green", "blue"],
-    4: ["blue", "green", "red", "nir"],
-    6: common_names(6, TM),
-    **{count: common_names(count, MSI) for count in (10, 12, 13)},
-}
 
 
 def propose(
@@ -56,6 +42,7 @@ def propose(
     layer: str | None,
     folder: Path,
     compute: Compute,
+    crs: str | None = None,
 ) -> str:
     """Write the text of a first config for a scene and its training data.
 
@@ -71,23 +58,26 @@ def propose(
         Where the config will lie, since its paths are relative to that.
     compute
         The settings for reading the labelled pixels.
+    crs
+        The truth's coordinate system, if its file states none or a wrong one.
     """
     source = validate(SourceConfig, {"path": scene_path})
     scene = open_source(source, source.default_name, compute)
     with concerning(truth_path):
-        frame = read_frame(truth_path, layer)
-        fields = [] if is_raster(truth_path) else _class_fields(frame)
+        fields = []
+        if not is_raster(truth_path):
+            fields = _class_fields(read_frame(truth_path, layer, crs=crs))
         if not (field or fields or is_raster(truth_path)):
             raise InputError(
                 "has no field that looks like classes. Add one, or name it with --field."
             )
     field = field or next(iter(fields), None)
-    truth = read_truth(truth_path, field, layer)
-    crs = None
+    truth = read_truth(truth_path, field, layer, crs, scene=scene.placement)
+    crs_comment = ""
     if truth.crs is None and scene.placement.crs is not None:
-        crs = scene.placement.crs.to_string()
-        truth = read_truth(truth_path, field, layer, crs)
-    legend = Legend.from_labels(truth.labels)
+        crs, crs_comment = _likely_crs(truth, scene.placement)
+        truth = read_truth(truth_path, field, layer, crs, scene=scene.placement)
+    legend = Legend.from_labels(truth.labels, with_raster_legends({}, [truth]))
     pixels = locate_training(truth, legend, scene)
     values = values_at(scene, pixels.row, pixels.column, compute, scene.info.spectral)
     usable = pixels.only(~np.isnan(values).any(axis=1))
@@ -110,7 +100,7 @@ def propose(
         "# Paths are relative to this file.",
         "scenes:",
         _line("- path", relative_to(folder, source.path), about, indent=2),
-        *_band_lines(scene, scene_path),
+        *_band_lines(scene, source),
         "training:",
         _line("path", relative_to(folder, truth_path), plural(len(truth.labels), "feature"), 2),
     ]
@@ -119,7 +109,7 @@ def propose(
     alternatives = f"or: {listing(others, 5)}" if others else ""
     lines.append(_line("field", truth.field, alternatives, indent=2))
     if crs:
-        lines.append(_line("crs", crs, "the file states none, so this is the scene's", indent=2))
+        lines.append(_line("crs", crs, crs_comment, indent=2))
     if empty:
         lines.append(_line("ignore", empty, "no valid pixel of the scene lies in these", indent=2))
     lines += [
@@ -130,6 +120,27 @@ def propose(
         "output: {directory: out}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _likely_crs(truth: Truth, place: Placement) -> tuple[str, str]:
+    """Choose a system in which truth that states none lies on the scene, and say why."""
+    assert place.crs is not None
+    west, south, east, north = shapely.total_bounds(truth.shapes)
+    like_degrees = west >= -180 and east <= 360 and south >= -90 and north <= 90
+    height, width = place.grid.shape
+    crs, reason = place.crs, "this is the scene's"
+    if like_degrees and place.crs.is_projected:
+        crs, reason = CRS.from_epsg(4326), "its numbers are degrees that lie on the scene"
+    if like_degrees or not crs.is_geographic:
+        shapes = to_pixels(shapely.get_parts(truth.shapes), crs, place)
+        if shapely.intersects(shapely.box(0, 0, width, height), shapes).any():
+            return crs.to_string(), f"the file states none; {reason}"
+    raise InputError(
+        f"{truth.name}: states no coordinate system, and its coordinates (x {west:.8g} to "
+        f"{east:.8g}, y {south:.8g} to {north:.8g}) do not fit the scene, which is in "
+        f"{crs_name(place.crs)}. State its own with --crs (in Python, crs=), or give --crs pixel "
+        "if it was drawn on the image."
+    )
 
 
 def _class_lines(truth: Truth, legend: Legend, counts: np.ndarray) -> Iterator[str]:
@@ -197,38 +208,20 @@ def _codes(truth: Truth, legend: Legend) -> Sequence[int | None]:
     return [None if item.code in legend.invented else item.code for item in legend]
 
 
-def _band_lines(scene: Scene, path: str) -> Iterator[str]:
-    bands, spectral = list(scene.bands), scene.info.spectral
-    if scene.info.sensor or COMMON_NAMES & {band.lower() for band in bands}:
+def _band_lines(scene: Scene, source: SourceConfig) -> Iterator[str]:
+    bands = list(scene.bands)
+    masks = [mask[0] for note in scene.info.notes if (mask := re.search(r"mask: .*", note))]
+    product = describe(source, source.default_name)
+    if not product.plain or COMMON_NAMES & {band.lower() for band in bands}:
         yield f"    # Its bands: {tidy_text(listing(bands))}"
     else:
-        names = _guessed_names(list(spectral), stem(path))
-        renamed = dict(zip(spectral, names or spectral))
-        if names:
-            advice = "a guess: check it before you use indices"
-        else:
-            advice = "name them blue, green, red, nir, ... to use indices"
-        yield _line("bands", [renamed.get(band, band) for band in bands], advice)
-    for note in scene.info.notes:
-        if mask := re.search(r"mask: .*", note):
-            yield f"    # {tidy_text(mask[0])}   # this band looks like a quality layer"
-
-
-def _guessed_names(bands: list[str], name: str) -> list[str] | None:
-    """Guess common names from the bands' numbers, the file's `name`, or the count of bands."""
-    numbers = [band_number(band) for band in bands]
-    sensor = MSI if "8A" in numbers else _sensor_in(name)
-    only_counted = numbers == [str(n + 1) for n in range(len(bands))]
-    if sensor and all(numbers) and not only_counted:
-        names = common_names(bands, sensor)
-        return names if len(set(names)) == len(names) else None
-    if sensor and any(len(stack.split()) == len(bands) for stack in sensor.stacks):
-        return common_names(len(bands), sensor)
-    return _USUAL_STACKS.get(len(bands))
-
-
-def _sensor_in(file_name: str) -> Sensor | None:
-    for pattern, sensor in _SENSOR_IN_NAME.items():
-        if re.search(pattern, file_name, re.IGNORECASE):
-            return sensor
-    return None
+        layers = {band: opened() for band, opened in product.layers.items()}
+        quality = [
+            band
+            for band in layers
+            if any(f"band: {band}," in mask or f"band: {band!r}," in mask for mask in masks)
+        ]
+        renamed, comment = proposed_names(layers, stem(str(source.path)), quality)
+        yield _line("bands", [renamed.get(band, band) for band in layers], comment)
+    for line in masks:
+        yield f"    # {tidy_text(line)}   # this band looks like a quality layer"

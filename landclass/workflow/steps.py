@@ -7,6 +7,10 @@ the Python interface all call these.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+from rasterio.crs import CRS
+
+from landclass._util.notes import Remark
 from landclass.accuracy.assessment import Assessment
 from landclass.assessment.cross_validation import cross_validate
 from landclass.assessment.independence import Trained
@@ -14,7 +18,7 @@ from landclass.assessment.testing import TestSet, assess_map, locate_test
 from landclass.classifiers import MaximumLikelihood
 from landclass.config.schema import GridConfig, Method
 from landclass.engine.compute import Compute
-from landclass.errors import InputError, NoPixels
+from landclass.errors import InputError, NoPixels, plural
 from landclass.features import Feature, FeatureScene
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid
@@ -31,6 +35,7 @@ from landclass.opening.sources import Recipe, complete, prepare_features
 from landclass.scenes.scene import Scene
 from landclass.spatial import Spatial
 from landclass.truth.pixels import LabelledPixels
+from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
 
 _NO_TEST_PIXEL = "No usable test pixel lies on this scene."
@@ -48,6 +53,8 @@ class Inputs:
     test_is_shared: bool = False
     #: Whether other scenes could lend training data to one that has none.
     in_batch: bool = False
+    #: The test data of all scenes, to which a label raster gives way.
+    held_out: Sequence[Truth] = ()
 
 
 @dataclass(frozen=True)
@@ -120,6 +127,8 @@ def check_scene(
     require_able(classifier, spatial, extras)
     recipe = complete(recipe, scene)
     grid = output_grid(scene.placement, delivery)
+    if inputs.training:
+        inputs = replace(inputs, training=inputs.training.placed_on(scene.placement))
     labelled = _locate_training(scene, method, inputs)
     test, test_missed = None, None
     if inputs.test and method.test:
@@ -163,10 +172,47 @@ def read_samples(prepared: Prepared, learner: Learner, share: float = 1) -> Samp
     truth, config = opened.inputs.training, opened.method.training
     if truth is None or config is None or opened.labelled is None:
         return None
-    needs_every_class = config.scope is None
-    return take_samples(
-        prepared.features, truth, opened.labelled, learner, needs_every_class, share
-    )
+    pixels = opened.labelled
+    if truth.is_raster and opened.inputs.held_out:
+        truth, pixels = _give_way(truth, pixels, prepared, learner)
+    if truth.product and share < 1:
+        # A pool joins the patches that touch, so a seam has to keep the blocks apart.
+        side = truth.product.block_side
+        pixels = pixels.only((pixels.row % side > 0) & (pixels.column % side > 0))
+    # A product's rarest class may well lie under a cloud, which is no fault of the user's.
+    needs_every_class = config.scope is None and truth.product is None
+    return take_samples(prepared.features, truth, pixels, learner, needs_every_class, share)
+
+
+def _give_way(
+    truth: Truth, pixels: LabelledPixels, prepared: Prepared, learner: Learner
+) -> tuple[Truth, LabelledPixels]:
+    """Leave out a label raster's pixels on and near the test data, which is the scarcer."""
+    opened = prepared.opened
+    placement, test = opened.scene.placement, opened.method.test
+    reach: float = prepared.features.halo + learner.reach
+    if test and test.buffer is not None:
+        reach = test.buffer
+    # On a map of another grid, a test pixel may stand on the scene's next pixel.
+    margin = 0.0
+    if opened.grid != placement.grid:
+        margin = np.ceil(Placement(opened.grid).pixel_size(placement.crs) / placement.pixel_size())
+    tests = [
+        other.placed_on(placement)
+        for other in opened.inputs.held_out
+        if other is opened.inputs.test or (placement.crs and isinstance(other.crs, CRS))
+    ]
+    near = near_tests(pixels, tests, placement, reach + margin)
+    if not near.any():
+        return truth, pixels
+    if near.all():
+        raise InputError(
+            f"{truth.name}: every training pixel lies on the test data or within {reach:g} pixels "
+            "of it. Test on a smaller part of the scene, or remove 'test' to cross-validate."
+        )
+    where = f"on or within {reach:g} pixels of" if reach else "on"
+    note = Remark(f"Left out {plural(int(near.sum()), 'training pixel')} {where} the test data.")
+    return replace(truth, notes=(*truth.notes, note)), pixels.only(~near)
 
 
 def fit(prepared: Prepared, compute: Compute, pool: Training | None = None) -> Fitted:
