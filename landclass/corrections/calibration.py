@@ -24,6 +24,8 @@ _CALIBRATION_GAIN = 0.01  # only a factor for stored numbers is smaller than thi
 class Scale(LinearCorrection):
     """Replace each value by ``gain * value + offset``.
 
+    It takes the place of a plain raster's scale and offset tags.
+
     Parameters
     ----------
     gain, offset : float, list or dict
@@ -51,6 +53,18 @@ class Scale(LinearCorrection):
         if info.is_reflectance and np.max(gains, initial=0) < _CALIBRATION_GAIN:
             return f"the scene is already {info.units}"
         return None
+
+    def replaces_tags(self, band: str) -> bool:
+        """Tell whether this speaks of a band's stored numbers, so that its tags must not apply."""
+        if self.gain == 1 and isinstance(self.offset, float) and 0 < abs(self.offset) < 1:
+            return False  # so small a shift can only be meant for scaled values
+        named = list(self.bands or ())
+        for factor, neutral in (self.gain, 1), (self.offset, 0):
+            if isinstance(factor, dict):
+                named += factor
+            elif factor != neutral and not self.bands:
+                return True
+        return not named or find_band(band, named) is not None
 
     def check(self, scene: Scene) -> None:
         self.fit(scene, Compute())

@@ -12,11 +12,13 @@ from landclass.corrections.base import BandCorrection, require_sun
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.grid import Window
+from landclass.scenes.fill import without_fill
 from landclass.scenes.plain import band_layers
 from landclass.scenes.probe import probe
 from landclass.scenes.raster import RasterScene
-from landclass.scenes.scene import Reader, Scene, SceneInfo, Selected, Stage, Sun
-from landclass.scenes.stages import onto, side_by_side
+from landclass.scenes.scene import Reader, Scene, SceneInfo, Selected, Stage, Sun, TagUse
+from landclass.scenes.stages import Rescaled, onto, side_by_side
+from landclass.scenes.tags import tagged_scaling
 
 _MOST_BRIGHTENING = 5
 _LEAST_CORRELATION = 0.05
@@ -55,7 +57,12 @@ class Terrain(BandCorrection):
     def _light(self, scene: Scene) -> "Illumination":
         sun = require_sun(scene, azimuth=True)
         with concerning(self.dem):
-            heights = RasterScene(band_layers({"height": self.dem}), SceneInfo(self.dem, ()))
+            layers = band_layers({"height": self.dem})
+            heights: Scene = RasterScene(layers, SceneInfo(self.dem, ("height",)))
+            if scene.info.tag_use != TagUse.NODATA_ONLY:
+                unprobed = np.empty((1, 0))  # voids are found without a probe
+                heights = without_fill(heights, unprobed, True, Compute(progress=False))
+                heights = Rescaled(heights, tagged_scaling(layers))
             return Illumination(onto(heights, scene.placement, "bilinear"), sun)
 
     def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:

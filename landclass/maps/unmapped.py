@@ -140,7 +140,8 @@ def _gaps(
     as_counted = (
         placed == layers[:1] and len(layers[0].masks) < 2 and not isinstance(layers[0].scene, Stack)
     )
-    if as_counted and masked is not None and areas.uniform is not None:
+    measured = not any(mask.expensive for mask, _ in layers[0].masks)
+    if as_counted and measured and masked is not None and areas.uniform is not None:
         gaps = np.zeros((2, codes))
         for mask, own in layers[0].masks:
             gaps[0, own] = np.round(np.array([*masked[mask.name].values()]) * grid.window.size)

@@ -16,7 +16,7 @@ from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
 from landclass.estimators import Estimator, make_classifier
-from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of
+from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of, uses_floors
 from landclass.legend import Legend
 from landclass.models.mismatch import MismatchTest
 from landclass.models.predictor import Predictor
@@ -28,7 +28,7 @@ from landclass.outputs.staging import staged, write_json
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint
 
-#: Format 2 adds `reading`, which the first release would ignore. A model without it is format 1.
+#: Format 2 adds `reading` and `floors`, which the first release would ignore. Others are format 1.
 FORMAT = 2
 
 
@@ -59,6 +59,9 @@ class Model:
     footprint: Footprint | None = None
     #: The files that it was trained from, which `save` never replaces. They are not stored.
     sources: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.recipe = replace(self.recipe, trained=True)
 
     @property
     def classifier(self) -> Classifier:
@@ -104,8 +107,8 @@ class Model:
         """Give the content of `model.json`."""
         recipe = self.recipe
         reading = to_dicts(recipe.readings)
-        return {
-            "format": FORMAT if reading else 1,
+        content = {
+            "format": FORMAT if reading or uses_floors(recipe.features) else 1,
             "landclass": __version__,
             "legend": self.legend.to_dict(),
             "trained": [self.legend.classes[at].code for at in self.trained],
@@ -116,6 +119,7 @@ class Model:
                 name: [step.spec() for step in own] for name, own in recipe.members.items()
             },
             "features": [feature.spec() for feature in recipe.features],
+            "floors": uses_floors(recipe.features),
             "training": self.training,
             "notes": self.notes,
             "projection": to_json(self.predictor.projection),
@@ -125,6 +129,9 @@ class Model:
             "likeness": self.mismatch_test.to_dict(),
             "footprint": self.footprint.to_dict() if self.footprint else None,
         }
+        if recipe.first_release and not reading:
+            del content["reading"]  # its absence is what marks such a model
+        return content
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model as JSON. `force` replaces a file that is no landclass model."""
@@ -173,7 +180,10 @@ class Model:
         legend = Legend.from_dict(data["legend"])
         trained = [[item.code for item in legend].index(code) for code in data["trained"]]
         bands = [str(band) for band in data["bands"]]
-        features = bind([make_feature(spec) for spec in data["features"]], bands)
+        features = [make_feature(spec) for spec in data["features"]]
+        for feature in features:
+            feature.undefined_is_zero_ = not data.get("floors")
+        features = bind(features, bands)
         stored = data["classifier"]
         classifier = make_classifier({"method": stored["method"], **stored["options"]}, hooks)
         if not isinstance(classifier, Classifier):
@@ -194,6 +204,7 @@ class Model:
         members = {name: steps(specs) for name, specs in data["member_corrections"].items()}
         readings = from_dicts(data.get("reading", {}))
         recipe = Recipe(features, steps(data["corrections"]), members, readings)
+        recipe = replace(recipe, first_release="reading" not in data)
         likeness = MismatchTest.from_dict(data["likeness"], names, planes)
         notes = list(map(str, data["notes"]))
         footprint = Footprint.from_dict(data["footprint"]) if data.get("footprint") else None

@@ -15,10 +15,11 @@ from landclass.geometry.placement import Placement
 from landclass.geometry.points import embedded_points, read_points
 from landclass.grid import Grid, parse_crs
 from landclass.opening.registration import Registration, register
+from landclass.opening.tidying import plain_scene
 from landclass.scenes import open_product
 from landclass.scenes.files import RasterFile
-from landclass.scenes.masks import AOI_REASONS, Mask, Masked, ZeroBorder, by_values
-from landclass.scenes.plain import band_layers, plain_product, quality_bands
+from landclass.scenes.masks import AOI_REASONS, Mask, Masked, by_values
+from landclass.scenes.plain import band_layers, plain_product
 from landclass.scenes.probe import probe
 from landclass.scenes.product import Product, coded
 from landclass.scenes.raster import Layer
@@ -66,7 +67,9 @@ def _overridden(opened: Callable[[], Layer], source: RasterConfig) -> Layer:
         layer.file.grid = replace(layer.file.grid, crs=parse_crs(source.crs))
     if source.nodata is None:
         return layer
-    return layer._replace(nodata=None if source.nodata == "none" else source.nodata, also=None)
+    if source.nodata == "none":
+        return layer._replace(nodata=None, also=None, valid=None)
+    return layer._replace(nodata=source.nodata, also=None)
 
 
 def assemble(
@@ -99,13 +102,21 @@ def assemble(
         product.info = product.info.but(
             spectral=tuple(b for b in product.info.spectral if b not in flags)
         )
-        scene = product.scene(
-            used, source.resolution, source.resampling or "nearest", source.quality is not False
-        )
-        first = product.layers[(used or scene.info.spectral)[0]]()
+        resampling = source.resampling or "nearest"
         if product.plain:
-            scene = _tidied(scene, first, source, used)
-        elif source.offset is None and product.catalogued:
+            scene = plain_scene(
+                product,
+                used,
+                source.resolution,
+                resampling,
+                find_fill=source.nodata != "none",
+                in_stack=isinstance(source, MemberConfig),
+                compute=compute,
+            )
+        else:
+            scene = product.scene(used, source.resolution, resampling, source.quality is not False)
+        first = product.layers[(used or scene.info.spectral)[0]]()
+        if source.offset is None and product.catalogued:
             _require_single_offset(scene, compute)
         embedded, _ = first.file.gcps
         if source.gcps or (embedded and first.file.grid.transform.is_identity):
@@ -128,32 +139,6 @@ def assemble(
                     known[name] = register(scene, reference, source.register_to.model, compute)
                 scene = known[name].applied_to(scene)
         return within_polygons(scene, source)
-
-
-def _tidied(scene: Scene, first: Layer, source: RasterConfig, used: Sequence[str]) -> Scene:
-    """Set aside a plain raster's quality bands, and a border of zeros that it does not declare."""
-    flags = quality_bands(scene)
-    notes = []
-    if not used:
-        notes = [
-            f"Band '{band}' looks like a quality layer, so it is not a feature. "
-            f"To use it, add to the scene: {line}"
-            for band, line in flags.items()
-        ]
-    scene.info = scene.info.but(
-        *notes, spectral=tuple(band for band in scene.info.spectral if band not in flags)
-    )
-    declared = (
-        source.nodata is not None
-        or first.nodata is not None
-        or first.alpha is not None
-        or first.file.has_mask(first.number)
-    )
-    # In a stack's single-band member, such as a DEM, 0 is a value: the sea.
-    zero_is_data = isinstance(source, MemberConfig) and len(scene.bands) == 1
-    if declared or zero_is_data or not ZeroBorder.shows_in(scene):
-        return scene
-    return ZeroBorder(scene)
 
 
 def _require_single_offset(scene: Scene, compute: Compute) -> None:
@@ -190,7 +175,10 @@ def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: 
     name = os.path.basename(mask.path) if mask.path else f"band '{mask.band}'"
     with concerning(f"mask {name}"):
         if not mask.band and len(own.layers) > 1:
-            raise InputError(f"has {len(own.layers)} bands. Name one with 'band'.")
+            raise InputError(
+                f"has {len(own.layers)} bands. Name one with 'band', as in "
+                '"{path: FILE, band: b1}", in a config or after --mask.'
+            )
         band = own.band(mask.band or next(iter(own.layers)))
         layer = own.layers[band]()
         place = scene.placement
@@ -226,7 +214,10 @@ def fit_control(gcps: GcpsConfig, file: RasterFile, crs: str | None = None) -> C
         elif file.gcps[0]:
             points = embedded_points(*file.gcps)
         else:
-            raise InputError("holds no control points. Give a file of them as 'gcps: {path: ...}'.")
+            raise InputError(
+                "holds no control points. Give a file of them as 'gcps: {path: ...}', or to "
+                "`landclass rectify` after the raster."
+            )
         if gcps.crs:
             points = replace(points, crs=parse_crs(gcps.crs))
         elif points.crs is None and crs:
@@ -234,6 +225,7 @@ def fit_control(gcps: GcpsConfig, file: RasterFile, crs: str | None = None) -> C
         if points.crs is None:
             raise InputError(
                 "does not say which coordinate system its points are in. "
-                "State it with 'crs' under 'gcps', or with --crs."
+                "Add a first line such as '#CRS: EPSG:32617' to a file of points, or state it "
+                "with 'crs' under 'gcps' (--crs of `landclass rectify`)."
             )
         return ControlFit(points, file.grid.shape, gcps.order, gcps.max_rmse)

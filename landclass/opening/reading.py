@@ -38,6 +38,8 @@ class Reading(Section):
     file_offset: str | None = None
     #: The `scale` corrections that were given to `open_scene`.
     scale: list[dict[str, Any]] = Field(default_factory=list)
+    #: Whether the values were scaled ones or floats, so that other files' scale tags apply.
+    scale_tags: bool = False
     quality: bool | None = None
     resolution: float | None = Field(default=None, gt=0)
     resolution_unit: str | None = None
@@ -107,7 +109,7 @@ def reading_of_whole(readings: Mapping[str, Reading]) -> Reading:
     for member, reading in readings.items():
         for mask in reading.mask:
             masks.append(mask.model_copy(update={"band": f"{member}.{mask.band}"}))
-    return Reading(mask=masks)
+    return Reading(mask=masks, scale_tags=any(own.scale_tags for own in readings.values()))
 
 
 def to_dicts(readings: Mapping[str, Reading]) -> dict[str, dict[str, object]]:

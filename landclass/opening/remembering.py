@@ -1,21 +1,34 @@
 """Filling in a scene's entry from a model's `Reading`, and recording the entry as a new one."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from landclass.config.sources import RasterConfig
+from landclass.corrections.base import Correction
 from landclass.errors import InputError, concerning
 from landclass.opening.rasters import describe
 from landclass.opening.reading import WHOLE, Reading, as_text, stated_names, unit_of
+from landclass.opening.tidying import tags_to_apply
 from landclass.scenes.plain import file_layers
 from landclass.scenes.product import Product
 from landclass.scenes.raster import Layer
+from landclass.scenes.scene import TagUse
 from landclass.scenes.sensors import find_sensor
 
 Entry = TypeVar("Entry", bound=RasterConfig)
 
 
-def describe_as_trained(source: Entry, name: str, trained: Reading) -> tuple[Product, Entry]:
+def describe_as_trained(
+    source: Entry,
+    name: str,
+    trained: Reading,
+    tag_use: TagUse = TagUse.ALL,
+    corrections: Sequence[Correction] = (),
+) -> tuple[Product, Entry]:
     """Describe a source as a model's training scene was read.
+
+    `tag_use` and the scene's `corrections` decide which of a plain raster's tags apply.
 
     Returns
     -------
@@ -34,8 +47,24 @@ def describe_as_trained(source: Entry, name: str, trained: Reading) -> tuple[Pro
     with concerning(f"scene '{name}'"):
         masks = trained.masks_for(source.mask, lambda band: _has_band(product, band))
         source = source.model_copy(update={"mask": masks})
-        product.info = product.info.but(readings={WHOLE: _record(source, product, as_stated)})
+        reading = _record(source, product, as_stated)
+        if product.plain:
+            _choose_tags(product, tag_use, corrections)
+        floats = product.plain and _first_layer(product).dtype.kind == "f"
+        reading.scale_tags = tag_use == TagUse.ALL and (bool(product.scaling) or floats)
+        product.info = product.info.but(readings={WHOLE: reading}, tag_use=tag_use)
     return product, source
+
+
+def _choose_tags(product: Product, tag_use: TagUse, corrections: Sequence[Correction]) -> None:
+    """Take from a plain raster's product the tags that must not apply."""
+    product.scaling, notes = tags_to_apply(product.scaling, tag_use, corrections)
+    product.info = product.info.but(*notes)
+    if tag_use == TagUse.NODATA_ONLY:
+        product.layers = {
+            band: partial(Layer, *opened()._replace(also=None, valid=None))
+            for band, opened in product.layers.items()
+        }
 
 
 def _remembered(source: RasterConfig, product: Product, trained: Reading) -> dict[str, Any]:
@@ -45,9 +74,9 @@ def _remembered(source: RasterConfig, product: Product, trained: Reading) -> dic
         keys["nodata"] = trained.nodata_for(_first_layer(product).nodata)
     if trained.resolution:
         keys["resolution"] = trained.resolution_for(_first_layer(product).file.grid.crs)
+    if trained.file_offset == _stated_offset(product):
+        keys["offset"] = trained.offset
     if not product.plain:
-        if trained.file_offset == _stated_offset(product):
-            keys["offset"] = trained.offset
         if all(_has_band(product, band) for band in trained.product_bands or ()):
             keys["bands"] = trained.product_bands
         return keys

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from landclass.config.sources import MemberConfig, SourceConfig
 from landclass.corrections import check_corrections, correct, make_correction
@@ -16,7 +17,7 @@ from landclass.opening.rasters import assemble
 from landclass.opening.reading import WHOLE, Reading, reading_of_whole
 from landclass.opening.registration import Registration
 from landclass.opening.remembering import describe_as_trained
-from landclass.scenes.scene import Scene, Selected, find_band
+from landclass.scenes.scene import Scene, Selected, TagUse, find_band
 from landclass.scenes.stages import Joined, onto
 
 
@@ -29,6 +30,22 @@ class Recipe:
     members: Mapping[str, Sequence[Correction]] = field(default_factory=dict)
     #: Band names, band masks, nodata and scaling: under `WHOLE`, or by member of a stack.
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    #: Whether it is a model's, and whether the first release trained that model.
+    trained: bool = False
+    first_release: bool = False
+
+    def tag_use(self, reading: Reading) -> TagUse:
+        """Tell which tags count in a raster that is to be read as `reading` remembers."""
+        if self.first_release:
+            return TagUse.NODATA_ONLY
+        if self.trained and not reading.scale_tags:
+            return TagUse.NO_SCALING
+        return TagUse.ALL
+
+    def with_remembered_scale(self) -> list[Correction]:
+        """List the corrections, after the `scale` that the training array had been given."""
+        specs = reading_of_whole(self.readings).scale
+        return [*(make_correction(spec, None) for spec in specs), *self.corrections]
 
     @property
     def files(self) -> list[str]:
@@ -103,14 +120,23 @@ def open_source(
     """
     recipe = recipe or Recipe()
     if not source.stack:
-        product, source = describe_as_trained(source, name, reading_of_whole(recipe.readings))
+        trained = reading_of_whole(recipe.readings)
+        product, source = describe_as_trained(
+            source, name, trained, recipe.tag_use(trained), recipe.with_remembered_scale()
+        )
         used = _used(recipe.features, list(product.layers), product.info.spectral)
         return assemble(product, source, used, compute, None, registrations)
     entries: dict[str, MemberConfig] = {}
     products = {}
     for member, entry in source.members().items():
         trained = recipe.readings.get(member, Reading())
-        products[member], entries[member] = describe_as_trained(entry, member, trained)
+        read = partial(describe_as_trained, entry, member, trained, recipe.tag_use(trained))
+        steps = entry.corrections
+        if steps is None:
+            steps = recipe.members.get(member)
+        products[member], entries[member] = read(steps or ())
+        if steps is None and recipe.corrections and len(products[member].layers) > 1:
+            products[member], entries[member] = read(recipe.corrections)  # shared: not for a DEM
     names = {
         member: _stacked_names(member, list(product.layers)) for member, product in products.items()
     }
@@ -145,7 +171,13 @@ def complete(recipe: Recipe, scene: Scene) -> Recipe:
     if not isinstance(scene, Stack):
         corrections = [*_missing_scale(recipe, scene), *recipe.corrections]
         check_corrections(scene, corrections)
-        return Recipe(features, corrections, readings=scene.info.readings)
+        return replace(
+            recipe,
+            features=features,
+            corrections=corrections,
+            members={},
+            readings=scene.info.readings,
+        )
     members = {}
     for name, member in scene.members.items():
         own = scene.entries[name].corrections
@@ -153,7 +185,9 @@ def complete(recipe: Recipe, scene: Scene) -> Recipe:
         members[name] = recipe.members.get(name, shared) if own is None else own
         with concerning(f"stack member '{name}'"):
             check_corrections(member, members[name])
-    return Recipe(features, (), members, scene.info.readings)
+    return replace(
+        recipe, features=features, corrections=(), members=members, readings=scene.info.readings
+    )
 
 
 def _missing_scale(recipe: Recipe, scene: Scene) -> list[Correction]:

@@ -14,12 +14,19 @@ import rioxarray  # noqa: F401  (adds the .rio accessor)
 import xarray as xr
 from affine import Affine
 
+from landclass._util.environment import InUserEnv
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.grid import Grid, Shape, Window, compose
+from landclass.scenes.corners import corner_transform
 from landclass.scenes.plain import require_distinct
+from landclass.scenes.probe import probe
 from landclass.scenes.raster import RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo
+from landclass.scenes.tags import changes_values
+
+#: The attributes by which stackstac places its arrays.
+_PLACING_ATTRS = "crs", "transform", "spec"
 
 
 class _Blocks:
@@ -28,7 +35,7 @@ class _Blocks:
     def __init__(
         self, origin: Any, read: Callable[[Window], np.ndarray], sources: Sequence[str]
     ) -> None:
-        self.origin, self.read, self.sources = origin, read, sources
+        self.origin, self.read, self.sources = origin, InUserEnv(read), sources
         self.signature: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -133,11 +140,14 @@ def _signature(array: xr.DataArray) -> Any:
     return labels, array.rio.crs, array.rio.transform(), repr(array.attrs)
 
 
-def to_array(scene: Scene, compute: Compute, floats: bool = False, **attrs: Any) -> xr.DataArray:
+def to_array(
+    scene: Scene, compute: Compute, floats: bool = False, precise: bool = False, **attrs: Any
+) -> xr.DataArray:
     """Present a scene as a lazy (band, y, x) array.
 
     It keeps the stored type if one nodata value marks every invalid pixel. Otherwise, or with
-    `floats`, it is float32 with NaN.
+    `floats`, it is float32 with NaN. With `precise` too, it is float64 if float32 would round the
+    stored type.
     """
     dtype, fill = np.dtype(scene.info.dtype), scene.info.fill
     read: Callable[[Window], np.ndarray]
@@ -145,6 +155,8 @@ def to_array(scene: Scene, compute: Compute, floats: bool = False, **attrs: Any)
         read = scene.read_stored
     elif not floats and fill is not None and dtype.kind in "iu":
         read = partial(_filled, scene, dtype, fill)
+    elif precise and np.result_type(dtype, np.float32) == np.float64:
+        read, dtype, fill = partial(_read_float64, scene), np.dtype(np.float64), np.nan
     else:
         read, dtype, fill = scene.read_float32, np.dtype(np.float32), np.nan
     if fill is not None:
@@ -162,6 +174,10 @@ def to_array(scene: Scene, compute: Compute, floats: bool = False, **attrs: Any)
     return array.rename(scene.info.name)
 
 
+def _read_float64(scene: Scene, window: Window) -> np.ndarray:
+    return scene.read(window).astype(np.float64, copy=False)
+
+
 def _filled(scene: Scene, dtype: np.dtype, fill: float, window: Window) -> np.ndarray:
     return np.nan_to_num(scene.read(window), copy=False, nan=fill).astype(dtype)
 
@@ -170,7 +186,12 @@ def to_scene(array: xr.DataArray | xr.Dataset) -> Scene:
     """Read an array, or a Dataset with a variable for each band, as a scene."""
     if isinstance(array, xr.Dataset):
         layers = [layer.where(layer != layer.rio.nodata) for layer in array.data_vars.values()]
-        array = xr.concat(layers, xr.Variable("band", list(array.data_vars)), combine_attrs="drop")
+        bands = xr.Variable("band", list(array.data_vars))
+        attrs = {key: array.attrs[key] for key in _PLACING_ATTRS if key in array.attrs}
+        own = [layer.attrs for layer in array.data_vars.values()]
+        attrs["scales"] = [tags.get("scale_factor", 1) for tags in own]
+        attrs["offsets"] = [tags.get("add_offset", 0) for tags in own]
+        array = xr.concat(layers, bands, combine_attrs="drop").assign_attrs(attrs)
     origin = origin_of(array)
     return origin if isinstance(origin, Scene) else ArrayScene(array)
 
@@ -217,6 +238,35 @@ class ArrayScene(Scene):
     def declared_nodata(self) -> float | None:
         """The nodata value of the file that the array came from."""
         return self.nodata if self._masked_value is None else self._masked_value
+
+    def tagged_scaling(self) -> dict[str, tuple[float, float]]:
+        """Give each band's gain and offset, if the array's attributes say they are still due."""
+        gains = self._by_band("scales", "scale_factor", 1)
+        offsets = self._by_band("offsets", "add_offset", 0)
+        pairs = dict(zip(self.bands, zip(gains, offsets)))
+        scaling = {band: pair for band, pair in pairs.items() if changes_values(*pair)}
+        if scaling and self._array.dtype.kind == "f" and "source" not in self._array.encoding:
+            # Attributes outlive arithmetic: fractions show that the user has scaled it already.
+            values = probe(self, list(scaling), Compute(progress=False), across=2, pixels=8192)
+            if (values % 1).any():
+                return {}
+        return scaling
+
+    def _by_band(self, each: str, shared: str, default: float) -> list[float]:
+        attrs, count = self._array.attrs, len(self.bands)
+        values = np.ravel(attrs.get(each, attrs.get(shared, default))).astype(float).tolist()
+        if len(values) == 1:
+            return values * count
+        # rioxarray numbers bands from 1, and keeps every band's value when some are selected.
+        labels = self._array.coords.get(self._array.dims[0])
+        if labels is not None and set(labels.values.tolist()) <= set(range(1, len(values) + 1)):
+            return [values[int(number) - 1] for number in labels.values]
+        if len(values) != count:
+            raise InputError(
+                f"the array has {count} bands, but {len(values)} values in its attribute "
+                f"'{each}'. Give it one for each band, or delete it."
+            )
+        return values
 
     def stored_band(self, name: str) -> Scene:
         """Return one band as stored, even its nodata value, which is how a mask needs it."""
@@ -285,6 +335,8 @@ def _grid_of(array: xr.DataArray, axes: tuple[str, str]) -> Grid:
     down, top = _axis(array[y_name].values, 1.0 if rotated else stored.e, y_name)
     across, left = _axis(array[x_name].values, 1.0 if rotated else stored.a, x_name)
     found = Affine(across, 0, left, 0, down, top)
+    if carried := corner_transform(array, found):
+        found = compose(Affine.translation(carried.a / 2, carried.e / 2), found)
     if rotated:
         found = compose(stored, found)
     if stored.almost_equals(found, abs(across) * 1e-7):

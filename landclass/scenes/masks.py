@@ -1,4 +1,4 @@
-"""Pixels that are left out: by a quality band, a user's mask, or an undeclared zero border."""
+"""Pixels that are left out: by a quality band or a user's mask."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +20,6 @@ AOI_REASONS = ("outside it",)
 
 
 _HIGH_CONFIDENCE = 0b11
-#: Pixels in a row that must be zero for a border to be believed.
-_BORDER_RUN = 3
 
 
 def _bits(flags: np.ndarray, *bits: int) -> np.ndarray:
@@ -44,6 +42,8 @@ _LAYOUTS: dict[str, Callable[[np.ndarray], tuple[np.ndarray, ...]]] = {
         _confident(qa, 14) | _confident(qa, 12),
         _bits(qa, 0),
     ),
+    "hls": lambda qa: (_bits(qa, 3), _bits(qa, 0, 1, 2), qa == 255),
+    "fmask": lambda fmask: (fmask == 3, fmask == 2, fmask == 0),
     "scl": lambda scl: (scl == 3, (scl >= 8) & (scl <= 10), scl <= 1),
 }
 
@@ -119,12 +119,15 @@ class Mask:
         The words for each reason.
     beyond
         1 if pixels past the mask's edge are left out, or 0 if they are kept.
+    expensive
+        Whether its codes come from the bands themselves, and so are read only to explain gaps.
     """
 
     name: str
     codes: Scene
     reasons: tuple[str, ...] = ("masked",)
     beyond: int = 0
+    expensive: bool = False
 
     def moved(self, move: Callable[[Scene], Scene]) -> "Mask":
         """Return the mask with `move`, such as a crop or a warp, applied to its codes."""
@@ -138,7 +141,7 @@ def _blank(planes: np.ndarray, dropped: np.ndarray) -> None:
             plane[at] = plane.dtype.type(np.nan) if dropped[at] else plane[at]
 
 
-def _blanked(values: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+def blanked(values: np.ndarray, dropped: np.ndarray) -> np.ndarray:
     """Set every band of (band, y, x) values to NaN where `dropped`, in place if possible."""
     if dropped.any():
         values = np.ascontiguousarray(values)
@@ -168,13 +171,15 @@ class Masked(Stage):
         if dropped.all():  # then the bands need not be read
             return lambda part: np.full((len(bands), *part.shape), np.nan, np.float32)
         read = self.source.load(window, bands)
-        return lambda part: _blanked(read(part), dropped[part.within(window)])
+        return lambda part: blanked(read(part), dropped[part.within(window)])
 
 
 def masked_shares(masks: Iterable[Mask], compute: Compute) -> dict[str, dict[str, float]]:
     """Measure the share of the raster, from 0 to 1, that each reason of each mask takes."""
     shares = {}
     for mask in masks:
+        if mask.expensive:
+            continue
         windows = mask.codes.windows(compute)
         counts = sum(compute.map(partial(_count, mask), windows, "Measuring masks"))
         fractions = np.divide(counts, mask.codes.grid.window.size)
@@ -199,48 +204,3 @@ def share_notes(shares: Mapping[str, Mapping[str, float]]) -> list[str]:
         listed = ", ".join(reversed(parts))
         notes.append(f"Left out by {name}: {listed} (shares of the whole raster).")
     return notes
-
-
-class ZeroBorder(Stage):
-    """A stage in which a pixel that is 0 in every spectral band is invalid."""
-
-    def __init__(self, source: Scene) -> None:
-        note = (
-            "The scene has a border of zeros but declares no nodata value, so pixels that are 0 "
-            "in every band were left out. If they are data, set 'nodata: none'."
-        )
-        super().__init__(source, source.info.but(note))
-        self.spectral = source.info.spectral
-
-    @staticmethod
-    def shows_in(scene: Scene) -> bool:
-        """Tell whether three pixels in a row, from a corner along an edge, are zero."""
-        whole = scene.grid.window
-        for top in {0, whole.bottom - 1}:
-            for left in {0, whole.right - 1}:
-                corner = Window(top, left, top + 1, left + 1).padded(_BORDER_RUN - 1, whole)
-                zero = (scene.read(corner, scene.info.spectral) == 0).all(axis=0)
-                along_row = zero[top - corner.top]
-                along_column = zero[:, left - corner.left]
-                for run in along_row, along_column:
-                    if len(run) >= _BORDER_RUN and run.all():
-                        return True
-        return False
-
-    def inputs(self, bands: Sequence[str]) -> Sequence[str]:
-        return self.source.inputs([*dict.fromkeys([*bands, *self.spectral])])
-
-    def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        needed = [*dict.fromkeys([*bands, *self.spectral])]
-        read = self.source.load(window, needed)
-        first, *others = [needed.index(band) for band in self.spectral]
-
-        def bordered(part: Window) -> np.ndarray:
-            values = read(part)
-            zero = values[first] == 0
-            if zero.any():
-                for index in others:
-                    zero &= values[index] == 0
-            return _blanked(values[: len(bands)], zero)
-
-        return bordered

@@ -16,6 +16,7 @@ from landclass.scenes.product import Product
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Scene, SceneInfo
 from landclass.scenes.sensors import COMMON_NAMES, Sensor, common_names
+from landclass.scenes.tags import tagged_layers, tagged_scaling
 
 _QUALITY_NAME = re.compile(
     r"(?i)(^|[^a-z])(b?qa|quality|scl|c?f?mask|clouds?|cld|msk|flags?)([^a-z]|$)"
@@ -53,7 +54,8 @@ def file_layers(
                 "Name every band in the file's order, and choose among them with 'features'."
             )
         require_distinct(names)
-    return {name: Layer(file, n, file.nodata[n], alpha) for name, n in zip(names, numbers)}
+    layers = tagged_layers(file, alpha)
+    return {name: layers[n] for name, n in zip(names, numbers)}
 
 
 def band_layers(paths: Mapping[str, str], sensor: Sensor | None = None) -> dict[str, Layer]:
@@ -77,7 +79,7 @@ def plain_product(layers: Mapping[str, Layer], sensor: Sensor | None = None) -> 
     spectral = [band for band in layers if sensor is None or sensor.is_for_land(band)]
     info = SceneInfo("", tuple(spectral or layers), sensor=sensor.name if sensor else None)
     openers = {band: partial(Layer, *layer) for band, layer in layers.items()}
-    return Product(openers, info, plain=True)
+    return Product(openers, info, tagged_scaling(layers), plain=True)
 
 
 def require_distinct(names: Sequence[str]) -> None:

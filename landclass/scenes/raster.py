@@ -1,5 +1,6 @@
 """A scene whose bands are stored in raster files that share one grid."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from landclass._util.jit import compiled, inlined
 from landclass.grid import Window
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Reader, Scene, SceneInfo
+
+#: GDAL takes two floats as equal if they differ by less than this share of their sum.
+_TOLERANCE = 2 * np.finfo(np.float32).eps
 
 
 class Layer(NamedTuple):
@@ -22,10 +26,23 @@ class Layer(NamedTuple):
     alpha: int | None = None
     #: A second invalid value, such as saturation.
     also: float | None = None
+    #: The lowest and the highest valid value.
+    valid: tuple[float, float] | None = None
 
     @property
     def dtype(self) -> np.dtype:
         return self.file.dtypes[self.number]
+
+    @property
+    def has_mask(self) -> bool:
+        """Whether GDAL has a mask for the band that its own nodata value does not give."""
+        one_colour = {MaskFlags.per_dataset, MaskFlags.nodata}  # the NODATA_VALUES tag
+        return self.file.has_mask(self.number) or one_colour <= self.file.mask_flags[self.number]
+
+    @property
+    def has_loose_nodata(self) -> bool:
+        """Whether values close to the nodata value are invalid too."""
+        return self.dtype.kind == "f" and bool(self.nodata) and math.isfinite(self.nodata or 0)
 
 
 @inlined
@@ -67,6 +84,15 @@ def _decode(
                 _convert(gathered, 0, nodata[band, 0], nodata[band, 1], out[targets[band], y])
 
 
+@compiled
+def _blank_close(plane: np.ndarray, nodata: np.ndarray) -> None:
+    """Set values close to ``nodata[0]`` to NaN. The sum may overflow, as it does in GDAL."""
+    for at in range(len(plane)):
+        value = nodata.dtype.type(plane[at])
+        close = abs(value - nodata[0]) < _TOLERANCE * abs(value + nodata[0])
+        plane[at] = plane.dtype.type(np.nan) if close else plane[at]
+
+
 class _Stored:
     """Some layers of one file and type, read together."""
 
@@ -81,6 +107,12 @@ class _Stored:
         invalid = [(layer.nodata, layer.also) for layer in layers.values()]
         with np.errstate(over="ignore"):
             self.nodata = np.array(invalid, float).astype(dtype)
+            self.loose = {
+                at: np.array([layer.nodata]).astype(np.result_type(layer.dtype, np.float32))
+                for at, layer in layers.items()
+                if layer.has_loose_nodata
+            }
+        self.ranges = {at: layer.valid for at, layer in layers.items() if layer.valid}
         # A flat view lets one compiled loop serve every interleaving.
         steps = np.array(values.strides) // values.itemsize
         span = int(steps @ (np.array(values.shape) - 1)) + 1
@@ -90,6 +122,10 @@ class _Stored:
 
     def decode(self, top: int, left: int, out: np.ndarray) -> None:
         _decode(*self._layout, top, left, self.nodata, self.targets, out)
+        for at, nodata in self.loose.items():
+            _blank_close(out[at].reshape(-1), nodata)
+        for at, (low, high) in self.ranges.items():
+            out[at][(out[at] < low) | (out[at] > high)] = np.nan
 
 
 class RasterScene(Scene):
@@ -116,7 +152,8 @@ class RasterScene(Scene):
         """Whether the stored values and one nodata value tell the whole story."""
         return all(
             layer.alpha is None
-            and not layer.file.has_mask(layer.number)
+            and not layer.has_mask
+            and layer.valid is None
             and (layer.nodata is None or self.info.fill is not None)
             and layer.also in (None, layer.nodata)
             for layer in self.layers.values()
@@ -171,7 +208,7 @@ def _masks(window: Window, layers: Sequence[Layer]) -> dict[int, np.ndarray]:
     masks = {}
     for index, layer in enumerate(layers):
         file = layer.file
-        has_mask = file.has_mask(layer.number)
+        has_mask = layer.has_mask
         if not has_mask and layer.alpha is None:
             continue
         key: tuple[RasterFile, int | str]

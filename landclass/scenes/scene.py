@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import datetime
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,6 +38,16 @@ class Units(StrEnum):
     SURFACE = "surface reflectance"
 
 
+class TagUse(StrEnum):
+    """Which of a plain raster's tags count. A model needs its scenes read as it was trained."""
+
+    ALL = "all"
+    #: For a model that was trained on stored numbers.
+    NO_SCALING = "no scaling"
+    #: For a model of the first release, which knew no scaling, valid range or bad bands.
+    NODATA_ONLY = "nodata only"
+
+
 class Sun(NamedTuple):
     """The sun's position in degrees. The azimuth runs clockwise from north."""
 
@@ -57,9 +68,12 @@ class SceneInfo:
     sensor: str | None = None
     units: Units | None = None
     sun: Sun | None = None
+    #: The day of acquisition in UTC, where a product's metadata states one.
+    date: datetime.date | None = None
     #: Gains and offsets by band: those applied on opening, and those that `toa` would apply.
     scaling: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     calibration: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    tag_use: TagUse = TagUse.ALL
     masks: tuple[Any, ...] = ()
     #: What a model remembers of how the scene was read; for a stack, by member.
     readings: Mapping[str, Any] = field(default_factory=dict)

@@ -62,7 +62,7 @@ def test_an_undeclared_zero_border_is_not_mapped(project):
     values[:, -5:], values[0, 30] = 0, 0
     project.scene(values)
     assert ((project.run() == 0) == (values == 0).all(axis=0)).all()
-    assert "border of zeros" in project.notes
+    assert "0 as fill" in project.notes
     assert project.run(scenes={"path": "scene.tif", "nodata": "none"}).all()
 
 

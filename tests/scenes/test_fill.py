@@ -1,0 +1,91 @@
+"""Undeclared fill is left out and counted, and real extremes are kept. All scenes are synthetic."""
+
+import numpy as np
+import pytest
+import rioxarray
+
+import landclass
+from landclass.grid import Window
+from landclass.scenes.arrays import to_scene
+from tests.support import BANDS, stripes, write_raster
+
+
+def gaps(path, **keys):
+    return np.isnan(landclass.open_scene(path, **keys).values).all(axis=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "declared"),
+    [
+        ("uint16", 0, None),
+        ("uint16", 0, 65535),
+        ("uint16", 65535, 0),
+        ("int16", -9999, 0),
+        ("float32", -9999, np.nan),
+    ],
+)
+def test_fill_inside_is_neither_trained_on_nor_mapped(project, dtype, fill, declared):
+    values = project.values.astype(dtype)
+    values[:, 4:6, 2:58] = fill  # through the training polygons
+    project.scene(values, nodata=declared)
+    classes = project.run()
+    assert np.array_equal(classes, np.where(values[0] == fill, 0, project.planted + 1))
+    (cause,) = project.file("run")["unmapped"]["causes"]
+    assert (cause["cause"], cause["pixels"]) == ("fill by an undeclared value", 112)
+    assert "Left out 60 training pixels" in project.notes
+
+
+def test_one_band_of_impossible_values_is_enough(project):
+    values = project.values.astype("int16")
+    values[2, 30:32] = -9999
+    assert np.array_equal(gaps(project.scene(values)), values[2] == -9999)
+
+
+@pytest.mark.parametrize("chunk", [16, 512])
+def test_dark_water_and_saturated_roofs_stay_beside_fill(project, chunk):
+    values = project.values.copy()
+    values[:, 30:, 40:] = np.random.default_rng(0).integers(0, 2, (4, 30, 20))
+    values[:, 20:26, 5:11] = 65535
+    fill = np.zeros((60, 60), bool)
+    fill[10:13, 8:50] = True
+    values[:, fill] = 0
+    assert (values[:, 30:] == 0).all(axis=0).any()
+    assert np.array_equal(gaps(project.scene(values), chunk=chunk), fill)
+
+
+@pytest.mark.parametrize("chunk", [16, 512])
+def test_a_white_surround_goes_and_a_white_roof_stays(project, chunk):
+    values = (project.values[:3] // 16).astype("uint8")
+    values[:, 20:40, 20:40] = 255
+    assert not gaps(project.scene(values, None), chunk=chunk).any()
+    rows, columns = np.indices((60, 60))
+    surround = np.hypot(rows - 29.5, columns - 29.5) > 28
+    values[:, surround] = 255
+    assert np.array_equal(gaps(project.scene(values, None), chunk=chunk), surround)
+
+
+def test_fill_that_the_probe_misses_is_found_whichever_bands_are_read(tmp_path):
+    values, _ = stripes(height=300, width=100)
+    values[:, 7, 7] = 0
+    values[0, 8, 8] = 0
+    scene = to_scene(landclass.open_scene(write_raster(tmp_path / "a.tif", values, BANDS)))
+    assert not scene.info.notes
+    for bands in ["blue"], ["nir"], BANDS:
+        found = np.isnan(scene.read(Window(0, 0, 20, 20), bands)[0])
+        assert np.argwhere(found).tolist() == [[7, 7]]
+
+
+def test_fill_is_not_blended_into_coarser_pixels(project):
+    values = project.values.copy()
+    values[:, 11:13] = 0
+    coarse = landclass.open_scene(project.scene(values), resolution=60).values
+    assert np.isnan(coarse[:, 5:7]).all()
+    assert np.nanmin(coarse) >= project.values.min()
+
+
+def test_an_array_loses_its_fill_as_its_file_does(project):
+    model = landclass.train(project.folder / "scene.tif", project.folder / "train.gpkg", "label")
+    values = project.values.copy()
+    values[:, 30:33, 5:50] = 0
+    classes = landclass.classify(rioxarray.open_rasterio(project.scene(values)), model)
+    assert np.array_equal(classes == 0, values[0] == 0)
