@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 from xml.etree import ElementTree as xml
@@ -20,6 +20,7 @@ Values = Mapping[int, np.ndarray | None]
 #: Left, top, width and height in pixels, which need not be whole.
 Rectangle = tuple[float, ...]
 
+_DEEPEST = 32  # levels of VRTs within VRTs; it ends a VRT that names itself
 _REMEMBERED_FILES = 256  # so that memory does not grow with a mosaic
 
 
@@ -46,19 +47,28 @@ class VrtCheck:
     they are held against the file's checksums without being decoded again.
     """
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, depth: int) -> None:
+        self._depth = depth
         bands_by_source = _placed_sources(dataset.name)
         self._sources = list(bands_by_source.items())
         self._filled = np.reshape([source.filled for source in bands_by_source], (-1, 4))
         # A warped VRT does not say which part of a file a window needs, so all of it is checked.
         self._unplaced = [] if self._sources else list(dataset.files[1:])
         self._files: dict[str, _File] = {}
+        #: Whether a block's checksum covers all bands, so that reading all spares decoding twice.
+        self.together: bool = False
+        if self._sources and len(set(dataset.dtypes)) == 1:
+            first, bands = self._sources[0]
+            with _on_demand(first.path) as opened:
+                file = self._examine(first.path, opened)
+                same_bands = dataset.count == len(bands) == file.count
+                self.together = same_bands and file.check is not None and file.check.together
 
     @classmethod
-    def of(cls, dataset: Any) -> "VrtCheck | None":
+    def of(cls, dataset: Any, depth: int = 0) -> "VrtCheck | None":
         """Make the check for a local VRT. Return None for any other raster."""
-        if dataset.driver == "VRT" and os.path.isfile(dataset.name):
-            return cls(dataset)
+        if dataset.driver == "VRT" and os.path.isfile(dataset.name) and depth <= _DEEPEST:
+            return cls(dataset, depth)
         return None
 
     def verify(self, window: Window, values: Values) -> None:
@@ -76,9 +86,7 @@ class VrtCheck:
         self._unplaced = []
 
     def _verify_file(self, path: str, request: "_Request | None") -> None:
-        # What GDAL cannot open or read, it reports when the VRT needs it.
-        with suppress(RasterioError), ExitStack() as cleanup:
-            opened = cache(lambda: cleanup.enter_context(rasterio.open(path, sharing=False)))
+        with _on_demand(path) as opened:
             file = self._examine(path, opened)
             if file.check is None:
                 return
@@ -99,7 +107,7 @@ class VrtCheck:
         if os.path.isfile(path):
             dataset = opened()
             check_envi(dataset)
-            check = VrtCheck.of(dataset) or DeflateCheck.of(dataset, path)
+            check = VrtCheck.of(dataset, self._depth + 1) or DeflateCheck.of(dataset, path)
             file = _File(Window(0, 0, *dataset.shape), dataset.count, check)
         if len(self._files) >= _REMEMBERED_FILES:
             self._files.clear()
@@ -128,6 +136,14 @@ class _Request(NamedTuple):
             band: None if plane is None else plane[part.within(whole)]
             for band, plane in self.values.items()
         }
+
+
+@contextmanager
+def _on_demand(path: str) -> Iterator[Callable[[], Any]]:
+    """Yield a function that opens a raster the first time that it is called."""
+    # What GDAL cannot open or read, it reports when the VRT needs it.
+    with suppress(RasterioError), ExitStack() as cleanup:
+        yield cache(lambda: cleanup.enter_context(rasterio.open(path, sharing=False)))
 
 
 def _around(top: float, left: float, bottom: float, right: float) -> Window:
