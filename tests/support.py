@@ -73,7 +73,7 @@ def read(path, band=1):
 
 
 def load(path):
-    return json.loads(Path(path).read_text())
+    return json.loads(Path(path).read_text("utf-8"))
 
 
 def on_map(column, row, transform=TRANSFORM):

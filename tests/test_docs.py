@@ -30,7 +30,7 @@ SCHEMA = load(ROOT / "docs" / "config.schema.json")
 
 
 def blocks(page):
-    return re.findall(r"(?ms)^```(sh|yaml|python)\n(.*?)^```", page.read_text())
+    return re.findall(r"(?ms)^```(sh|yaml|python)\n(.*?)^```", page.read_text("utf-8"))
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_the_examples_run(page, desk, command):
                 Path(name[1]).write_text(text)
             if kind == "yaml":
                 jsonschema.validate(YAML(typ="safe").load(text), SCHEMA)
-                if f"run {name[1]}" not in page.read_text():
+                if f"run {name[1]}" not in page.read_text("utf-8"):
                     landclass.run(name[1])
             elif kind == "python" and not name:
                 exec(text, {"__name__": __name__.replace("test_docs", "support")})
@@ -110,27 +110,28 @@ def test_the_examples_run(page, desk, command):
                     servers.callback(server.wait)
                     servers.callback(server.terminate)
                 elif program == "make":  # these run in .ci/run, or take too long for it
-                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text("utf-8")
                 else:
                     assert [program, *arguments] == ["pip", "install", "."]  # so does this
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
             assert anchor in [
                 title.lower().replace(" ", "-")
-                for title in re.findall(r"(?m)^#+ (.*)", file.read_text())
+                for title in re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8"))
             ]
 
 
 def test_the_reference_names_every_key():
     words = set(
         re.findall(
-            r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/config.md").read_text()))
+            r"\w+",
+            " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs/config.md").read_text("utf-8"))),
         )
     )
     kinds = {**METHODS, **BUILT_IN, **KINDS}
@@ -147,4 +148,4 @@ def test_the_reference_names_every_key():
 @pytest.mark.parametrize("name", [entry.callback.__name__ for entry in cli.app.registered_commands])
 def test_each_command_has_an_example(name, command):
     assert f"Example:\n    landclass {name} " in command(name, "--help").out
-    assert f"\nlandclass {name}" in (ROOT / "docs/commands.md").read_text()
+    assert f"\nlandclass {name}" in (ROOT / "docs/commands.md").read_text("utf-8")

@@ -102,7 +102,7 @@ def test_csv_points_in_degrees(project):
         columns="geometry"
     ).to_csv(project.folder / "p.csv")
     assert_planted(project, training={"path": "p.csv"})
-    (project.folder / "p.csv").write_text("lon,lat,label\n-81,36,a\n81°W,36,b\n")
+    (project.folder / "p.csv").write_text("lon,lat,label\n-81,36,a\n81°W,36,b\n", "utf-8")
     with refused("line 3", "81°W"):
         project.run(training={"path": "p.csv"})
 

@@ -111,14 +111,14 @@ def test_a_map_beyond_the_sampled_area_says_what_is_estimated(ground, tmp_path, 
     )
     assert_near(found, ground.areas(slice(left, 60)))
     assert found["map_share"] == pytest.approx(0.5, abs=0.05)
-    assert "of the map that was sampled" in (tmp_path / "a/report.html").read_text()
+    assert "of the map that was sampled" in (tmp_path / "a/report.html").read_text("utf-8")
 
 
 def test_the_report_shows_one_sample_and_weighted_confusions(ground, tmp_path, command):
     ground.sample().to_file(tmp_path / "points.gpkg")
     arguments = ground.write(ground.second[:, :40]), tmp_path / "points.gpkg", "--field", "label"
     shown = command("assess", *arguments, "-o", tmp_path / "a").out
-    page = (tmp_path / "a/report.html").read_text()
+    page = (tmp_path / "a/report.html").read_text("utf-8")
     accuracy = landclass.assess(*arguments[:2], "label")
     assert accuracy.matrix.sum() == accuracy.estimates["points"]
     wrong = np.array(accuracy.estimates["matrix"]) * (1 - np.eye(3))

@@ -40,7 +40,7 @@ def test_counts_and_area_weights_are_both_named(lopsided, tmp_path):
     accuracy = landclass.assess(*lopsided, "label", design="stratified", output=tmp_path / "a")
     assert (accuracy.overall, accuracy.estimates["overall"]) == pytest.approx((0.7, 0.86))
     assert accuracy.estimates["area_ha"] == pytest.approx([0.86 * 90, 0.14 * 90])
-    page = (tmp_path / "a/report.html").read_text()
+    page = (tmp_path / "a/report.html").read_text("utf-8")
     assert (
         "area-weighted overall accuracy 86.0%" in page
         and "unweighted overall accuracy 70.0%" in page

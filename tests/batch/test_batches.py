@@ -32,7 +32,7 @@ def test_a_bad_scene_fails_alone(years, command):
     assert [row["status"] for row in rows.values()] == ["ok", "failed", "ok", "failed"]
     assert "year_b.tif" in rows["year_b"]["error"] and "no such file" in rows["gone"]["error"]
     assert (rows["year_c"]["overall"], rows["year_c"]["water mapped ha"]) == ("1.0", "108.0")
-    assert 'href="year_a/report.html"' in (years.out / "index.html").read_text()
+    assert 'href="year_a/report.html"' in (years.out / "index.html").read_text("utf-8")
     assert sorted(os.listdir(years.out)) == ["index.html", "summary.csv", "year_a", "year_c"]
     with pytest.raises(landclass.BatchError) as caught:
         landclass.run(years.folder / "config.yaml")

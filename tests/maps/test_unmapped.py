@@ -27,8 +27,10 @@ def test_a_mostly_masked_scene_says_so_everywhere(project, command):
     row = summary(project)
     assert row["status"] == "partial" and float(row["unmapped ha"]) == pytest.approx(205.2)
     assert float(row["unmapped share"]) == pytest.approx(38 / 60, abs=1e-6)
-    index = (project.out.parent / "index.html").read_text()
-    verdict = (project.out / "report.html").read_text().split('id="verdict"')[1].split("<h2>")[0]
+    index = (project.out.parent / "index.html").read_text("utf-8")
+    verdict = (
+        (project.out / "report.html").read_text("utf-8").split('id="verdict"')[1].split("<h2>")[0]
+    )
     for text in shown, row["unmapped cause"], index, verdict:
         assert "63.3% masked by clouds.gpkg" in text
     assert "mostly unmapped" in index

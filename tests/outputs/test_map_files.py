@@ -68,7 +68,7 @@ def test_users_text_stays_text(tmp_path):
         for entry in ElementTree.parse(project.out / "classes.qml").iter("paletteEntry")
     } == set(names)
     assert "'=1+1" in next(csv.reader((project.out / "error_matrix.csv").open()))
-    assert "<b>&amp;" not in (project.out / "report.html").read_text()
+    assert "<b>&amp;" not in (project.out / "report.html").read_text("utf-8")
 
 
 def test_a_failed_run_leaves_the_last_result(project, monkeypatch):

@@ -65,7 +65,10 @@ def test_files_of_the_first_release_are_ours(here):
 
 
 def test_force_never_replaces_an_input(here, command):
-    (here / "link.tif").symlink_to("scene.tif")
+    try:
+        (here / "link.tif").symlink_to("scene.tif")
+    except OSError:
+        pytest.skip("Windows lets only administrators and developers make symbolic links")
     (here / "hard.tif").hardlink_to("scene.tif")
     classes = landclass.classify("scene.tif", "model.json")
     for name in "scene.tif", "link.tif", "hard.tif", "SCENE.TIF":

@@ -39,12 +39,14 @@ def test_the_rule_is_enforced(tmp_path, breaches):
     folder.mkdir()
     other.touch()
     with open(folder / "file", "w"):
-        for attempt in (
+        attempts = [
             (folder / "file").unlink,
             lambda: other.replace(folder / "file"),
-            lambda: folder.rename(tmp_path / "moved"),
             lambda: shutil.rmtree(folder),
-        ):
+        ]
+        if os.name != "nt":  # Windows refuses this too, but Wine does not
+            attempts.append(lambda: folder.rename(tmp_path / "moved"))
+        for attempt in attempts:
             with pytest.raises(PermissionError):
                 attempt()
     assert len(breaches) == (0 if os.name == "nt" else 4)

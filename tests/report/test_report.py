@@ -107,7 +107,7 @@ def test_counts_sum_to_the_maps_size(project):
 
 def test_the_settings_repeat_the_run_and_name_no_private_folder(project):
     first = project.run(output={"report": True}, features=["red", "ndvi"], corrections="dos1")
-    page = (project.out / "report.html").read_text()
+    page = (project.out / "report.html").read_text("utf-8")
     assert str(project.folder) not in page
     (project.out / "again.yaml").write_text(
         html.unescape(re.search(r'(?s)id="settings">(.*?)</pre>', page)[1])
