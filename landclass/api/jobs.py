@@ -66,6 +66,7 @@ def init(
     *,
     field: str | None = None,
     layer: str | None = None,
+    crs: str | int | None = None,
     force: bool = False,
 ) -> str:
     """Propose a first config for a scene and its training data.
@@ -82,6 +83,8 @@ def init(
         The column that holds the classes. By default the likeliest is taken.
     layer
         The layer of `truth`, if it has several.
+    crs
+        The coordinate system of `truth`, if its file states none or a wrong one.
     force
         Whether to replace an existing `output`.
 
@@ -103,7 +106,8 @@ def init(
     scene_path, truth_path = locate(scene, Path()), locate(truth, Path())
     if output:
         require_free({Path(output): CONFIG}, [scene_path, truth_path], force)
-    text = propose(scene_path, truth_path, field, layer, path.parent, Compute())
+    stated = None if crs is None else str(crs)
+    text = propose(scene_path, truth_path, field, layer, path.parent, Compute(), stated)
     if output:
         with staged(path.parent, [scene_path, truth_path]) as stage:
             (stage / path.name).write_text(text, encoding="utf-8")

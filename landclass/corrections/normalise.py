@@ -69,7 +69,9 @@ class Normalise(LinearCorrection):
                 raise InputError(
                     "even its least changed pixels do not follow the scene's in "
                     f"{listing(weak)}. "
-                    "Check that the two show the same ground with the same bands, or use 'dos1'."
+                    "Check that the two show the same ground with the same bands. If they show "
+                    "different seasons, no correction will do: remove 'normalise' and 'model', and "
+                    "train on this scene, or on both with 'scope: batch' under 'training'."
                 )
         return as_fitted(
             scaling, units=reference.info.units, pixels=int(same.sum()), correlation=correlations

@@ -11,12 +11,18 @@ from landclass.geometry.placement import TURN, near
 
 #: A shape that is at most this many degrees wide and tall is read the short way round the globe.
 _SMALL_DEGREES = 45
+#: A ring round a pole stays beyond this latitude, and no edge of it spans more longitude.
+_POLAR_LATITUDE = 45
+_LONGEST_POLAR_EDGE = 120
 _INSIDE_THE_CUT = 1e-9  # degrees: so that rounding does not take a vertex to the other side
 
 
 def the_short_way(shapes: np.ndarray) -> np.ndarray:
-    """Join up the small polygons whose longitudes jump, as from 179.9 to -179.9."""
-    return _each_part(shapes, _wide(shapes), _joined_if_small)
+    """Join up the polygons whose longitudes jump, as from 179.9 to -179.9.
+
+    Those are the small ones, and those that ring a pole. Any other runs as it is written.
+    """
+    return _each_part(shapes, _wide(shapes), _joined)
 
 
 def unwrapped(shapes: np.ndarray) -> np.ndarray:
@@ -56,12 +62,27 @@ def _each_part(
     return shapes
 
 
-def _joined_if_small(polygon: shapely.Geometry) -> shapely.Geometry:
+def _joined(polygon: shapely.Geometry) -> shapely.Geometry:
+    if polygon.is_empty or polygon.geom_type != "Polygon":
+        return polygon
+    if _rings_a_pole(polygon.exterior):
+        return _unwrapped_polygon(polygon)
     x, y = shapely.get_coordinates(polygon).T
     x = near(x, x[0])
     if _INSIDE_THE_CUT < np.ptp(x) <= _SMALL_DEGREES and np.ptp(y) <= _SMALL_DEGREES:
         polygon = shapely.set_coordinates(polygon, np.column_stack([x, y]))
     return polygons_of(polygon)
+
+
+def _rings_a_pole(ring: shapely.Geometry) -> bool:
+    x, y = shapely.get_coordinates(ring).T
+    steps = np.diff(x)
+    if (np.abs(steps) >= TURN).any():  # a band or a cap, drawn from edge to edge of the map
+        return False
+    steps = near(steps, 0)
+    is_polar = y.min() > _POLAR_LATITUDE or y.max() < -_POLAR_LATITUDE
+    goes_round = abs(steps.sum()) > TURN / 2
+    return bool(is_polar and goes_round and np.abs(steps).max() <= _LONGEST_POLAR_EDGE)
 
 
 def _unwrapped_polygon(polygon: shapely.Geometry) -> shapely.Geometry:

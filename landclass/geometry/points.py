@@ -26,6 +26,7 @@ _NO = {"0", "0.0", "0,0", "false", "no", "n"}
 # EPSG codes on WGS 84. A UTM zone's is the hemisphere's plus its number.
 _UTM_EPSG = {"North": 32600, "South": 32700}
 _LONGITUDE_LATITUDE_EPSG = 4326
+_SPREADSHEET_ERROR = re.compile(r'\s*"?(#(N/A|NAME\?|[A-Z]+(/0)?!))"?[,;\s|]')
 _ENVI_COLUMNS = re.compile(
     r"^\s*;\s*(?P<file>ImageFile#\s*,\s*)?Map\s*\(x,\s*y(?P<elevation>,\s*(elev\w*|z))?\)",
     re.MULTILINE | re.IGNORECASE,
@@ -75,6 +76,10 @@ def _read_text(path: str) -> str:
     for number, line in enumerate(text.splitlines(), 1):
         if "\N{REPLACEMENT CHARACTER}" in line and not _is_comment(line):
             raise InputError(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
+        if error := _SPREADSHEET_ERROR.match(line):  # it would pass for a comment
+            raise InputError(
+                f"line {number}: '{error[1]}' is a spreadsheet's error. Correct or remove the row."
+            )
     return text
 
 

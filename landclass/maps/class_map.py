@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -26,6 +27,21 @@ from landclass.truth.footprint import Footprint
 FOOTPRINT_TAG = "LANDCLASS_FOOTPRINTS"
 
 _MISSING = MAX_CODE + 1  # stands for NaN among codes
+
+#: A further value that marks a map's gaps, or "none" to set aside the one that its file declares.
+Nodata: TypeAlias = float | Literal["none"] | None
+
+
+def as_nodata(given: float | str | None) -> Nodata:
+    """Read the `nodata` that a user gives for a map."""
+    if given is None:
+        return None
+    if str(given).lower() == "none":
+        return "none"
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        raise InputError(f"nodata: {given!r} is not a number. Give one, or none.") from None
 
 
 class ClassMap(Stage):
@@ -61,7 +77,11 @@ class ClassMap(Stage):
 
     @classmethod
     def open(
-        cls, path: str | os.PathLike[str], compute: Compute, coverage: Coverage | None = None
+        cls,
+        path: str | os.PathLike[str],
+        compute: Compute,
+        coverage: Coverage | None = None,
+        nodata: Nodata = None,
     ) -> "ClassMap":
         """Open a map of ours, or another program's. `coverage` spares counting it again."""
         file = RasterFile(path)
@@ -71,7 +91,14 @@ class ClassMap(Stage):
                     f"has {len(file.dtypes)} bands. Give a class map, which has one band of codes."
                 )
             info = SceneInfo(stem(file.path), ("class",))
-            scene = RasterScene({"class": Layer(file, 0, file.nodata[0])}, info)
+            layer = Layer(file, 0, file.nodata[0])
+            if nodata == "none":
+                layer = layer._replace(nodata=None)
+            elif layer.nodata is None:
+                layer = layer._replace(nodata=nodata)
+            else:
+                layer = layer._replace(also=nodata)
+            scene = RasterScene({"class": layer}, info)
             if LEGEND_TAG not in file.tags:
                 return cls.survey(scene, category_names(file.path), compute, _palette(file))
             try:
@@ -182,7 +209,10 @@ def _legend_of(codes: list[int], names: Mapping[int, str]) -> Legend:
     rejected = [code for code in codes if names.get(code, "").lower() == "unclassified"][:1]
     codes = [code for code in codes if code not in rejected]
     if not codes:
-        raise InputError("holds no valid pixel. Check the map's nodata value.")
+        raise InputError(
+            "holds no valid pixel. Check the map's nodata value. If that is a class, give "
+            "--nodata none (in Python, nodata='none')."
+        )
     named = {code: names[code] for code in codes if code in names}
     settings = {}
     for code, name in named.items():
@@ -194,8 +224,15 @@ def _legend_of(codes: list[int], names: Mapping[int, str]) -> Legend:
 
 def _unknown(value: float) -> InputError:
     return InputError(
-        f"the map holds the value {value:g}, which is not in its legend. If it was edited, "
-        f"remove its {LEGEND_TAG} tag or its 'legend' attribute."
+        f"the map holds the value {value:g}, which is not in its legend. {_as_gap(value)} If it is "
+        f"a new class, remove the map's {LEGEND_TAG} tag or its 'legend' attribute."
+    )
+
+
+def _as_gap(value: float) -> str:
+    return (
+        f"If it marks pixels without a class, give --nodata {value:.17g} (in Python, "
+        f"nodata={value:.17g}), or declare it as the file's nodata value."
     )
 
 
@@ -207,7 +244,7 @@ def _codes(values: np.ndarray) -> np.ndarray:
     if odd.any():
         raise InputError(
             f"holds the value {known[odd][0]:g}, but class codes are whole numbers from 0 to "
-            f"{MAX_CODE}. Give a class map, and declare its nodata value."
+            f"{MAX_CODE}. {_as_gap(known[odd][0])} Otherwise give a class map."
         )
     codes[missing] = _MISSING
     return codes

@@ -8,6 +8,7 @@ from landclass.scenes.files import RasterFile
 
 
 def output_grid(placement: Placement, wanted: GridConfig) -> Grid:
+    """Choose the grid that `wanted` asks for, or else the scene's own, turned north-up."""
     with concerning("output"):
         if wanted.like is None:
             return delivery_grid(

@@ -19,11 +19,18 @@ TAIL = 0.01
 # Of the share of pixels that resemble a class, against that share on the training scene
 _REFUSED, _NOTED = 0.2, 0.6
 _FARTHER = 10
+_SEASON = "It may show another season, which no correction undoes. "
 _REMEDY = (
-    "Train on this scene, give both scenes the same corrections ('toa', 'dos1'), or bring this "
-    "one onto the training scene with 'normalise'. "
-    "To map it anyway, set 'allow_mismatch: true' (--allow-mismatch)."
+    "Train on this scene, or train one model on both: list them under 'scenes' in a config, and "
+    "set 'scope: batch' under 'training'."
 )
+_SAME_UNITS = " For that, give them corrections that lead to the same units, such as 'toa'."
+_NORMALISE = (
+    " If it shows the same ground in the same season, run a config with 'model' and "
+    "'corrections: [{normalise: {reference: TRAINING_SCENE}}]'."
+)
+_ITS_CORRECTIONS = " Beside 'reference', list the model's own, as in 'corrections: [dos1]'."
+_ANYWAY = " To map it anyway, set 'allow_mismatch: true' (--allow-mismatch)."
 
 
 @dataclass(frozen=True)
@@ -68,13 +75,11 @@ class MismatchTest:
             if alike < _REFUSED or (beyond > 0.9 and median > _FARTHER * self.median):
                 problems.append(finding)
             elif alike < _NOTED:
-                notes.append(
-                    f"The model fits this scene poorly: {finding}. Train on it, or use 'normalise'."
-                )
+                notes.append(f"The model fits this scene poorly: {finding}. {_SEASON}{_REMEDY}")
         if problems and not allow:
             raise InputError(
                 f"scene '{scene.info.name}' does not match the model: {'; '.join(problems)}. "
-                f"{_REMEDY}"
+                f"{_remedies(scene, bool(self._other_origins(scene)))}"
             )
         return notes + [f"Mapped in spite of a mismatch: {problem}." for problem in problems]
 
@@ -112,6 +117,16 @@ class MismatchTest:
         return cls(
             gaussians, min(float(data["beyond_tail"]), 1), float(data["median_square"]), origins
         )
+
+
+def _remedies(scene: FeatureScene, has_other_origin: bool) -> str:
+    """Say what to do about a refused scene, without offering what has been tried on it."""
+    text = _REMEDY + _SAME_UNITS if has_other_origin else _SEASON + _REMEDY
+    if not scene.info.has("normalise"):
+        text += _NORMALISE
+        if scene.info.fitted:
+            text += _ITS_CORRECTIONS
+    return text + _ANYWAY
 
 
 def origins_of(scene: FeatureScene) -> list[dict[str, Any]]:

@@ -43,7 +43,7 @@ class Model:
     >>> import landclass
     >>> model = landclass.load_model("tests/format1/gaussian.json")
     >>> model.legend.names[:2]
-    ['developed', 'herbaceous']
+    ['developed', 'forest']
     """
 
     legend: Legend

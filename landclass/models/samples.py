@@ -63,6 +63,8 @@ def _why_empty(position: int, scene: FeatureScene, pixels: LabelledPixels, compu
     return (
         f"its {plural(len(own), 'pixel')} are nodata or masked in band "
         f"{listing(np.array(bands)[guilty])}"
+        if guilty.any()
+        else f"a feature is undefined, as by x / 0, at its {plural(len(own), 'pixel')}"
     )
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import shapely
 from affine import Affine
+from rasterio.crs import CRS
 from rasterio.features import rasterize
 
 from landclass.errors import InputError, concerning
-from landclass.geometry.longitudes import polygons_of
+from landclass.geometry.longitudes import polygons_of, the_short_way
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, SceneInfo
@@ -39,8 +40,12 @@ class Region(Scene):
         whole = placement.grid.window
         with concerning(name):
             frame = read_frame(source, layer)
-            shapes = tidy_shapes(frame)
             shapes_crs = frame_crs(frame, crs)
+            if isinstance(shapes_crs, CRS) and shapes_crs.is_geographic:
+                # Until it is joined up, such a polygon may cross itself, and be mended wrongly.
+                joined = the_short_way(np.array(frame.geometry.values, object))
+                frame = frame.set_geometry(list(joined), crs=frame.crs)
+            shapes = tidy_shapes(frame)
             shapes = shapes[shapely.area(shapes) > 0]
             if outside and not len(shapes):
                 raise InputError("holds no polygon. Draw the area of interest as one.")

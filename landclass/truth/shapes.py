@@ -23,6 +23,7 @@ _SEGMENT_PIXELS = 16  # an edge is cut into pieces this long, so that it can ben
 _MARGIN = 0.05  # of the raster's size: how far beyond it a shape counts as near
 _CONTINENTAL = 90  # degrees of longitude: no projection need hold the outline of a wider raster
 _METRES_A_DEGREE = 111_320
+_LONGEST_SEGMENT_METRES = 10_000  # on a coarse lon/lat raster, whose pixels narrow toward a pole
 
 
 def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.ndarray:
@@ -67,13 +68,14 @@ def _ready_to_bend(shapes: np.ndarray, crs: CRS | None, placement: Placement) ->
     """
     if crs is not None and crs.is_projected and _is_continental(placement):
         _, metres_a_unit = crs.units_factor
-        pixel_size = placement.pixel_size() * _METRES_A_DEGREE / metres_a_unit
+        metres = _SEGMENT_PIXELS * placement.pixel_size() * _METRES_A_DEGREE
+        length = min(metres, _LONGEST_SEGMENT_METRES) / metres_a_unit
     else:
         shapes = _near_raster(shapes, crs, placement)
-        pixel_size = placement.pixel_size(crs)
+        length = _SEGMENT_PIXELS * placement.pixel_size(crs)
     if shapely.is_empty(shapes).all():
         return shapes
-    return shapely.segmentize(shapes, _SEGMENT_PIXELS * pixel_size)
+    return shapely.segmentize(shapes, length)
 
 
 def _is_continental(placement: Placement) -> bool:

@@ -90,6 +90,13 @@ def test_a_polar_scene_keeps_its_area_in_degrees(scene):
     assert hectares == pytest.approx(PixelAreas(scene.grid)(scene.grid.window).sum(), rel=0.01)
 
 
+@pytest.mark.parametrize("bounds", [(-3e4, -2e4, 4e4, 3e4), (-1e4, -5e4, 1e4, -3e4)])
+def test_a_polar_polygon_that_was_saved_in_degrees(bounds):
+    shape = shapely.box(*bounds)
+    saved = frame([("", shape.segmentize(500))], 3031).to_crs(4326).geometry[0]
+    assert (masked(POLE, saved, 4326) == shapely.contains_xy(shape, *centres(POLE, 3031))).all()
+
+
 def test_a_warp_does_not_interpolate_across_the_seam():
     source = place((1800, 3600), 0.1, -180, 90, 4326)
     target = place((100, 100), 1000, 771_300, 8_230_000, 32760)

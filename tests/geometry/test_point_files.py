@@ -55,3 +55,10 @@ def test_names_in_a_code_page_are_not_garbled(tmp_path):
     (tmp_path / "p.csv").write_text("name,col,row,x,y\néglise,1,2,3,4\n", encoding="cp1252")
     with refused("line 2", "UTF-8"):
         read_points(str(tmp_path / "p.csv"), GRID)
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#VALUE!"])
+def test_a_spreadsheet_error_is_no_comment(tmp_path, error):
+    (tmp_path / "p.csv").write_text(f"x,y,col,row\n# checked\n{error},2,3,4\n1,2,3,4\n")
+    with refused("line 3", error):
+        read_points(str(tmp_path / "p.csv"), GRID)
