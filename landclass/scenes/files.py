@@ -11,14 +11,16 @@ import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
 
+from landclass._util.environment import gdal_env, user_options
 from landclass._util.gdal import quiet_gdal
 from landclass._util.handles import HandlePool
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size, stamp
-from landclass.scenes.remote import GDAL_OPTIONS, REMEDY, retried
+from landclass.scenes.remote import REMEDY, remote_options, retried
 from landclass.scenes.spill import Spill
+from landclass.scenes.variables import subdatasets, variables_as_bands
 from landclass.scenes.vrt import VrtCheck
 
 _CACHE_BYTES = 48 << 20
@@ -60,11 +62,14 @@ class RasterFile:
         # A worker has another current folder.
         self._location = os.path.abspath(self.path) if is_local(self.path) else self.path
         # The workers are the parallelism; JPEG 2000 would start threads of its own.
-        self._options = {**_STRICT, "GDAL_NUM_THREADS": 1, **(GDAL_OPTIONS if self._remote else {})}
+        self._options = {**_STRICT, "GDAL_NUM_THREADS": 1}
+        # Kept, because the file may be read after the user's Env has ended, or in another process.
+        self._env = user_options() | (remote_options(self.path) if self._remote else {})
+        self._dataset_name = variables_as_bands(self._location)
         self._handles = HandlePool(lasting=self._remote)
         self._stamp = stamp(self._location) if is_local(self.path) else None
         self._direct_size = 0
-        with quiet_gdal(), self._with_retries(self._open) as dataset, rasterio.Env(**self._options):
+        with quiet_gdal(), self._with_retries(self._open) as dataset, self._gdal_env():
             self._require_real_bands(dataset)
             self.grid = Grid(dataset.shape, dataset.transform, dataset.crs or None)
             self.dtypes = [np.dtype(kind) for kind in dataset.dtypes]
@@ -76,6 +81,8 @@ class RasterFile:
             self.files: tuple[str, ...]
             if archived:
                 self.files = (archived[0],)
+            elif self._dataset_name != self._location:
+                self.files = (self._location,)
             else:
                 self.files = _files_behind(dataset) or (self.path,)
             self.mask_flags = [set(flags) for flags in dataset.mask_flag_enums]
@@ -88,11 +95,15 @@ class RasterFile:
             if expensive and len(set(self.dtypes)) == 1:
                 self._spill = Spill(dataset.shape, self.block, dataset.count, self.dtypes[0])
 
+    def _gdal_env(self, **more: Any) -> rasterio.Env:
+        return gdal_env(self._env, **self._options, **more)
+
     def _require_real_bands(self, dataset: Any) -> None:
         if not dataset.count:
             raise InputError(
                 f"{self.path}: holds no bands of its own. "
-                f"Give one of its subdatasets as the path: {listing(dataset.subdatasets, 5)}."
+                "Give one of its subdatasets as the path, or one for each band under 'files': "
+                f"{listing(subdatasets(dataset), 5)}"
             )
         if any("complex" in kind for kind in dataset.dtypes):
             raise InputError(f"{self.path}: holds complex numbers. Convert it to amplitudes.")
@@ -131,7 +142,8 @@ class RasterFile:
 
     def cheapest(self, indexes: set[int]) -> list[int]:
         """Choose the bands to ask `read` for: all of them, if it would fetch all anyway."""
-        checked_together = self._checksums is not None and self._checksums.together
+        check = self._checksums or self._behind_vrt
+        checked_together = check is not None and check.together
         if self._spill or self._direct_size or checked_together:
             return list(range(len(self.dtypes)))
         return sorted(indexes)
@@ -158,7 +170,7 @@ class RasterFile:
                 self._require_unchanged()
                 dataset = self._open()
             try:
-                with rasterio.Env(**self._options):
+                with self._gdal_env():
                     yield dataset
             except RasterioError as error:
                 dataset.close()
@@ -180,8 +192,8 @@ class RasterFile:
     def _open(self) -> Any:
         limit_block_cache()
         try:
-            with rasterio.Env(GTIFF_DIRECT_IO=bool(self._direct_size), **self._options):
-                return rasterio.open(self._location, sharing=False)
+            with self._gdal_env(GTIFF_DIRECT_IO=bool(self._direct_size)):
+                return rasterio.open(self._dataset_name, sharing=False)
         except RasterioError as error:
             plain_path = ":" not in self.path and not self.path.startswith("/vsi")
             if plain_path and not os.path.exists(self.path):

@@ -34,6 +34,8 @@ class Product:
     plain: bool = False
     #: Whether the scaling comes from a catalogue, which may be wrong about the pixels.
     catalogued: bool = False
+    #: Further quality layers. Each takes the scene and the bands in use, and masks the scene.
+    screens: Sequence[Callable[[Scene, Sequence[str]], Scene]] = ()
 
     def band(self, name: str) -> str:
         """Find the product's own name for a band, or raise an `InputError` that lists its bands."""
@@ -104,6 +106,9 @@ class Product:
             band, layout = self.quality
             codes = coded(self.layers[band](), partial(by_quality, layout), place)
             scene = Masked(scene, [Mask(f"the {band} band", codes, QUALITY_REASONS)])
+        if quality:
+            for screen in self.screens:
+                scene = screen(scene, used)
         return scene
 
 

@@ -90,8 +90,7 @@ def test_quality_bits_follow_the_collection(tmp_path, collection, flags, kept):
         tmp_path / "p", flat(9000, side=6), np.tile(flags, (6, 1)), collection=collection
     )
     scene = landclass.open_scene(folder)
-    assert scene.dtype == "uint16"
-    assert (scene[0, 0] != scene.rio.nodata).values.tolist() == kept
+    assert scene[0, 0].notnull().values.tolist() == kept
     assert (landclass.open_scene(folder, quality=False) == 9000).all()
 
 
@@ -262,5 +261,7 @@ def test_real_reflectances_match_a_calculation_by_hand():
     (name,) = (name for name in zipfile.ZipFile(path).namelist() if name.endswith("B8A.jp2"))
     with rasterio.open(f"/vsizip/{path.resolve()}/{name}") as file:
         np.testing.assert_allclose(
-            landclass.open_scene(path).sel(band="nir08").fillna(0), file.read(1) / 1e4, 1e-6
+            landclass.open_scene(path, quality=False).sel(band="nir08").fillna(0),
+            file.read(1) / 1e4,
+            1e-6,
         )
