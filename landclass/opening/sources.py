@@ -131,7 +131,7 @@ def open_source(
     for member, entry in source.members().items():
         trained = recipe.readings.get(member, Reading())
         read = partial(describe_as_trained, entry, member, trained, recipe.tag_use(trained))
-        steps = entry.corrections
+        steps: Sequence[Correction] | None = entry.corrections
         if steps is None:
             steps = recipe.members.get(member)
         products[member], entries[member] = read(steps or ())

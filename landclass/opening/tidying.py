@@ -18,7 +18,7 @@ from landclass.errors import InputError, listing, plural
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Resampling
 from landclass.scenes.fill import IMPOSSIBLE, without_fill
-from landclass.scenes.plain import quality_bands
+from landclass.scenes.plain import has_quality_name, quality_bands
 from landclass.scenes.probe import probe_pixels, values_at
 from landclass.scenes.product import Product, placement_at
 from landclass.scenes.scene import Scene, TagUse
@@ -95,14 +95,23 @@ def tidied(
     if not bands:
         return scene
     rows, columns = probe_pixels(scene.grid.shape, 4, 2**14)
-    probed = dict(zip(bands, values_at(scene, rows, columns, compute, bands).T))
+    # A band that `sensor` took for panchromatic may be a quality layer.
+    wanted = [band for band in scene.bands if band in bands or band == "pan"]
+    probed = dict(zip(wanted, values_at(scene, rows, columns, compute, wanted).T))
     blank = [0, *IMPOSSIBLE] if find_fill else []
-    empty = [band for band, values in probed.items() if _is_empty(values, blank)]
+    empty = [band for band in bands if _is_empty(probed[band], blank)]
     if len(empty) == len(bands):  # the probe met no ground at all
         empty = []
-    scene.info = scene.info.but(spectral=_without(bands, empty))
-    flags = quality_bands(scene)
-    spectral = _without(scene.info.spectral, flags)
+    # A cloud mask without a cloud is all 0, and still a quality layer.
+    flags = quality_bands(
+        {
+            band: values
+            for band, values in probed.items()
+            if band not in empty or has_quality_name(band)
+        }
+    )
+    empty = [band for band in empty if band not in flags]
+    spectral = _without(bands, [*empty, *flags])
     others = [band for band in spectral if _NOT_SPECTRAL.search(band)]
     if len(others) == len(spectral):
         others = []

@@ -26,7 +26,7 @@ _LONG_RUN = 16
 _SHORTEST_BORDER, _LONGEST_BORDER = 3, 64
 #: A value is nearly 0 below this share of the scene's median.
 _NEARLY_BLACK = 0.1
-#: In a scene of no more pixels, fill is counted even if the probe met none.
+#: In a scene of no more pixels, fill is sought and counted in full, whatever the probe met.
 _SMALL_SCENE = 2**22
 
 
@@ -71,6 +71,9 @@ def without_fill(scene: Scene, probed: np.ndarray, zero_is_data: bool, compute: 
     dtype = np.dtype(scene.info.dtype)
     anywhere = [value for value in IMPOSSIBLE if _can_hold(dtype, value)]
     in_long_runs = [value for value in _SATURATED if _can_hold(dtype, value)]
+    small = scene.grid.window.size <= _SMALL_SCENE
+    if not small:  # which spares the usual tile any work on each pixel
+        in_long_runs = [value for value in in_long_runs if _uniform(probed, [value]).any()]
     several_bands = len(probed) > 1
     if not zero_is_data and scene.info.fill != 0:
         if several_bands and _fades_to_black(probed):
@@ -97,7 +100,7 @@ def without_fill(scene: Scene, probed: np.ndarray, zero_is_data: bool, compute: 
             "not declare, so such pixels were left out. If they are data, set 'nodata: none'."
         )
     # Counting reads the bands again, which a large scene with plain nodata gaps is spared.
-    if seen or info.fill is None or scene.grid.window.size <= _SMALL_SCENE:
+    if seen or info.fill is None or small:
         mask = Mask("an undeclared value", codes, ("fill",), expensive=True)
         info = info.but(masks=(*info.masks, mask))
     return _WithoutFill(scene, info, codes)
@@ -216,10 +219,10 @@ class _FillCodes(Scene):
 @compiled
 def _holds_any(plane: np.ndarray, wanted: np.ndarray) -> bool:
     for value in wanted:
-        found = False
+        count = 0  # unlike an early exit, counting runs on vectors
         for at in range(len(plane)):
-            found |= plane[at] == value
-        if found:
+            count += plane[at] == value
+        if count:
             return True
     return False
 

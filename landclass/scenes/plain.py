@@ -14,7 +14,7 @@ from landclass.scenes.files import RasterFile
 from landclass.scenes.probe import probe
 from landclass.scenes.product import Product
 from landclass.scenes.raster import Layer, RasterScene
-from landclass.scenes.scene import Scene, SceneInfo
+from landclass.scenes.scene import SceneInfo
 from landclass.scenes.sensors import COMMON_NAMES, Sensor, common_names
 from landclass.scenes.tags import tagged_layers, tagged_scaling
 
@@ -120,13 +120,23 @@ def _alpha_band(file: RasterFile) -> int | None:
     return number if seen.size and opaque.mean() > _OPAQUE_SHARE else None
 
 
-def quality_bands(scene: Scene) -> dict[str, str]:
-    """Find the bands that are plainly quality layers, each with a config line to mask by it."""
-    bands = [band for band in scene.bands if band in scene.info.spectral or band == "pan"]
+def has_quality_name(band: str) -> bool:
+    """Tell whether a band is named as quality layers are."""
+    return _QUALITY_NAME.search(band) is not None
+
+
+def quality_bands(probed: Mapping[str, np.ndarray]) -> dict[str, str]:
+    """Find the bands that are plainly quality layers, each with a config line to mask by it.
+
+    `probed` holds each band's values at the same pixels, with NaN where they are invalid.
+    """
+    bands = list(probed)
     if len(bands) < 2 or (COMMON_NAMES - {"pan"}).issuperset(bands):
         return {}
-    values = probe(scene, bands, Compute(progress=False), across=2, pixels=8192)
-    ordered = np.sort(values.T)
+    values = np.array(list(probed.values()))
+    gaps = np.isnan(values)
+    gaps[gaps.all(axis=1)] = False  # an empty band must not hide the others
+    ordered = np.sort(values[:, ~gaps.any(axis=0)])
     distinct = np.count_nonzero(np.diff(ordered), axis=1) + 1
     usual = np.median(distinct[distinct >= np.median(distinct)])  # among the richer half
     far_fewer = _TIMES_MORE_VALUES * np.maximum(distinct, 4) <= usual
@@ -136,13 +146,13 @@ def quality_bands(scene: Scene) -> dict[str, str]:
     for band, band_values, has_flags in zip(bands, ordered, holds_flags):
         if band in COMMON_NAMES and band != "pan":
             continue
-        if has_flags or _QUALITY_NAME.search(band):
+        if has_flags or has_quality_name(band):
             found[band] = _mask_line(band, band_values)
     return found if len(found) < len(bands) else {}
 
 
 def _mask_line(band: str, values: np.ndarray) -> str:
-    seen, counts = np.unique(values, return_counts=True)
+    seen, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     clear = 0
     if len(seen) and 0 not in seen:
         clear = seen[counts.argmax()]

@@ -95,7 +95,7 @@ def test_a_stack_joins_dates_and_layers_each_with_its_own_steps(project):
         "dem": "dem.tif",
     }
     scenes = {"name": "scene", "stack": stack}
-    features = ["may.ndvi", "may.red", "sep.nir / sep.red", "sep.blue", "dem"]
+    features = ["may.ndvi", "may.red", "sep.nir - sep.red", "sep.blue", "dem"]
     found = project.run(scenes=scenes, features=features, corrections=["dos1"])
     assert (found[:, :2] == 0).all()
     assert (found[:, 2:] == project.planted[:, 2:] + 1).all()

@@ -9,15 +9,16 @@ from landclass.scenes.arrays import to_scene
 from tests.support import BANDS, TRANSFORM, refused, stripes, write_raster
 
 
-def test_a_scene_is_lazy_named_and_keeps_its_type(project):
+def test_a_scene_is_lazy_named_and_float(project):
     scene = landclass.open_scene(project.scene(project.values, nodata=0))
     assert scene.chunks
     assert (scene.dims, scene.dtype, list(scene.band.values)) == (
         ("band", "y", "x"),
-        "uint16",
+        "float32",
         BANDS,
     )
-    assert (scene.rio.crs, scene.rio.transform(), scene.rio.nodata) == ("EPSG:32617", TRANSFORM, 0)
+    assert (scene.rio.crs, scene.rio.transform()) == ("EPSG:32617", TRANSFORM)
+    assert np.isnan(scene.rio.nodata)
     assert np.array_equal(scene, project.values)
 
 
