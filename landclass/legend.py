@@ -33,6 +33,7 @@ _INVISIBLE = re.compile(
 
 def tidy_text(text: str) -> str:
     """Remove stray spaces, and the control characters that XML cannot hold."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colour codes
     return re.sub("[\x00-\x1f\x7f-\x9f\ufffe\uffff]", "", " ".join(text.split()))
 
 

@@ -12,6 +12,8 @@ X_NAMES = {"mapx", "x", "easting", "east", "lon", "long", "lng", "longitude", "x
 Y_NAMES = {"mapy", "y", "northing", "north", "lat", "latitude", "ycoord", "pointy"}
 
 _SEPARATORS = ",;\t| "
+# A spreadsheet's error, such as #N/A or #REF!, starts no comment.
+_COMMENT = re.compile(r"#(?!(N/A|N/D|NV|[^\s!?]+[!?])$)")
 _LINES_SEARCHED = 100  # for the header
 _LARGEST_COORDINATE = 1e12
 _LONGEST_CELL = 1 << 30  # characters: a cell may hold a polygon
@@ -92,7 +94,7 @@ class Delimited:
         Empty rows, comments and repeats of the header are left out.
         """
         for lines_below, cells in self._split(self._lines[self._header_line :]):
-            if not any(cells) or cells[0].startswith("#") or cells == self.header:
+            if not any(cells) or _COMMENT.match(cells[0]) or cells == self.header:
                 continue
             line = self._header_line + lines_below
             if heading_key(cells[0]) in ("total", "sum"):

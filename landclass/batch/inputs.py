@@ -9,7 +9,7 @@ from landclass.config.schema import Config, SceneConfig, TruthConfig
 from landclass.errors import InputError, NoPixels, concerning
 from landclass.geometry.placement import Placement
 from landclass.legend import ClassSettings, Legend, as_label, label_key
-from landclass.models.labels import class_settings, load_truth, with_raster_legends
+from landclass.models.labels import class_settings, load_truth, with_raster_legends, with_synonyms
 from landclass.models.model import Model
 from landclass.truth.formats import is_raster
 from landclass.truth.reading import Truth
@@ -40,10 +40,11 @@ def load_inputs(
             read[key] = load()
         return read[key]
 
-    def truth_of(entry: SceneConfig, own: TruthConfig | None, model: Model | None) -> Truth | None:
+    def truth_of(
+        entry: SceneConfig, own: TruthConfig | None, model: Model | None, ignored: list[str]
+    ) -> Truth | None:
         if own is None:
             return None
-        ignored = _ignored(entry)
         load = partial(load_truth, own, ignored, config.classes)
         if is_raster(own.path):
             return load(place(entry, model))
@@ -51,14 +52,17 @@ def load_inputs(
 
     def of(entry: SceneConfig) -> tuple[Any, ...]:
         model = once(entry.model, partial(Model.load, entry.model)) if entry.model else None
+        ignored = _ignored(entry)
         try:
-            training = truth_of(entry, entry.training, model)
+            training = truth_of(entry, entry.training, model, ignored)
         except NoPixels as error:
             if not (entry.training and entry.training.scope == "batch"):
                 raise
             misses.append(error)
             training = None  # the other scenes lend theirs
-        return training, truth_of(entry, entry.test, model), model
+        if training and training.names:
+            ignored = with_synonyms(ignored, training.names)
+        return training, truth_of(entry, entry.test, model, ignored), model
 
     found, failed = {}, {}
     for entry in config.scenes:

@@ -49,17 +49,21 @@ def load_truth(
                 f"{choices(name, sorted(set(map(str, truth.labels))))}"
             )
     names = ignore if config.ignore is None else config.ignore
-    ignored = [
-        *map(as_label, names),
-        *(codes[key] for key in map(label_key, names) if key in codes),
-    ]
-    for code, name in raster_names.items():
-        if code in ignored or label_key(name) in map(label_key, names):
-            ignored += [code, name]
-    truth = truth.without(ignored)
+    ignored = [*names, *(str(codes[key]) for key in map(label_key, names) if key in codes)]
+    truth = truth.without(with_synonyms(ignored, raster_names))
     if not truth.labels:
         raise InputError(f"{truth.name}: every feature is ignored. Shorten 'ignore'.")
     return truth
+
+
+def with_synonyms(labels: Sequence[str], names: Mapping[int, str]) -> list[str]:
+    """Add to some labels the name of each code and the code of each name, by a raster's `names`."""
+    keys = set(map(label_key, labels))
+    found = list(labels)
+    for code, name in names.items():
+        if str(code) in keys or label_key(name) in keys:
+            found += [str(code), name]
+    return found
 
 
 def class_settings(

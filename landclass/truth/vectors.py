@@ -53,7 +53,11 @@ def read_sheet(path: str, layer: str | None) -> Any:
             cells = pyogrio.read_dataframe(
                 readable, name, read_geometry=False, HEADERS="DISABLE", FIELD_TYPES="STRING"
             )
-            sheets[name] = cells.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+            # GDAL may take the first row for the fields' names all the same.
+            has_names = not all(re.fullmatch(r"Field\d+", field) for field in cells.columns)
+            sheets[name] = cells.to_csv(
+                sep="\t", header=has_names, index=False, lineterminator="\n"
+            )
     if layer is not None:
         return read_table(sheets[_chosen(layer, sheets)])
     placed = [name for name, text in sheets.items() if has_header(text)]
@@ -62,7 +66,10 @@ def read_sheet(path: str, layer: str | None) -> Any:
 
 def _chosen(layer: str | None, layers: Collection[str]) -> str:
     if layer is None and len(layers) > 1:
-        raise InputError(f"has several layers: {listing(layers)}. Name one with 'layer'.")
+        raise InputError(
+            f"has several layers: {listing(layers)}. Name one with 'layer' (--layer). "
+            "For a mask, save that layer as a file of its own."
+        )
     if layer is not None and layer not in layers:
         raise InputError(f"has no layer '{layer}'. {choices(layer, layers)}")
     return layer or next(iter(layers))

@@ -27,6 +27,7 @@ def matching(table: Any, where: str) -> np.ndarray:
     names = [name for name in table.columns if str(name)]
     columns = [_column(table[name]) for name in names]
     declared = [f"{_identifier(name)} {kind}" for name, (kind, _) in zip(names, columns)]
+    where = where.replace("\xa0", " ")
     # SQLite would take a misspelt field in double quotes for text.
     condition = _QUOTED.sub(lambda found: _identifier(found[1]) if found[1] else found[0], where)
     try:
@@ -52,7 +53,7 @@ def _identifier(name: object) -> str:
 
 
 def _column(column: Any) -> tuple[str, list[Any]]:
-    """Give a column's SQL type and its values. Text that is all numbers compares as numbers."""
+    """Give a column's SQL type and its values. Numbers compare as such, even if read as text."""
     if column.dtype.kind == "b":
         column = column.astype("Int64")
     # By way of text, a float32 0.1 equals 0.1, and a date equals '2020-06-01'.
@@ -60,8 +61,9 @@ def _column(column: Any) -> tuple[str, list[Any]]:
         "" if empty else text.strip() for text, empty in zip(column.astype(str), column.isna())
     ]
     stated = [text for text in texts if text.lower() not in _MISSING]
-    if stated and all(_NUMBER.fullmatch(text) for text in stated):
+    numbers = {text: text.replace(",", ".") for text in stated if _NUMBER.fullmatch(text)}
+    if sum(text in numbers for text in stated) > len(stated) / 2:
         return "NUMERIC", [
-            None if text.lower() in _MISSING else text.replace(",", ".") for text in texts
+            None if text.lower() in _MISSING else numbers.get(text, text) for text in texts
         ]
     return "TEXT", [text or None for text in texts]

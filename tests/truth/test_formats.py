@@ -133,6 +133,29 @@ def test_a_shapefile_that_declares_no_encoding(tmp_path, encoding, word):
     assert read_truth(path, "local", encoding=encoding).labels == [word] * 6
 
 
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "t.csv").write_text("lon,lat,label\n# checked!\n1,2,crop\n#N/A,2,water\n")
+    with refused("line 4", "#N/A"):
+        read_truth(tmp_path / "t.csv", "label")
+
+
+def test_no_output_replaces_a_file_of_a_pattern(project):
+    project.run()
+    table = pandas.DataFrame({"label": POINTS.label, "WKT": POINTS.geometry.to_wkt()})
+    folder = project.folder / "accuracy"
+    folder.mkdir()
+    table.to_csv(folder / "error_matrix.csv")
+    with refused("error_matrix.csv"):
+        landclass.assess(
+            project.out / "classes.tif",
+            [folder / "*.csv"],
+            "label",
+            crs=32617,
+            output=folder,
+            force=True,
+        )
+
+
 def test_degrees_under_x_and_y(project):
     degrees = POINTS.to_crs(4326).geometry
     table = pandas.DataFrame({"x": degrees.x, "y": degrees.y, "label": POINTS.label})

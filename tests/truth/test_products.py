@@ -50,6 +50,7 @@ def test_the_users_classes_win(cover):
     assert [item["name"] for item in cover.file("accuracy")["classes"]] == ["land", "lake"]
     mapped = cover.run(training=TRAINING | {"ignore": [20, "snow"]})
     assert set(np.unique(mapped)) == {10, 30}
+    assert cover.file("accuracy")["overall"] == 1
 
 
 def test_a_pool_keeps_its_blocks_and_lends_to_a_scene_beyond_the_product(cover):
