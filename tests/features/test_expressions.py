@@ -47,7 +47,7 @@ def test_integers_do_not_wrap(value):
 
 def test_dark_water_is_no_hole(value):
     assert value("ndvi", {"nir": 0.021, "red": -0.02}) == 1
-    assert value("ndvi", {"nir": 0, "red": 0}) == 0
+    assert value("ndvi", {"nir": 0, "red": 0, "blue": 0.02}) == 0
 
 
 @pytest.mark.parametrize("spec", ["ndvi", "nir ** 0", "nir / (red - red)", "max(nir, 1)"])
