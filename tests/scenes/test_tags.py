@@ -156,3 +156,18 @@ def test_corner_coordinates_give_the_grid_that_centres_give(change):
     expected = to_scene(change(array(0.5))).grid.transform
     assert to_scene(change(corners)).grid.transform == expected
     assert to_scene(change(array(0.5, transform=TRANSFORM))).grid.transform == expected
+
+
+def test_a_dem_in_decimetres_corrects_as_one_in_metres(project):
+    rows, columns = np.indices((60, 60))
+    stored = (3000 + 400 * np.sin(rows / 5) + 400 * np.cos(columns / 7)).astype("int16")[None]
+    lit = project.scene(np.tile(1000 - 200 * np.cos(rows / 5), (4, 1, 1)).astype("uint16"))
+    metres = write_raster(project.folder / "m.tif", stored / np.float32(10))
+    decimetres = tagged(project.folder / "dm.tif", stored, 0.1, 0, None)
+    sun = {"elevation": 40, "azimuth": 180}
+    expected, found = (
+        landclass.open_scene(lit, sun=sun, corrections=[{"terrain": str(dem)}])
+        for dem in (metres, decimetres)
+    )
+    assert not np.allclose(expected, landclass.open_scene(lit))
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
