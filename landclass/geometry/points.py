@@ -76,9 +76,9 @@ def _read_text(path: str) -> str:
     for number, line in enumerate(text.splitlines(), 1):
         if "\N{REPLACEMENT CHARACTER}" in line and not _is_comment(line):
             raise InputError(f"line {number} is not UTF-8 text. Save the file as UTF-8.")
-        if error := _SPREADSHEET_ERROR.match(line):  # it would pass for a comment
+        if cell := _SPREADSHEET_ERROR.match(line):  # it would pass for a comment
             raise InputError(
-                f"line {number}: '{error[1]}' is a spreadsheet's error. Correct or remove the row."
+                f"line {number}: '{cell[1]}' is a spreadsheet's error. Correct or remove the row."
             )
     return text
 
