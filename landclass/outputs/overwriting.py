@@ -86,10 +86,11 @@ def require_writable(outputs: Mapping[Path, Kind], inputs: Iterable[str], force:
         Whether to replace files that landclass did not write.
     """
     inputs = list(inputs)
+    for path in outputs:
+        require_possible_name(path)  # first, since even looking at a device can fail
     require_not_inputs(outputs, inputs)
     for path, kind in outputs.items():
         require_extension(path, kind)
-        require_possible_name(path)
         if path.is_dir():
             raise InputError(f"{path}: is a folder. Give the name of a file.")
         require_closed([path])

@@ -36,7 +36,7 @@ class _File(NamedTuple):
     """A file behind a VRT, with the check that its pixels need, if any."""
 
     extent: Window
-    count: int
+    band_count: int
     check: "DeflateCheck | VrtCheck | None"
 
 
@@ -61,7 +61,7 @@ class VrtCheck:
             first, bands = self._sources[0]
             with _on_demand(first.path) as opened:
                 file = self._examine(first.path, opened)
-                same_bands = dataset.count == len(bands) == file.count
+                same_bands = dataset.count == len(bands) == file.band_count
                 self.together = same_bands and file.check is not None and file.check.together
 
     @classmethod
@@ -90,7 +90,7 @@ class VrtCheck:
             file = self._examine(path, opened)
             if file.check is None:
                 return
-            values: Values = dict.fromkeys(range(1, file.count + 1))
+            values: Values = dict.fromkeys(range(1, file.band_count + 1))
             window = file.extent
             if request:
                 window, values = request.in_file(file.extent)

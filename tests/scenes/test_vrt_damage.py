@@ -110,5 +110,11 @@ def test_unchanged_pixels_are_decoded_once(tmp_path, monkeypatch, predictor):
 
     monkeypatch.setattr(rasterio.DatasetReader, "read", counted)
     monkeypatch.setattr(integrity.zlib, "decompress", reads.append)
-    read_all(path)
+    file = RasterFile(path)
+    file.read(file.grid.window, file.cheapest({1}))
     assert reads == ["VRT"]
+
+
+def test_a_vrt_that_names_itself(tmp_path):
+    with refused("scene.vrt"):
+        read_all(mosaic(tmp_path / "scene.vrt", ["scene.vrt"]))
