@@ -88,7 +88,7 @@ def test_expressions():
     planes = {"red": np.float32([0, 1, -3e38]), "nir": np.float32([0, 2, 3e38])}
 
     def attempt(text):
-        assert np.isfinite(make_feature(text).bind(list(planes)).compute(planes)).all()
+        assert not np.isinf(make_feature(text).bind(list(planes)).compute(planes)).any()
 
     assert (
         0

@@ -92,8 +92,9 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
         configs = [config.model_copy(update={"design": None, "strata": None}) for config in configs]
     test = locate_test(combined(every("test"), place.crs), configs[0], legend, place)
     trained = None
-    if every("training"):
-        training = combined(every("training"), place.crs)
+    drawn = [truth for truth in every("training") if not truth.is_raster]  # rasters gave way
+    if drawn:
+        training = combined(drawn, place.crs)
         # As one class, so that no pixel is lost to an overlap
         pixels = label_pixels(training, np.zeros(len(training.labels), int), 1, place)
         trained = Trained([(pixels, place)], max(scene.record["reach"] for scene in scenes))

@@ -7,11 +7,12 @@ import numpy as np
 
 from landclass._util.settings import Text, Texts
 from landclass.corrections.base import LinearCorrection, as_fitted
+from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.scenes import open_product
 from landclass.scenes.probe import probe
-from landclass.scenes.scene import Scene, SceneInfo, Selected, Units, find_band
+from landclass.scenes.scene import Scene, SceneInfo, Selected, TagUse, Units, find_band
 from landclass.scenes.stages import onto, side_by_side
 
 _LEAST_PIXELS = 30
@@ -100,6 +101,14 @@ class Normalise(LinearCorrection):
             needs_toa = scene.info.is_reflectance and product.info.units == Units.DN
             specs = ["toa"] if needs_toa else []
         steps = [make_correction(spec, None) for spec in specs]
+        if product.plain:  # its scale tags apply only where the scene's would
+            scales = [step for step in steps if isinstance(step, Scale)]
+            product.scaling = {
+                band: pair
+                for band, pair in product.scaling.items()
+                if scene.info.tag_use != TagUse.NODATA_ONLY
+                and not any(step.replaces_tags(band) for step in scales)
+            }
         return correct(product.scene(used), steps, compute), used
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from landclass._util.wording import unmapped_entry
 from landclass.engine.compute import Compute
-from landclass.features import FeatureScene, bands_used
+from landclass.features import FeatureScene, bands_used, uses_floors
 from landclass.geometry.areas import PixelAreas
 from landclass.grid import Window
 from landclass.maps.class_map import ClassMap
@@ -185,6 +185,8 @@ def _nodata_origins(causes: _Causes, prepared: FeatureScene, compute: Compute) -
         suspects[_NODATA] = scene, used
     if prepared.info.has("terrain"):
         suspects["gaps in the DEM"] = prepared.source, used
+    if uses_floors(prepared.asked):
+        suspects["an undefined feature"] = prepared, prepared.bands
     if len(suspects) == 1:
         return dict.fromkeys(suspects, 1.0)
 

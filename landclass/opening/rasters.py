@@ -210,7 +210,9 @@ def fit_control(gcps: GcpsConfig, file: RasterFile, crs: str | None = None) -> C
     """
     with concerning(gcps.path or file.name):
         if gcps.path:
-            points = read_points(gcps.path, file.grid)
+            with file.handle() as dataset:
+                envi_header = dataset.tags(ns="ENVI")
+            points = read_points(gcps.path, file.grid, envi_header)
         elif file.gcps[0]:
             points = embedded_points(*file.gcps)
         else:

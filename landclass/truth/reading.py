@@ -14,6 +14,7 @@ from landclass._util.notes import Remark
 from landclass._util.paths import is_local
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
 from landclass.geometry.placement import Placement
+from landclass.geometry.longitudes import the_short_way
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
 from landclass.scenes.dependencies import raster_files
@@ -315,6 +316,8 @@ def tidy_shapes(frame: Any) -> np.ndarray:
             f"feature {frame.index[not_finite[0]]} has a coordinate that is no number. "
             "Correct or remove it."
         )
+    if frame.crs is not None and frame.crs.is_geographic:
+        shapes = the_short_way(shapes)  # until it is joined up, such a polygon may cross itself
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
     other = ~np.isin(shapely.get_type_id(shapes), _POINTS + _POLYGONS) & ~shapely.is_empty(shapes)
