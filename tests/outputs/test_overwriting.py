@@ -1,6 +1,7 @@
 """Only our own files are replaced without force, and an input never is."""
 
 import shutil
+from contextlib import suppress
 
 import geopandas
 import pytest
@@ -65,9 +66,9 @@ def test_files_of_the_first_release_are_ours(here):
 
 
 def test_force_never_replaces_an_input(here, command):
-    try:
+    with suppress(OSError):
         (here / "link.tif").symlink_to("scene.tif")
-    except OSError:
+    if not (here / "link.tif").is_symlink():
         pytest.skip("Windows lets only administrators and developers make symbolic links")
     (here / "hard.tif").hardlink_to("scene.tif")
     classes = landclass.classify("scene.tif", "model.json")
