@@ -195,8 +195,7 @@ class RasterFile:
             with self._gdal_env(GTIFF_DIRECT_IO=bool(self._direct_size)):
                 return rasterio.open(self._dataset_name, sharing=False)
         except RasterioError as error:
-            plain_path = ":" not in self.path and not self.path.startswith("/vsi")
-            if plain_path and not os.path.exists(self.path):
+            if is_local(self.path) and not os.path.exists(self.path):
                 raise InputError(f"{self.path}: no such file. Check the path.") from None
             remedy = (
                 "Give a whole file in a format that GDAL reads, or a product with its metadata."

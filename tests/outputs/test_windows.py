@@ -220,3 +220,8 @@ def test_a_printed_command_suits_the_shell(monkeypatch):
     assert windows.command_line(words) == r'landclass assess C:\maps\m.tif "R&D points.gpkg"'
     monkeypatch.setattr(windows, "ON_WINDOWS", False)
     assert windows.command_line(words) == r"landclass assess 'C:\maps\m.tif' 'R&D points.gpkg'"
+
+
+def test_a_missing_file_on_a_drive_is_called_missing():
+    with refused("no such file"):
+        RasterFile(r"C:\scenes\absent.tif")
