@@ -25,17 +25,22 @@ _intrinsic: Any = numba.extending.intrinsic
 _DIGESTS: dict[str, str] = {}
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compile a loop on its first call, and keep the machine code on disk.
 
     The stored code is used again only on the same kind of processor, and while the loop, its
     helpers and the constants that they read are unchanged, whichever files hold them.
     """
     _note_source(function.__code__.co_filename)
-    loop = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    loop = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
         loop._cache = _Cache(function)
     return cast(Function, loop)
+
+
+def in_place(function: Function) -> Function:
+    """Compile a loop that makes no arrays. It then counts no references, which can be slow."""
+    return compiled(function, _nrt=False)
 
 
 def inlined(function: Function) -> Function:

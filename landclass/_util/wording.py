@@ -52,7 +52,7 @@ def basis(accuracy: Mapping[str, Any]) -> str:
         )
     if unit == "point":
         return (
-            f"{how} on {plural(units, unit)}, which stand for the whole map only if they were "
+            f"{how} on {plural(accuracy['pixels'], unit)}, which stand for the whole map only if they were "
             "drawn at random."
         )
     return (

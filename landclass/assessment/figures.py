@@ -13,6 +13,7 @@ from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
 
 _MOST_ERRORS = 300
+_NEARLY_ALL = 0.9  # a few of any scattered points touch
 
 
 def accuracy_figures(
@@ -57,5 +58,5 @@ def accuracy_figures(
     )
     if not truth.is_point.all():
         return figures | {"unit": "polygon", "errors": errors, "kappa_variance": None}
-    unit = "point" if figures["units"] == len(pixels) else "cluster"
+    unit = "point" if figures["units"] >= _NEARLY_ALL * len(pixels) else "cluster"
     return figures | {"unit": unit, "errors": errors}

@@ -24,6 +24,10 @@ _TRAINED_SAMPLE = (
 )
 
 
+class WithinReach(NoPixels):
+    """All test pixels lie so near the training pixels that the model reaches them."""
+
+
 class Trained(NamedTuple):
     """The training pixels of every scene behind a model, and how far the model reaches."""
 
@@ -95,7 +99,7 @@ def _away_from(
             "'test' to cross-validate."
         )
     if (on | near).all():
-        raise NoPixels(
+        raise WithinReach(
             f"every test pixel lies within {buffer:g} pixels of a training pixel. Draw test data "
             "farther away, or lower 'buffer' under 'test'."
         )

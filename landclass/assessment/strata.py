@@ -44,7 +44,9 @@ def design_of(truth: Truth, config: TestConfig) -> str | None:
                 "'design', or draw points with `landclass sample`."
             )
         if design == "simple_random" and (drawn or config.strata):
-            raise InputError("is a stratified sample. Set 'design: stratified' (--design stratified).")
+            raise InputError(
+                "is a stratified sample. Set 'design: stratified' (--design stratified)."
+            )
     return design
 
 

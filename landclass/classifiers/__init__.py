@@ -7,8 +7,10 @@ from landclass.classifiers.auto import Auto
 from landclass.classifiers.base import Classifier, Method, Scores
 from landclass.classifiers.gaussian import LinearDiscriminant, Mahalanobis, MaximumLikelihood
 from landclass.classifiers.histogram import Histogram
-from landclass.classifiers.library import NearestNeighbour, NeuralNetwork, RandomForest, Svm
+from landclass.classifiers.library import NearestNeighbour, Svm
+from landclass.classifiers.network import NeuralNetwork
 from landclass.classifiers.prototypes import Box, Hypersphere, MinimumDistance, SpectralAngle
+from landclass.classifiers.trees.classifiers import ExtraTrees, GradientBoosting, RandomForest
 from landclass.errors import InputError, choices
 
 METHODS: dict[str, type[Method]] = {
@@ -26,6 +28,8 @@ METHODS: dict[str, type[Method]] = {
         NeuralNetwork,
         Svm,
         RandomForest,
+        ExtraTrees,
+        GradientBoosting,
         Auto,
     )
 }
@@ -35,6 +39,8 @@ __all__ = [
     "Auto",
     "Box",
     "Classifier",
+    "ExtraTrees",
+    "GradientBoosting",
     "Histogram",
     "Hypersphere",
     "LinearDiscriminant",

@@ -1,4 +1,4 @@
-"""The request to choose a Gaussian model. `landclass.models.auto` answers it."""
+"""The request for the best map with no tuning. `landclass.models.auto` answers it."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,17 @@ from landclass.classifiers.gaussian import Tail
 
 @dataclass(kw_only=True, eq=False)
 class Auto(Method):
-    """Choose subclasses, shrinkage, priors and smoothing on held-out training polygons.
+    """Blend trees with context and Gaussian models, and calibrate that on held-out polygons.
 
-    The choice needs polygons and their surroundings, so this is no classifier of tables: pass it
-    to `landclass.train`. On a table, use ``MaximumLikelihood(subclasses="auto")``.
+    It needs polygons and their surroundings, so this is no classifier of tables: pass it to
+    `landclass.train`. On a table, use `ExtraTrees`.
 
     Parameters
     ----------
     reject : float, optional
         The share of a Gaussian class, between 0 and 1, that is far enough to be unclassified.
     seed : int
-        Seeds the division of the polygons into folds.
+        Seeds the trees and the networks.
 
     Examples
     --------

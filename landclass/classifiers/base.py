@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landclass.classifiers.method import Method, Seed
+from landclass.classifiers.packing import packed, unpacked
 from landclass.classifiers.scores import Scores, Verdict
 from landclass.classifiers.tables import column_names, feature_table, label_column
 from landclass.errors import InputError, LandclassWarning, listing, plural
@@ -265,7 +266,7 @@ class Classifier(Method):
 
     def to_dict(self) -> dict[str, Any]:
         """Return its method, its options and the parameters that it learned, as JSON values."""
-        state = {name: array.tolist() for name, array in self.state_.items()}
+        state = {name: packed(array) for name, array in self.state_.items()}
         return {
             "method": self.method,
             "options": self.options(),
@@ -289,7 +290,7 @@ class Classifier(Method):
         self.classes_: np.ndarray = np.arange(len(names))
         self.names_, self.features_ = names, features
         self.notes_: list[str] = []
-        self.state_ = {name: np.array(values) for name, values in parameters.items()}
+        self.state_ = {name: unpacked(values) for name, values in parameters.items()}
         if not all(np.isfinite(array).all() for array in self.state_.values()):
             raise ValueError("a parameter is not finite")
         self.whole_ = self.state_.pop("whole")

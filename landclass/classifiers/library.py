@@ -8,38 +8,27 @@ import numpy as np
 from pydantic import Field
 
 from landclass._util.notes import Remark
-from landclass._util.settings import Count, Listed, Positive, Whole
-from landclass.classifiers.base import Classifier, Seed, Verdict, spreads, thinned
+from landclass._util.settings import Count, Positive, Whole
+from landclass.classifiers.base import Verdict, spreads
+from landclass.classifiers.shares import Sampled
 from landclass.errors import InputError
 
 _MOST_TREE_FEATURES = 15  # past that, a tree prunes too little to beat brute force
 
-Layers = Annotated[list[Annotated[Count, Field(le=2048)]], Listed, Field(max_length=8)]
-
 
 @dataclass(kw_only=True, eq=False)
-class Library(Classifier):
-    """Past `samples` pixels, a seeded share of each class is used."""
+class Library(Sampled):
+    """A classifier that a scikit-learn estimator scores."""
 
     precision: ClassVar[type] = np.float32
     #: Rows a call: few enough for the processor's cache.
     batch: ClassVar[int] = 1 << 15
 
-    samples: Annotated[Whole, Field(ge=10)] = 100_000
-    seed: Seed = 0
-
     def _estimator(self) -> Any:
         raise NotImplementedError
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        counts = np.bincount(y)
-        if len(y) > self.samples:
-            kept = thinned(y, np.maximum(counts * self.samples // len(y), 20), self.seed)
-            self.notes_.append(
-                f"{self.method} used {len(kept):,} of {len(y):,} training pixels. Raise 'samples' "
-                "to use more."
-            )
-            X, y = X[kept], y[kept]
+        X, y = self._limited(X, y)
         scaled = getattr(self, "standardise", False)
         centre = X.mean(axis=0) if scaled else np.zeros(X.shape[1])
         return {"X": X, "y": y, "centre": centre, "scale": spreads(X, scaled)}
@@ -66,43 +55,6 @@ class Library(Classifier):
     def _scores(self, X: np.ndarray) -> np.ndarray:
         """(rows, classes) probabilities or votes."""
         return self.estimator_.predict_proba(X)
-
-
-@dataclass(kw_only=True, eq=False)
-class RandomForest(Library):
-    """Choose by the vote of a random forest.
-
-    Parameters
-    ----------
-    trees : int
-        How many trees vote.
-    depth : int, optional
-        The most levels in a tree.
-    samples : int
-        Past this many training samples, a random share of each class is used.
-    seed : int
-        Seeds all that is random.
-
-    Examples
-    --------
-    >>> from landclass.classifiers import RandomForest
-    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
-    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
-    >>> RandomForest(trees=20).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
-    ['crop', 'sand']
-    """
-
-    method = "random_forest"
-
-    trees: Annotated[Count, Field(le=5000)] = 100
-    depth: Count | None = None
-
-    def _estimator(self) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
-
-        return RandomForestClassifier(
-            self.trees, max_depth=self.depth, random_state=self.seed, n_jobs=-1
-        )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -161,48 +113,6 @@ class Svm(Library):
         wins = margins > 0 if len(sums) > 2 else margins < 0  # it turns the sign for two classes
         classes = np.eye(len(sums))
         return wins.T @ classes[first] + ~wins.T @ classes[second]
-
-
-@dataclass(kw_only=True, eq=False)
-class NeuralNetwork(Library):
-    """Choose by a multilayer perceptron.
-
-    Parameters
-    ----------
-    hidden : int or list of int
-        The number of units in each hidden layer.
-    epochs : int
-        The most passes over the samples.
-    standardise : bool
-        Whether to divide each feature by its standard deviation first.
-    samples : int
-        Past this many training samples, a random share of each class is used.
-    seed : int
-        Seeds all that is random.
-
-    Examples
-    --------
-    >>> from landclass.classifiers import NeuralNetwork
-    >>> X = [[1, 8], [2, 9], [3, 7], [8, 1], [9, 3], [7, 2]]
-    >>> y = ["crop", "crop", "crop", "sand", "sand", "sand"]
-    >>> NeuralNetwork(hidden=[16]).fit(X, y).predict([[2, 8], [8, 2]]).tolist()
-    ['crop', 'sand']
-    """
-
-    method = "neural_network"
-    batch = 1 << 12
-
-    samples: Annotated[Whole, Field(ge=10)] = 20_000
-    hidden: Layers = (64,)  # type: ignore[assignment]  # scikit-learn allows no list as a default
-    epochs: Annotated[Count, Field(le=10_000)] = 300
-    standardise: bool = True
-
-    def _estimator(self) -> Any:
-        from sklearn.neural_network import MLPClassifier
-
-        return MLPClassifier(
-            self.hidden, max_iter=self.epochs, learning_rate_init=0.005, random_state=self.seed
-        )
 
 
 @dataclass(kw_only=True, eq=False)

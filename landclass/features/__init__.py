@@ -12,6 +12,7 @@ import numpy as np
 
 from landclass.errors import InputError, concerning, listing
 from landclass.features.base import Expression, Feature
+from landclass.features.context import Context
 from landclass.features.projection import Fisher, PrincipalComponents
 from landclass.features.texture import Texture
 from landclass.grid import Window
@@ -20,7 +21,7 @@ from landclass.scenes.scene import Reader, Scene, Stage
 MAX_FEATURES = 1000
 
 KINDS: dict[str, type[Feature]] = {
-    kind.key: kind for kind in (Expression, Texture, PrincipalComponents, Fisher)
+    kind.key: kind for kind in (Expression, Texture, Context, PrincipalComponents, Fisher)
 }
 
 
@@ -92,6 +93,12 @@ def planes_of(features: Sequence[Feature]) -> dict[str, Feature]:
     return {plane.name: plane for feature in features for plane in feature.planes}
 
 
+def pixel_planes(features: Sequence[Feature]) -> list[str]:
+    """Name the planes that describe a pixel itself, which the checks of training data judge."""
+    own = [feature for feature in features if not isinstance(feature, Context)]
+    return list(planes_of(own or features))
+
+
 def outputs_of(features: Sequence[Feature]) -> list[str]:
     """List the names of the columns that a classifier gets from these features."""
     return [name for feature in features for name in feature.outputs]
@@ -108,28 +115,47 @@ class FeatureScene(Stage):
     def __init__(self, source: Scene, features: Sequence[Feature]) -> None:
         self.asked = bind(features, source.bands)
         self.features = planes_of(self.asked)
-        self._reach = max(feature.halo for feature in features)
-        super().__init__(source, halo=self._reach)
+        super().__init__(source, halo=max(feature.halo for feature in features))
         self.bands = tuple(self.features)
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return self.source.inputs(bands_used([self.features[name] for name in bands]))
 
-    def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        features = [self.features[name] for name in bands]
-        needed = bands_used(features)
-        read = self.source.load(window.padded(self._reach, self.grid.window), needed)
-        trees = [getattr(feature, "tree_", None) for feature in features]
-        if not self._reach and trees == needed:
-            return read  # the features are the bands themselves
+    def load(self, window: Window, bands: Sequence[str]) -> "FeatureReader":
+        planes = [self.features[name] for name in bands]
+        needed, whole = bands_used(planes), self.grid.window
+        reach = max(plane.maker_.halo for plane in planes)
+        return FeatureReader(
+            self.source.load(window.padded(reach, whole), needed), needed, planes, whole
+        )
 
-        def computed(part: Window) -> np.ndarray:
-            outer = part.padded(self._reach, self.grid.window)
-            values = read(outer)
-            by_band = dict(zip(needed, values))
-            out = np.empty((len(features), *part.shape), values.dtype)
-            for plane, feature in zip(out, features):
-                plane[:] = feature.compute(by_band)[part.within(outer)]
-            return out
 
-        return computed
+class FeatureReader:
+    """Computes some planes for any part of a loaded window."""
+
+    def __init__(
+        self, read: Reader, bands: Sequence[str], planes: Sequence[Feature], whole: Window
+    ) -> None:
+        self._read, self._bands, self._planes, self._whole = read, bands, planes, whole
+        self._makers = list(dict.fromkeys(plane.maker_ for plane in planes))
+        self._reach = max(maker.halo for maker in self._makers)
+        self._are_bands = [getattr(plane, "tree_", None) for plane in planes] == list(bands)
+
+    def only(self, names: Sequence[str]) -> "FeatureReader":
+        """Give a reader of fewer planes, from the same loaded pixels."""
+        by_name = {plane.name: plane for plane in self._planes}
+        return FeatureReader(self._read, self._bands, [by_name[n] for n in names], self._whole)
+
+    def __call__(self, part: Window) -> np.ndarray:
+        if self._are_bands:
+            return self._read(part)
+        outer = part.padded(self._reach, self._whole)
+        values = self._read(outer)
+        by_band = dict(zip(self._bands, values))
+        out = np.empty((len(self._planes), *part.shape), values.dtype)
+        targets = dict(zip(self._planes, out))
+        for maker in self._makers:
+            for plane, found in zip(maker.planes, maker.compute_parts(by_band)):
+                if plane in targets:
+                    targets[plane][:] = found[part.within(outer)]
+        return out

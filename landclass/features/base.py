@@ -1,6 +1,6 @@
 """What a feature is, and the feature made of band arithmetic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
@@ -33,6 +33,8 @@ class Feature(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.bands_: list[str] = []
+        #: The feature that computes this plane.
+        self.maker_: Feature = self
         #: True in a model of the first release, which took an undefined result as 0.
         self.undefined_is_zero_ = False
 
@@ -80,9 +82,23 @@ class Feature(Settings):
         """Compute a (y, x) array from (y, x) arrays by band. It is NaN where any band is."""
         raise NotImplementedError
 
+    def compute_parts(self, by_band: Mapping[str, np.ndarray]) -> Iterator[np.ndarray]:
+        """Compute all of its `planes` in order. A feature whose planes share work defines this."""
+        yield self.compute(by_band)
+
     def spec(self) -> Any:
         """Return the config entry that makes this feature."""
         return self.options()
+
+
+@dataclass(kw_only=True, eq=False)
+class Part(Feature):
+    """One of the planes that a feature computes together."""
+
+    def of(self, maker: Feature) -> Self:
+        """Tie it to the bound feature that computes it."""
+        self.maker_, self.bands_ = maker, maker.bands_
+        return self
 
 
 @dataclass(kw_only=True, eq=False)

@@ -1,8 +1,10 @@
 """What a config asks to be learned, and fitting that to any rows of a table."""
 
 import copy
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -78,8 +80,16 @@ class Learner:
             shares |= {parts[at][0]: share / len(own) for at in own}
         return shares
 
+    def fit_model(self, table: Table, halo: int) -> Predictor:
+        """Fit the predictor that is to make the map. `halo` is how far the features reach."""
+        return self.fit(table)
+
     def fit_folds(self, table: Table, reach: int) -> list[FittedFold]:
-        """Fit each fold, on samples more than `reach` pixels from those that it tests."""
+        """Fit the folds side by side, each more than `reach` pixels from what it tests."""
         folds = make_folds(table.label, table.unit, table.place, reach)
-        with concerning("in a cross-validation fold"):
-            return [FittedFold(fold.tested, self.fit(table, fold.trained)) for fold in folds]
+        threads = Compute(self.compute.workers, progress=self.compute.progress)
+        rows = [fold.trained for fold in folds]
+        # Threads that each hide a warning would otherwise leave their filters behind.
+        with concerning("in a cross-validation fold"), warnings.catch_warnings(action="ignore"):
+            predictors = threads.map(partial(self.fit, table), rows, "Fitting folds")
+        return [FittedFold(fold.tested, fitted) for fold, fitted in zip(folds, predictors)]

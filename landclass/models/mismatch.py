@@ -10,7 +10,7 @@ from landclass.classifiers import MaximumLikelihood
 from landclass.classifiers.gaussian import chi_square_limit
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
-from landclass.features import FeatureScene
+from landclass.features import FeatureScene, pixel_planes
 from landclass.opening.sources import Stack
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
@@ -65,7 +65,7 @@ class MismatchTest:
     def require(self, scene: FeatureScene, allow: bool, compute: Compute) -> list[str]:
         """Refuse a scene that plainly does not match, unless `allow` is set. Returns notes."""
         problems, notes = list(self._other_origins(scene)), []
-        if len(values := probe(scene, scene.bands, compute)):
+        if len(values := probe(scene, pixel_planes(scene.asked), compute)):
             beyond, median = _measure(self.gaussians, values)
             alike = (1 - beyond + 0.002) / (1 - self.beyond + 0.002)
             finding = (

@@ -11,12 +11,23 @@ import numpy as np
 from landclass import __version__
 from landclass._util.json_values import to_json, without_secrets
 from landclass.classifiers import Classifier
+from landclass.classifiers.blend import Blend
+from landclass.classifiers.shares import ByShares
 from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
 from landclass.estimators import Estimator, make_classifier
-from landclass.features import bands_used, bind, make_feature, outputs_of, planes_of, uses_floors
+from landclass.features import (
+    bands_used,
+    bind,
+    make_feature,
+    outputs_of,
+    pixel_planes,
+    planes_of,
+    uses_floors,
+)
+from landclass.features.context import Context
 from landclass.legend import Legend
 from landclass.models.mismatch import MismatchTest
 from landclass.models.predictor import Predictor
@@ -107,8 +118,13 @@ class Model:
         """Give the content of `model.json`."""
         recipe = self.recipe
         reading = to_dicts(recipe.readings)
+        has_new_parts = (
+            uses_floors(recipe.features)
+            or isinstance(self.classifier, ByShares)
+            or any(isinstance(feature, Context) for feature in recipe.features)
+        )
         content = {
-            "format": FORMAT if reading or uses_floors(recipe.features) else 1,
+            "format": FORMAT if reading or has_new_parts else 1,
             "landclass": __version__,
             "legend": self.legend.to_dict(),
             "trained": [self.legend.classes[at].code for at in self.trained],
@@ -185,9 +201,11 @@ class Model:
             feature.undefined_is_zero_ = not data.get("floors")
         features = bind(features, bands)
         stored = data["classifier"]
-        classifier = make_classifier({"method": stored["method"], **stored["options"]}, hooks)
-        if not isinstance(classifier, Classifier):
-            raise ValueError(f"'{classifier.method}' is no fitted method")
+        classifier: Any
+        if stored["method"] == Blend.method:
+            classifier = Blend.from_options("the classifier", stored["options"]).checked()
+        else:
+            classifier = make_classifier({"method": stored["method"], **stored["options"]}, hooks)
         names = [legend.names[at] for at in trained]
         planes, outputs = list(planes_of(features)), outputs_of(features)
         classifier.load(stored["parameters"], names, outputs)
@@ -205,7 +223,7 @@ class Model:
         readings = from_dicts(data.get("reading", {}))
         recipe = Recipe(features, steps(data["corrections"]), members, readings)
         recipe = replace(recipe, first_release="reading" not in data)
-        likeness = MismatchTest.from_dict(data["likeness"], names, planes)
+        likeness = MismatchTest.from_dict(data["likeness"], names, pixel_planes(features))
         notes = list(map(str, data["notes"]))
         footprint = Footprint.from_dict(data["footprint"]) if data.get("footprint") else None
         training = dict(data["training"])

@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from landclass.classifiers import Classifier, Method, Scores
+from landclass.classifiers.blend import Blend
 from landclass.errors import InputError
 from landclass.features.projection import project
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene
 from landclass.spatial import Spatial
-from landclass.spatial.windows import smooth
+from landclass.spatial.windows import local_sums, smooth
 
 INDEX = "index"
 
@@ -101,12 +103,18 @@ class Predictor:
         spatial, shape = self.spatial, planes.shape[1:]
         wants_probabilities = "confidence" in extras or "probabilities" in extras
         wants_distance = "distance" in extras and not spatial.reach
-        winner, probabilities, distance = self.score(
-            planes, wants_probabilities or spatial.radius > 0, wants_distance
-        )
-        if spatial.radius:
-            by_class = probabilities.reshape(-1, *shape)
-            smooth(by_class, winner.reshape(shape), spatial.weights, wants_probabilities)
+        if spatial.radius and isinstance(self.classifier, Blend):  # it smooths within its rule
+            smoother = partial(local_sums, shape=shape, weights=spatial.weights)
+            winner, probabilities, distance = self.classifier.score_pixels(
+                self.features(planes), wants_probabilities, wants_distance, smoother
+            )
+        else:
+            winner, probabilities, distance = self.score(
+                planes, wants_probabilities or spatial.radius > 0, wants_distance
+            )
+            if spatial.radius:
+                by_class = probabilities.reshape(-1, *shape)
+                smooth(by_class, winner.reshape(shape), spatial.weights, wants_probabilities)
         found = {INDEX: winner}
         if wants_distance:
             found["distance"] = distance

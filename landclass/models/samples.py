@@ -9,7 +9,7 @@ import numpy as np
 from landclass._util.wording import LOSSES
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, plural
-from landclass.features import FeatureScene, bands_used
+from landclass.features import FeatureScene, bands_used, pixel_planes
 from landclass.geometry.placement import Placement
 from landclass.legend import Legend
 from landclass.models.learner import Learner
@@ -120,7 +120,7 @@ def take_samples(
     part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
     place = np.column_stack([usable.row, usable.column])
     table = Table(scene.bands, values[valid], usable.label, part, usable.unit, place, near)
-    seen = probe(scene, scene.bands, compute)
+    seen = probe(scene, pixel_planes(scene.asked), compute)
     seen = seen[:: round(1 / share)].copy()
     origins = origins_of(scene)
     return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels)

@@ -1,7 +1,8 @@
 """Training pixels as rows, with the surroundings of some."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from landclass.scenes.scene import Scene
 from landclass.truth.pixels import LabelledPixels
 
 #: How far the surroundings reach.
-RADIUS = 9
-_MOST_TARGETS = 4000
+RADIUS = 3
+_MOST_TARGETS = 2000
 _MOST_VALUES = 20_000_000
 
 
@@ -53,6 +54,21 @@ class Surroundings:
         unit = pixels.unit[rows]
         return cls(rows, np.bincount(pixels.unit)[unit] / np.bincount(unit)[unit], squares, values)
 
+    def smoothing(self, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Give the (planes, pixels) around some targets, and a sparse (targets, pixels) window.
+
+        `weights` is the window along one axis, which is cut at `RADIUS`.
+        """
+        from scipy.sparse import csr_array
+
+        line = np.pad(weights, RADIUS)
+        line = line[len(line) // 2 - RADIUS :][: 2 * RADIUS + 1]
+        squares = self.squares[targets]
+        target, tap = np.nonzero(np.outer(line, line).ravel() * (squares >= 0))
+        used, column = np.unique(squares[target, tap], return_inverse=True)
+        window = csr_array((np.outer(line, line).ravel()[tap], (target, column)))
+        return np.ascontiguousarray(self.values[used].T), window
+
 
 @dataclass(frozen=True)
 class Table:
@@ -67,8 +83,16 @@ class Table:
     place: np.ndarray
     surroundings: Surroundings | None = None
 
+    def only(self, planes: Sequence[str]) -> "Table":
+        """Keep some of the planes."""
+        columns = [self.planes.index(plane) for plane in planes]
+        if len(columns) == len(self.planes):
+            return self
+        return replace(self, planes=planes, values=self.values[:, columns], surroundings=None)
+
     @classmethod
     def joined(cls, tables: Sequence["Table"], unit: np.ndarray, place: np.ndarray) -> "Table":
+        """Put the rows of some tables one after another, with units and places across them all."""
         near = [table.surroundings for table in tables if table.surroundings]
         rows = np.cumsum([0, *(len(table.label) for table in tables)])
         starts = np.cumsum([0, *(len(own.values) for own in near)])

@@ -11,7 +11,7 @@ from landclass._util.notes import Remark
 from landclass.classifiers import Auto
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
-from landclass.features import Feature
+from landclass.features import Feature, pixel_planes
 from landclass.legend import Legend
 from landclass.models.auto import AutoLearner
 from landclass.models.learner import FittedFold, Learner
@@ -52,6 +52,11 @@ class Training:
         """The pixels that were trained on, scene by scene."""
         return [(own.pixels, own.placement) for own in self.samples.values()]
 
+    @property
+    def spectra(self) -> Table:
+        """The table without its planes of context."""
+        return self.table.only(pixel_planes(self.learner.features))
+
     def fit_folds(self, name: str) -> list[FittedFold]:
         """Give the folds as they test one scene's samples. They are fitted once for all scenes."""
         if self._folds is None:
@@ -71,7 +76,7 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
     every, legend = list(samples.values()), learner.legend
     table, patch = pooled(every)
     with concerning(every[0].truth.name):
-        predictor = learner.fit(table)
+        predictor = learner.fit_model(table, max(own.halo for own in every))
 
     first_of_unit = np.unique(table.unit, return_index=True)[1]
     summary: dict[str, Any] = {
@@ -86,7 +91,9 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
         trained=predictor.classifier.classes_.tolist(),
         recipe=recipe,
         predictor=predictor,
-        mismatch_test=MismatchTest.learn(table.values, table.label, probes, origins),
+        mismatch_test=MismatchTest.learn(
+            table.only(pixel_planes(learner.features)).values, table.label, probes, origins
+        ),
         training=summary,
         notes=[*_sample_notes(every, legend, summary["pixels"]), *_fit_notes(predictor)],
         footprint=Footprint.of([(own.drawn, own.placement) for own in every]),
@@ -147,14 +154,13 @@ def _fit_notes(predictor: Predictor) -> list[str]:
     notes, selection = list(predictor.classifier.notes_), predictor.selection
     if selection is None:
         return notes
-    if not selection["candidates"]:
-        choice = (
-            "With one polygon a class, 'auto' had nothing to choose by and kept the textbook rule."
-        )
-        return [choice, *notes]
-    chosen = ", ".join(f"{key}: {value or 0}" for key, value in selection["chosen"].items())
-    choice = (
-        f"'auto' chose {chosen}, among {selection['candidates']} settings, on held-out training "
-        "polygons."
+    chosen = selection["chosen"]
+    done = (
+        f"'auto' blended trees, networks and Gaussian models. Those that see the context at "
+        f"{' and '.join(f'{sigma:g}' for sigma in chosen['context'])} pixels have "
+        f"{chosen['context_share']:.0%} of the weight. "
     )
-    return [Remark(choice), *notes]
+    if not selection["calibrated_on"]:
+        return [done + "No polygon could be held out, so its confidence is not calibrated.", *notes]
+    held_out = plural(selection["calibrated_on"], "held-out polygon")
+    return [Remark(f"{done}Its confidence is calibrated on {held_out} or points."), *notes]

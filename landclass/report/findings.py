@@ -50,7 +50,7 @@ def check_training(
 
 
 def _of_training(training: Training) -> tuple[dict[str, Any], list[Finding]]:
-    table, legend, every = training.table, training.learner.legend, training.samples.values()
+    table, legend, every = training.spectra, training.learner.legend, training.samples.values()
     truths = {id(own.truth): own.truth for own in every}.values()
     counts, units = (np.array(training.model.training[key]) for key in ("pixels", "polygons"))
     noun = "point" if all(truth.is_point.all() for truth in truths) else "polygon"

@@ -74,7 +74,7 @@ def write_report(
         composite=thumbnail and thumbnail.bands,
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
-        spectra=training and _spectra(training.table, legend, run["check"]),
+        spectra=training and _spectra(training.spectra, legend, run["check"]),
         settings=as_yaml(relative_to(home, run["config"])),
     )
 

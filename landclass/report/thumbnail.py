@@ -9,7 +9,7 @@ import numpy as np
 from affine import Affine
 
 from landclass.engine.compute import Compute
-from landclass.features import FeatureScene, make_feature
+from landclass.features import FeatureReader, FeatureScene, make_feature, pixel_planes
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid, Window, compose
 from landclass.maps.classifying import LabelReader
@@ -44,19 +44,20 @@ class ThumbnailMaker:
     """
 
     def __init__(self, features: FeatureScene, mismatch_test: MismatchTest) -> None:
-        self._mismatch_test, self._feature_count = mismatch_test, len(features.bands)
+        judged = pixel_planes(features.asked)
+        self._mismatch_test, self._feature_count = mismatch_test, len(judged)
         self._bands = _composite_bands(features)
         self._step = math.ceil(max(features.grid.shape) / _LONGEST)
-        planes = list(features.features.values())
-        self._colours = []
+        asked, self._planes = list(features.asked), list(judged)
+        bare = {getattr(features.features[name], "tree_", None): name for name in judged}
         for band in self._bands:
-            bare_bands = [getattr(plane, "tree_", None) for plane in planes]
-            if band in bare_bands:
-                self._colours.append(bare_bands.index(band))
-            else:
-                self._colours.append(len(planes))
-                planes.append(make_feature({"name": f" {band}", "expression": band}).bind([band]))
-        self.scene = FeatureScene(features.source, planes)
+            if band not in bare:
+                bare[band] = f" {band}"
+                asked.append(make_feature({"name": bare[band], "expression": band}).bind([band]))
+                self._planes.append(bare[band])
+        self._colours = [self._planes.index(bare[band]) for band in self._bands]
+        self.scene = FeatureScene(features.source, asked)
+        self._has_halo = any(self.scene.features[name].maker_.halo for name in judged)
 
     @property
     def reducer(self) -> Reducer:
@@ -69,10 +70,11 @@ class ThumbnailMaker:
         return self._combine(compute.map(task, self.scene.windows(compute), "Surveying the scene"))
 
     def _take_from_piece(self, piece: Piece) -> _Part:
-        return self._take(cast(LabelReader, piece.read).features, piece.window)
+        features = cast(FeatureReader, cast(LabelReader, piece.read).features)
+        return self._take(features.only(self._planes), piece.window)
 
     def _load_and_take(self, window: Window) -> _Part:
-        return self._take(self.scene.load(window, self.scene.bands), window)
+        return self._take(self.scene.load(window, self._planes), window)
 
     def _shrunk(self, window: Window) -> Window:
         """Find the thumbnail's pixels that lie in a window of the scene."""
@@ -95,7 +97,7 @@ class ThumbnailMaker:
     def _read_spaced(self, read: Reader, small: Window) -> np.ndarray:
         step = self._step
         # Row by row if that skips much; strips otherwise, which have less overhead.
-        rows = 1 if step > 4 and not self.scene.halo else max(64 // step, 1)
+        rows = 1 if step > 4 and not self._has_halo else max(64 // step, 1)
         strips = (
             Window(top * step, left * step, (bottom - 1) * step + 1, (right - 1) * step + 1)
             for top, left, bottom, right in small.tiles(rows, small.shape[1])

@@ -32,6 +32,19 @@ def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
             _add(out[y], weights[tap], padded[tap : tap + width])
 
 
+def local_sums(shares: np.ndarray, shape: tuple[int, ...], weights: np.ndarray) -> np.ndarray:
+    """Smooth (classes, pixels) shares on a grid of `shape`. NaN lends nothing, and stays."""
+    invalid = np.isnan(shares[0])
+    has_gaps = invalid.any()
+    sums = np.empty_like(shares)
+    for plane, out in zip(shares, sums):
+        known = np.where(invalid, np.float32(0), plane) if has_gaps else plane
+        window_sum(known.reshape(shape), weights, out.reshape(shape))
+    if has_gaps:
+        sums[:, invalid] = np.nan
+    return sums
+
+
 @compiled
 def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, keep: bool) -> None:
     """Relabel (y, x) `labels` in place, by smoothed (class, y, x) `probabilities`.

@@ -13,8 +13,8 @@ from rasterio.crs import CRS
 from landclass._util.notes import Remark
 from landclass._util.paths import is_local
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
-from landclass.geometry.placement import Placement
 from landclass.geometry.longitudes import the_short_way
+from landclass.geometry.placement import Placement
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
 from landclass.scenes.dependencies import raster_files

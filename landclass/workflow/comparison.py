@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from landclass.assessment.cross_validation import cross_validate
-from landclass.classifiers import METHODS
+from landclass.classifiers import METHODS, Auto
 from landclass.engine.compute import Compute
 from landclass.engine.schedulers import one_blas_thread
 from landclass.errors import InputError
 from landclass.estimators import make_classifier
+from landclass.features import FeatureScene, bind
+from landclass.models.auto import with_context
 from landclass.models.folds import make_folds
 from landclass.models.learner import Learner
 from landclass.models.predictor import Predictor
@@ -33,9 +35,7 @@ def compare(
     The config's own method keeps its options. Without `methods`, all are compared.
     """
     own = steps.learner_for(prepared, compute)
-    learners = [_with_method(own, spec) for spec in methods or METHODS]
-    most_demanding = max(learners, key=lambda learner: learner.needs_surroundings)
-    samples = steps.read_samples(prepared, most_demanding)
+    samples = steps.read_samples(prepared, own)
     if samples is None:
         raise InputError("comparing methods takes training data. Replace 'model' by 'training'.")
     table = samples.table
@@ -45,26 +45,42 @@ def compare(
             "Draw more."
         )
 
+    # Features and samples are read once for `auto`, and once for all other methods.
+    shared = {isinstance(own.classifier, Auto): (prepared, samples)}
     rows = []
-    for learner in learners:
-        row = {"method": learner.classifier.method, **dict.fromkeys(_FIGURES), "note": None}
+    for spec in methods or METHODS:
+        classifier = (
+            own.classifier if spec == own.classifier.method else make_classifier(spec, Path())
+        )
+        is_auto, spatial = isinstance(classifier, Auto), own.spatial
+        row = {"method": classifier.method, **dict.fromkeys(_FIGURES), "note": None}
+        if spatial.smooth and not classifier.has_probabilities:
+            spatial = replace(spatial, smooth=None)
+            row["note"] = "not smoothed, since it gives no probabilities"
         try:
-            row |= _measure(learner, prepared, samples)
+            scene = (
+                shared[is_auto][0] if is_auto in shared else _for_method(prepared, is_auto, compute)
+            )
+            learner = make_learner(own.legend, scene.features.asked, classifier, spatial, compute)
+            if is_auto not in shared:
+                shared[is_auto] = scene, steps.read_samples(scene, learner) or samples
+            row |= _measure(learner, *shared[is_auto])
         except InputError as error:
             row["note"] = str(error)
-        else:
-            if learner.spatial is not own.spatial:
-                row["note"] = "not smoothed, since it gives no probabilities"
         rows.append(row)
     return sorted(rows, key=lambda row: -(row["overall"] or -1))
 
 
-def _with_method(own: Learner, spec: Any) -> Learner:
-    classifier = own.classifier if spec == own.classifier.method else make_classifier(spec, Path())
-    spatial = own.spatial
-    if spatial.smooth and not classifier.has_probabilities:
-        spatial = replace(spatial, smooth=None)
-    return make_learner(own.legend, own.features, classifier, spatial, own.compute)
+def _for_method(prepared: steps.Prepared, is_auto: bool, compute: Compute) -> steps.Prepared:
+    """Add the context of `auto` to a scene's features, or go back to those of the config."""
+    source, features = prepared.features.source, prepared.features.asked
+    if is_auto:
+        features = with_context(features)
+    else:
+        features = list(prepared.opened.method.features or features[:-1])
+    bound = bind(features, source.bands, source.info.spectral)
+    measured = [feature.measured(source, compute) for feature in bound]
+    return replace(prepared, features=FeatureScene(source, measured))
 
 
 def _measure(learner: Learner, prepared: steps.Prepared, samples: Samples) -> dict[str, Any]:
@@ -72,11 +88,15 @@ def _measure(learner: Learner, prepared: steps.Prepared, samples: Samples) -> di
     folds = learner.fit_folds(samples.table, samples.halo + learner.reach)
     seconds = time.perf_counter() - start
     if not folds:
-        raise InputError("the polygons lie too close together for the reach of its smoothing.")
+        raise InputError("the polygons lie too close together for how far the model reaches.")
     scene = prepared.features
     accuracy = cross_validate(scene, samples, learner.legend, folds, None, learner.compute)
     low, high = accuracy.overall_interval
-    pixels = samples.probe if len(samples.probe) else samples.table.values
+    pixels = (
+        samples.probe
+        if len(samples.probe) and samples.probe.shape[1] == len(scene.bands)
+        else samples.table.values
+    )
     return {
         "overall": accuracy.overall,
         "low": low,

@@ -13,19 +13,20 @@ from rasterio.crs import CRS
 from landclass._util.notes import Remark
 from landclass.accuracy.assessment import Assessment
 from landclass.assessment.cross_validation import cross_validate
-from landclass.assessment.independence import Trained
+from landclass.assessment.independence import Trained, WithinReach
 from landclass.assessment.testing import TestSet, assess_map, locate_test
-from landclass.classifiers import MaximumLikelihood
+from landclass.classifiers import Auto, MaximumLikelihood
 from landclass.config.schema import GridConfig, Method
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, NoPixels, plural
-from landclass.features import Feature, FeatureScene
+from landclass.features import Feature, FeatureScene, bind
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid
 from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
 from landclass.maps.classifying import Classified
 from landclass.maps.delivery import output_grid
+from landclass.models.auto import with_context
 from landclass.models.learner import Learner
 from landclass.models.model import Model
 from landclass.models.predictor import require_able
@@ -126,6 +127,9 @@ def check_scene(
     spatial = method.spatial or (saved.predictor.spatial if saved else Spatial())
     require_able(classifier, spatial, extras)
     recipe = complete(recipe, scene)
+    if isinstance(classifier, Auto):
+        features = bind(with_context(recipe.features), scene.bands, scene.info.spectral)
+        recipe = replace(recipe, features=features)
     grid = output_grid(scene.placement, delivery)
     if inputs.training:
         inputs = replace(inputs, training=inputs.training.placed_on(scene.placement))
@@ -273,6 +277,10 @@ def assess(
         try:
             accuracy = assess_map(written, opened.test, compute, trained)
             return accuracy, accuracy.notes
+        except WithinReach as error:
+            if opened.test.config.buffer is not None and not opened.inputs.test_is_shared:
+                raise
+            notes.append(f"The test data was not used. {error}")
         except NoPixels:
             if not opened.inputs.test_is_shared:
                 raise

@@ -1,0 +1,117 @@
+"""A numba value type that holds one bit for each of `BLOCK` pixels in vector registers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model
+
+from landclass._util.jit import intrinsic
+from landclass.classifiers.simd import WIDTH, pack
+
+#: Pixels a block, and the 64-bit words of one of its masks.
+BLOCK = 1024
+WORDS = BLOCK // 64
+
+_WORDS = ir.VectorType(ir.IntType(64), WORDS)
+_LANES = ir.VectorType(ir.IntType(1), WIDTH)
+
+
+class _Mask(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"Mask{BLOCK}")
+
+
+mask = _Mask()
+
+
+@register_model(_Mask)
+class _MaskModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _WORDS)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, kind: Any) -> Any:
+    """Point at item `at` of an array that is read as items of `kind`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, kind.as_pointer()), [at])
+
+
+@intrinsic
+def get(_: Any, masks: Any, number: Any) -> Any:
+    """Load one mask of a (masks, WORDS) uint64 array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, masks, *args, _WORDS), align=8)
+
+    return mask(masks, types.intp), emit
+
+
+@intrinsic
+def put(_: Any, masks: Any, number: Any, value: Any) -> Any:
+    """Store one mask of a (masks, WORDS) uint64 array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, masks, *args[:2], _WORDS), align=8)
+
+    return types.void(masks, types.intp, mask), emit
+
+
+@intrinsic
+def no_pixels(_: Any) -> Any:
+    """Make the mask that holds no pixel."""
+    return mask(), lambda *_: _WORDS(None)
+
+
+@intrinsic
+def all_pixels(_: Any) -> Any:
+    """Make the mask that holds every pixel."""
+    return mask(), lambda *_: _WORDS([-1] * WORDS)
+
+
+@intrinsic
+def is_empty(_: Any, value: Any) -> Any:
+    """Tell whether a mask holds no pixel."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        filled = builder.icmp_unsigned("!=", args[0], _WORDS(None))
+        return builder.icmp_unsigned(
+            "==", builder.bitcast(filled, ir.IntType(WORDS)), ir.IntType(WORDS)(0)
+        )
+
+    return types.boolean(mask), emit
+
+
+def _bitwise(build: Callable[..., Any]) -> Any:
+    def typed(_: Any, first: Any, second: Any) -> Any:
+        return mask(mask, mask), lambda _, builder, __, args: build(builder, *args)
+
+    return intrinsic(typed)
+
+
+both = _bitwise(lambda builder, a, b: builder.and_(a, b))
+either = _bitwise(lambda builder, a, b: builder.or_(a, b))
+one_of = _bitwise(lambda builder, a, b: builder.xor(a, b))
+
+
+@intrinsic
+def put_above(_: Any, masks: Any, part: Any, values: Any, threshold: Any) -> Any:
+    """Store which of a pack of values exceed their threshold. `part` counts `WIDTH` bits."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        above = builder.bitcast(builder.fcmp_ordered(">", *args[2:]), ir.IntType(WIDTH))
+        builder.store(above, _address(context, builder, masks, *args[:2], ir.IntType(WIDTH)))
+
+    return types.void(masks, types.intp, pack, pack), emit
+
+
+@intrinsic
+def where_set(_: Any, masks: Any, part: Any, yes: Any, no: Any) -> Any:
+    """Choose between two packs by `WIDTH` stored bits. `part` counts as in `put_above`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        chosen = builder.load(_address(context, builder, masks, *args[:2], ir.IntType(WIDTH)))
+        return builder.select(builder.bitcast(chosen, _LANES), *args[2:])
+
+    return pack(masks, types.intp, pack, pack), emit
