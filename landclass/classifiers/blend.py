@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from landclass._util.jit import in_place
 from landclass._util.settings import Count, Positive, Share
 from landclass.classifiers.base import Classifier, Scores, Seed, Verdict
-from landclass.classifiers.gaussian import MaximumLikelihood, Tail, chi_square_limit
+from landclass.classifiers.gaussian import Gaussian, MaximumLikelihood, Tail, chi_square_limit
 from landclass.classifiers.network import NeuralNetwork, ShrunkDiscriminant
 from landclass.classifiers.shares import ByShares, pick_winners
 from landclass.classifiers.trees.classifiers import ExtraTrees
@@ -81,7 +81,7 @@ class Blend(Classifier):
         gaussian: Any = {"priors": "samples", "shrinkage": _SHRINKAGE}
         return {
             "trees": ExtraTrees(trees=_TREES, leaves=max(_LEAVES, 4 * parts), seed=self.seed),
-            "network": NeuralNetwork(epochs=epochs, seed=self.seed),
+            "network": NeuralNetwork(hidden=[32], epochs=epochs, seed=self.seed),
             "discriminant": ShrunkDiscriminant(),
             "mixture": MaximumLikelihood(subclasses=3 if can_split else 1, **gaussian),
             "gaussians": MaximumLikelihood(**gaussian),
@@ -115,21 +115,22 @@ class Blend(Classifier):
         found = Evidence(
             np.zeros((classes, count), np.float32), Scores.blank(count, classes, True, distance)
         )
-        weights, scratch = self.weights, np.empty(_BATCH, np.float32)
         for start in range(0, count, _BATCH):
             here = slice(start, start + _BATCH)
             batch = np.ascontiguousarray(pixels[:, here])
-            for name, member in self.members_.items():
-                own = batch[self._columns(name)]
-                if isinstance(member, ByShares):
-                    shares = member.class_shares(own)
-                else:
-                    scores = member.score_pixels(own, True, distance and name == "mixture")
+            for name, weight in self.weights.items():
+                member, own = self.members_[name], batch[self._columns(name)]
+                if isinstance(member, Gaussian):
+                    scores, _ = member.score_roughly(own, True, distance and name == "mixture")
                     shares = scores.probabilities
+                else:
+                    shares = cast(ByShares, member).class_shares(own)
                 if name == "mixture":
                     for whole, part in zip(found.mixture, scores):
                         whole[..., here] = part
-                _add_normalised(shares, np.float32(weights[name]), scratch, found.shares, start)
+                if name == "trees":  # the others give probabilities, and these give votes
+                    weight /= cast(ExtraTrees, member).votes_a_pixel
+                _add_weighted(shares, np.float32(weight), found.shares, start)
         return found
 
     def score_pixels(
@@ -189,19 +190,9 @@ def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
 
 
 @in_place
-def _add_normalised(
-    shares: np.ndarray, weight: float, total: np.ndarray, blend: np.ndarray, start: int
-) -> None:
-    """Add (classes, n) shares to the blend from `start` on, scaled so that they sum to `weight`."""
-    count = shares.shape[1]
-    for at in range(count):
-        total[at] = 0
-    for own in shares:
-        for at in range(count):
-            total[at] += own[at]
-    for at in range(count):
-        total[at] = weight / total[at]
+def _add_weighted(shares: np.ndarray, weight: float, blend: np.ndarray, start: int) -> None:
+    """Add (classes, n) shares to the blend's pixels from `start` on."""
     for k in range(len(shares)):
-        own, summed = shares[k], blend[k, start : start + count]
-        for at in range(count):
-            summed[at] += own[at] * total[at]
+        own, summed = shares[k], blend[k, start : start + shares.shape[1]]
+        for at in range(len(own)):
+            summed[at] += weight * own[at]

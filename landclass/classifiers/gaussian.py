@@ -75,13 +75,19 @@ class Gaussian(Classifier):
     def score_pixels(
         self, pixels: np.ndarray, probabilities: bool = False, distance: bool = False
     ) -> Scores:
+        scores, doubtful = self.score_roughly(pixels, probabilities, distance)
+        self._settle(pixels, doubtful, scores)
+        return scores
+
+    def score_roughly(
+        self, pixels: np.ndarray, probabilities: bool, distance: bool
+    ) -> tuple[Scores, np.ndarray]:
+        """Score in float32 alone. Also returns the pixels whose label that leaves in doubt."""
         kept, used = self.state_["kept"], pixels
         if len(kept) < len(pixels):
             used = pixels[kept]
             used[0, ~np.isfinite(pixels).all(axis=0)] = np.nan  # a dropped feature still masks
-        scores, doubtful = self.components_.score(used, probabilities, distance)
-        self._settle(pixels, doubtful, scores)
-        return scores
+        return self.components_.score(used, probabilities, distance)
 
     def _own_covariances(self, stats: Moments, shrinkage: float | None) -> np.ndarray:
         """Shrink each class's covariance toward the pooled one, as asked or as needed."""

@@ -33,7 +33,7 @@ _CACHE_LINE_BYTES = 64
 
 
 @inlined
-def _exp_minus_half(cost: Any) -> Any:
+def exp_minus_half(cost: Any) -> Any:
     """Compute ``exp(-cost / 2)`` for cost >= 0, to a relative error of 1e-6 where it matters."""
     # As 2 ** whole * exp(rest), where rest is small enough for a short Taylor series.
     power = mul(cost, splat(-0.5 / _LN_2))
@@ -186,7 +186,7 @@ def score(
                 share = zero
                 for part in range(first[k], first[k + 1]):
                     cost = add(load(scratch, squares + part * WIDTH), splat(bias[part]))
-                    share = add(share, _exp_minus_half(sub(cost, best)))
+                    share = add(share, exp_minus_half(sub(cost, best)))
                 store(scratch, shares + k * WIDTH, share)
                 total = add(total, share)
                 second = if_less(top, share, top, if_less(second, share, share, second))

@@ -8,11 +8,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from landclass._util.jit import in_place
+from landclass._util.jit import in_place, inlined
 from landclass._util.settings import Count, Listed
 from landclass.classifiers.base import spreads
-from landclass.classifiers.shares import ByShares, Sampled, SampleLimit, softmax
-from landclass.classifiers.simd import WIDTH, fma, if_less, load, splat, store
+from landclass.classifiers.kernel import exp_minus_half
+from landclass.classifiers.shares import ByShares, Sampled, SampleLimit
+from landclass.classifiers.simd import WIDTH, add, div, fma, if_less, load, splat, store, sub
 
 Layers = Annotated[list[Annotated[Count, Field(le=2048)]], Listed, Field(max_length=8)]
 
@@ -75,7 +76,7 @@ class NeuralNetwork(Sampled, ByShares):
         self._network = Network(self.state_, len(self.features_), len(self.whole_))
 
     def shares(self, pixels: np.ndarray) -> np.ndarray:
-        return softmax(self._network.log_odds(pixels))
+        return self._network.probabilities(pixels)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -102,7 +103,7 @@ class ShrunkDiscriminant(ByShares):
         self._network = Network(self.state_, len(self.features_), len(self.whole_))
 
     def shares(self, pixels: np.ndarray) -> np.ndarray:
-        return softmax(self._network.log_odds(pixels))
+        return self._network.probabilities(pixels)
 
 
 def network_state(
@@ -140,7 +141,7 @@ class Network:
         self._sizes = np.array(sizes)
         self._scaling = np.array([state["centre"], 1 / state["scale"]], np.float32)
 
-    def log_odds(self, pixels: np.ndarray) -> np.ndarray:
+    def probabilities(self, pixels: np.ndarray) -> np.ndarray:
         """Score (features, n) pixels as (classes, n) float32."""
         if len(pixels) != self._sizes[0]:
             raise ValueError(f"{len(pixels)} features do not fit this network")
@@ -189,7 +190,24 @@ def _forward(
                 store(scratch, target + output * WIDTH, first)
                 store(scratch, target + (output + 1) * WIDTH, second)
             source, target = target, source
+        _softmax(scratch, source, len(out))
         for label in range(len(out)):
             found, result = scratch[source + label * WIDTH :], out[label, start : start + lanes]
             for lane in range(lanes):
                 result[lane] = found[lane]
+
+
+@inlined
+def _softmax(scratch: np.ndarray, first: int, classes: int) -> None:
+    """Turn the packs of log odds from `first` on into probabilities."""
+    end, top, total = first + classes * WIDTH, splat(-np.inf), splat(0.0)
+    for at in range(first, end, WIDTH):
+        top = if_less(top, load(scratch, at), load(scratch, at), top)
+    for at in range(first, end, WIDTH):
+        behind = sub(top, load(scratch, at))
+        # Anything less would become a denormal number, which is slow.
+        share = exp_minus_half(if_less(behind, splat(30.0), add(behind, behind), splat(60.0)))
+        store(scratch, at, share)
+        total = add(total, share)
+    for at in range(first, end, WIDTH):
+        store(scratch, at, div(load(scratch, at), total))

@@ -23,7 +23,7 @@ _MOST_SAMPLES = 4000
 _LEAST_SAMPLES_A_CLASS = 20
 # The weight of context falls as there come to be many features for each polygon of a class.
 _FEATURES_A_UNIT, _CONTEXT_SHARES = (3, 7), (0.65, 0.1)
-_POWERS = np.geomspace(0.2, 5, 29)
+_POWERS = np.geomspace(0.2, 8, 33)
 _USUAL_POWER, _ITS_WORTH = 1.2, 2  # what is assumed before any polygon is seen, in polygons
 _MOST_NAMED = 10
 
@@ -93,7 +93,8 @@ class AutoLearner(Learner):
         near = table.surroundings
         assert near is not None
         costs = _ITS_WORTH * 0.05 * np.log(_POWERS / _USUAL_POWER) ** 2
-        tested_units = 0
+        # Pixels count alike, and all together as much as their units.
+        tested_units, weight_of_a_pixel = 0, len(np.unique(table.unit)) / len(table.unit)
         for tested, predictor in folds:
             targets = np.flatnonzero(np.isin(near.rows, tested))
             if not len(targets):
@@ -106,12 +107,9 @@ class AutoLearner(Learner):
             shares = shares * plausibility(mixture.probabilities)
             shares /= shares.sum(axis=0)
             is_right = blend.classes_[shares.argmax(axis=0)] == table.label[rows]
-            # Each unit counts by the root of its size, and all together as many as they are.
-            _, unit, drawn = np.unique(table.unit[rows], return_inverse=True, return_counts=True)
-            weights = np.sqrt(near.weights[targets] / drawn[unit])
-            weights *= len(drawn) / weights.sum()
+            weights = near.weights[targets] * weight_of_a_pixel
             costs += [weights @ (sharpened(shares, p).max(axis=0) - is_right) ** 2 for p in _POWERS]
-            tested_units += len(drawn)
+            tested_units += len(np.unique(table.unit[rows]))
         return tested_units, round(float(_POWERS[costs.argmin()]), 3)
 
     def _describe(self, blend: Blend, calibrated_on: int) -> dict[str, Any]:

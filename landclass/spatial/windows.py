@@ -2,15 +2,46 @@
 
 import numpy as np
 
-from landclass._util.jit import compiled, inlined
+from landclass._util.jit import compiled, in_place, inlined
 
 _NEGLIGIBLE = 1e-12  # tinier probabilities would become denormal numbers, which are slow
 
 
 @inlined
-def _add(total: np.ndarray, weight: float, values: np.ndarray) -> None:
-    for x in range(len(total)):
-        total[x] += weight * values[x]
+def _add_taps(
+    total: np.ndarray, weights: np.ndarray, values: np.ndarray, start: int, step: int
+) -> None:
+    """Set `total` to the weighted sum of runs of `values`, each `step` after the last."""
+    count, tap = len(total), 0
+    for x in range(count):
+        total[x] = 0
+    while tap + 4 <= len(weights):  # four at a time, so that `total` is seldom stored
+        at = start + tap * step
+        a, b, c, d = (
+            values[at:],
+            values[at + step :],
+            values[at + 2 * step :],
+            values[at + 3 * step :],
+        )
+        wa, wb, wc, wd = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3]
+        for x in range(count):
+            total[x] = total[x] + wa * a[x] + wb * b[x] + wc * c[x] + wd * d[x]
+        tap += 4
+    for rest in range(tap, len(weights)):
+        run, weight = values[start + rest * step :], weights[rest]
+        for x in range(count):
+            total[x] += weight * run[x]
+
+
+@in_place
+def _sum_rows(flat: np.ndarray, weights: np.ndarray, padded: np.ndarray, out: np.ndarray) -> None:
+    height, width = out.shape
+    reach = len(weights) // 2
+    for y in range(height):
+        first, last = max(reach - y, 0), min(len(weights), height + reach - y)
+        top = (y + first - reach) * width
+        _add_taps(padded[reach : reach + width], weights[first:last], flat, top, width)
+        _add_taps(out[y], weights, padded, 0, 1)
 
 
 @compiled
@@ -19,17 +50,8 @@ def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
 
     The same odd number of `weights` serves both axes. Beyond the edges, values count as 0.
     """
-    height, width = plane.shape
-    reach = len(weights) // 2
-    padded = np.zeros(width + len(weights), plane.dtype)
-    column_sums = padded[reach : reach + width]
-    for y in range(height):
-        column_sums[:] = 0
-        for tap in range(max(reach - y, 0), min(len(weights), height + reach - y)):
-            _add(column_sums, weights[tap], plane[y + tap - reach])
-        out[y] = 0
-        for tap in range(len(weights)):
-            _add(out[y], weights[tap], padded[tap : tap + width])
+    padded = np.zeros(plane.shape[1] + len(weights), plane.dtype)
+    _sum_rows(plane.ravel(), weights, padded, out)
 
 
 def local_sums(shares: np.ndarray, shape: tuple[int, ...], weights: np.ndarray) -> np.ndarray:

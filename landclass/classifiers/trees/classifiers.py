@@ -77,6 +77,12 @@ class Forest(Trees):
         self.importance_ = forest.feature_importances_
         return fitting.from_forest(forest, _VOTES_A_TREE), {}
 
+    @property
+    def votes_a_pixel(self) -> int:
+        """How many votes all trees give a pixel: every leaf holds as many as the first."""
+        first_leaf = self.ensemble_.vote_size[: self.ensemble_.vote_count[0]]
+        return max(int(first_leaf.sum()), 1) * (len(self._program.segment_ends) - 1)
+
     def _common_options(self) -> dict[str, Any]:
         return {"n_estimators": self.trees, "max_depth": self.depth, "random_state": self.seed}
 
