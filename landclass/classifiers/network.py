@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -24,7 +24,7 @@ class NeuralNetwork(Sampled, ByShares):
 
     Parameters
     ----------
-    hidden : list of int
+    hidden : int or list of int
         The number of units in each hidden layer.
     epochs : int
         The most passes over the samples.
@@ -47,7 +47,7 @@ class NeuralNetwork(Sampled, ByShares):
     method = "neural_network"
 
     samples: SampleLimit = 20_000
-    hidden: Layers = field(default_factory=lambda: [64])
+    hidden: Layers = (64,)  # type: ignore[assignment]  # scikit-learn allows no list as a default
     epochs: Annotated[Count, Field(le=10_000)] = 300
     standardise: bool = True
 

@@ -1,7 +1,8 @@
 """Classifiers whose compiled rule gives each class a share of a pixel, in float32."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -43,6 +44,15 @@ class ByShares(Classifier):
     def shares(self, pixels: np.ndarray) -> np.ndarray:
         """Score (features, n) pixels as new (parts, n) float32, in proportion to probability."""
         raise NotImplementedError
+
+    def _take_state(
+        self, parameters: Mapping[str, Any], names: list[str], features: list[str]
+    ) -> None:
+        super()._take_state(parameters, names, features)
+        whole = self.whole_
+        has_every_class = whole.ndim == 1 and np.array_equal(np.unique(whole), self.classes_)
+        if not has_every_class or (np.diff(whole) < 0).any():
+            raise ValueError("the parameters and the legend hold different classes")
 
     def class_shares(self, pixels: np.ndarray) -> np.ndarray:
         """Give the `shares`, with the parts of each merged class summed."""

@@ -9,13 +9,22 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.extending import models, register_model
 
 from landclass._util.jit import intrinsic
 
+
+def _has_avx512() -> bool:
+    """Tell whether numba compiles for AVX-512: its settings may rule out what the host has."""
+    settings = vars(config)
+    if settings["CPU_FEATURES"] is not None:
+        return "+avx512f" in settings["CPU_FEATURES"].split(",")
+    return bool(settings["ENABLE_AVX"] and binding.get_host_cpu_features().get("avx512f"))
+
+
 # Four registers a value: two accumulators, a sum and an operand then fill AVX2's sixteen.
-WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+WIDTH = 64 if _has_avx512() else 32
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)

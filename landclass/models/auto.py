@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from landclass.classifiers.blend import Blend, plausibility, sharpened
+from landclass.classifiers.trees.classifiers import Forest
 from landclass.features import Feature, make_feature, outputs_of
 from landclass.features.base import Expression
 from landclass.features.context import Context
@@ -115,6 +116,7 @@ class AutoLearner(Learner):
     def _describe(self, blend: Blend, calibrated_on: int) -> dict[str, Any]:
         """Record what was done, for `run.json` and the report."""
         context, trees = self.features[-1], blend.members_["trees"]
+        assert isinstance(context, Context) and isinstance(trees, Forest)
         importance = trees.importance_
         ranked = np.argsort(-importance, kind="stable")[:_MOST_NAMED]
         return {

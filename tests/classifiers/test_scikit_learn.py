@@ -20,7 +20,12 @@ from landclass.errors import LandclassWarning
 from tests.support import ROOT, refused
 
 X, y = load_iris(return_X_y=True)
-QUICK = {"random_forest": {"trees": 5}, "neural_network": {"epochs": 30}}
+QUICK = {
+    "random_forest": {"trees": 5},
+    "extra_trees": {"trees": 5},
+    "gradient_boosting": {"trees": 5},
+    "neural_network": {"epochs": 30},
+}
 EXCUSED = {"histogram": {"check_dtype_object": "it fits 10 features, and a histogram takes 8"}}
 CLASSIFIERS = [
     *(
@@ -92,6 +97,6 @@ def test_nodata_rows_are_left_out_and_counted():
 
 
 def test_a_gaussian_run_does_not_import_scikit_learn(project):
-    config = project.config(classifier="auto")
+    config = project.config(classifier={"subclasses": "auto"})
     code = "import sys, landclass; landclass.run(sys.argv[1]); assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code, config], check=True, cwd=ROOT)

@@ -102,19 +102,14 @@ def test_merged_codes_with_priors(project):
     assert np.array_equal(classes, np.array([11, 11, 20])[project.planted])
 
 
-def test_auto_stays_simple_where_that_is_enough(project):
-    project.run(classifier="auto")
-    assert project.file("run")["selection"]["chosen"] == {
-        "subclasses": 1,
-        "shrinkage": None,
-        "priors": "equal",
-        "smooth": 0,
-    }
+def test_auto_keeps_clear_edges(project):
+    assert np.array_equal(project.run(classifier="auto"), project.planted + 1)
+    assert sum(project.file("run")["selection"]["weights"].values()) == pytest.approx(1, abs=0.01)
 
 
 def test_auto_smooths_noise_and_never_sees_the_test(noisy):
     first = noisy.run(classifier="auto", test={"buffer": 0})
-    assert noisy.file("accuracy")["overall"] > 0.97 and "'auto' chose" in noisy.notes
+    assert noisy.file("accuracy")["overall"] > 0.97
     assert np.array_equal(
         landclass.classify(noisy.folder / "scene.tif", noisy.out / "model.json"), first
     )
@@ -129,18 +124,21 @@ def test_auto_spares_a_thin_rare_class(noisy):
     assert np.mean(noisy.run(classifier="auto", test=None)[40, 2:18] == 3) >= 0.5
 
 
-def test_auto_does_not_report_the_score_that_it_chose_by(project):
-    """On pure noise the best of many settings looks better than chance."""
-    project.truth([(NAMES[n % 2], box(10 * (n // 6), 10 * (n % 6), 3, 3)) for n in range(36)])
-    gaps = []
-    for seed in range(3):
-        project.scene(np.random.default_rng(seed).normal(size=(4, 60, 60)).astype("float32"))
-        project.run(classifier="auto", test=None)
-        gaps.append(
-            project.file("run")["selection"]["selection_scores"]["chosen"]
-            - project.file("accuracy")["overall"]
-        )
-    assert np.mean(gaps) > 0.02
+def test_auto_does_not_flatter_itself_on_noise(project):
+    """Context makes neighbours alike, so folds that ignored its reach would beat chance."""
+    places = [(top, left) for top in range(0, 150, 25) for left in range(0, 150, 25)]
+    labels = np.random.default_rng(0).permutation([*NAMES[:2]] * 18)
+    project.truth(
+        [
+            (label, box(top + shift, left, 3, 3))
+            for label, (top, left) in zip(labels, places)
+            for shift in (0, 4)
+        ]
+    )
+    project.scene(np.random.default_rng(0).normal(size=(4, 150, 150)).astype("float32"))
+    project.run(classifier="auto", test=None, output={"confidence": True})
+    assert project.file("accuracy")["overall"] < 0.7
+    assert read(project.out / "confidence.tif").mean() < 0.7
 
 
 def test_compare_ranks_every_method(noisy, command):
@@ -158,3 +156,11 @@ def test_compare_ranks_every_method(noisy, command):
             "compare", noisy.config(spatial={"smooth": 1}), "--methods", "box,mahalanobis"
         ).out
     )
+
+
+def test_compare_does_not_depend_on_the_configs_own_method(noisy):
+    scores = []
+    for own in "auto", "box":
+        rows = landclass.compare(noisy.config(classifier=own), ["auto", "mahalanobis"])["scene"]
+        scores.append({row["method"]: row["overall"] for row in rows})
+    assert scores[0] == scores[1] and scores[0]["auto"] > scores[0]["mahalanobis"]

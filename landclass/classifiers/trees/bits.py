@@ -43,7 +43,7 @@ def get(_: Any, masks: Any, number: Any) -> Any:
     """Load one mask of a (masks, WORDS) uint64 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, masks, *args, _WORDS), align=8)
+        return builder.load(_address(context, builder, masks, args[0], args[1], _WORDS), align=8)
 
     return mask(masks, types.intp), emit
 
@@ -53,7 +53,7 @@ def put(_: Any, masks: Any, number: Any, value: Any) -> Any:
     """Store one mask of a (masks, WORDS) uint64 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, masks, *args[:2], _WORDS), align=8)
+        builder.store(args[2], _address(context, builder, masks, args[0], args[1], _WORDS), align=8)
 
     return types.void(masks, types.intp, mask), emit
 
@@ -101,7 +101,7 @@ def put_above(_: Any, masks: Any, part: Any, values: Any, threshold: Any) -> Any
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         above = builder.bitcast(builder.fcmp_ordered(">", *args[2:]), ir.IntType(WIDTH))
-        builder.store(above, _address(context, builder, masks, *args[:2], ir.IntType(WIDTH)))
+        builder.store(above, _address(context, builder, masks, args[0], args[1], ir.IntType(WIDTH)))
 
     return types.void(masks, types.intp, pack, pack), emit
 
@@ -111,7 +111,9 @@ def where_set(_: Any, masks: Any, part: Any, yes: Any, no: Any) -> Any:
     """Choose between two packs by `WIDTH` stored bits. `part` counts as in `put_above`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        chosen = builder.load(_address(context, builder, masks, *args[:2], ir.IntType(WIDTH)))
+        chosen = builder.load(
+            _address(context, builder, masks, args[0], args[1], ir.IntType(WIDTH))
+        )
         return builder.select(builder.bitcast(chosen, _LANES), *args[2:])
 
     return pack(masks, types.intp, pack, pack), emit

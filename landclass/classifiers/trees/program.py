@@ -48,14 +48,15 @@ class Program(NamedTuple):
 def lay_out(trees: Ensemble, features: int, classes: int) -> Program:
     """Turn sound trees into a program."""
     is_split = trees.feature != LEAF
-    tests = np.rec.fromarrays([trees.feature[is_split], trees.threshold], names="feature,value")
+    tests = np.empty(len(trees.threshold), [("feature", np.int16), ("value", np.float32)])
+    tests["feature"], tests["value"] = trees.feature[is_split], trees.threshold
     order = np.lexsort((tests["value"], tests["feature"]))
     is_new = np.r_[True, tests[order][1:] != tests[order][:-1]][: len(order)]
     distinct = tests[order][is_new]
     test = np.zeros(len(is_split), np.int64)
     test[np.flatnonzero(is_split)[order]] = np.cumsum(is_new) - 1
 
-    tree_starts = np.r_[0, trees.tree_ends]
+    tree_starts: np.ndarray = np.r_[0, trees.tree_ends]
     parent, segment, slot, rank = _cut(is_split, tree_starts)
     tree_of_node = np.arange(len(tree_starts) - 1).repeat(np.diff(tree_starts))
     is_root = np.r_[True, np.diff(np.maximum.accumulate(segment)) > 0]
