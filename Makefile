@@ -5,6 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/landclass run configs/raleigh.yaml
+	$(BIN)/landclass run configs/raleigh_auto.yaml
+	$(BIN)/python docs/compare_sample.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto

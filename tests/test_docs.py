@@ -109,6 +109,8 @@ def test_the_examples_run(page, desk, command):
                     )
                     servers.callback(server.wait)
                     servers.callback(server.terminate)
+                elif program == "python":
+                    subprocess.run([sys.executable, ROOT / arguments[0]], check=True)
                 elif program == "make":  # these run in .ci/run, or take too long for it
                     assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text("utf-8")
                 else:
