@@ -71,7 +71,7 @@ def test_the_report_works_on_a_phone(tmp_path, labels):
     assert (found["overflow"], found["broken"], found["fetched"]) == (0, 0, 0)
     assert found["slides"] and found["images"] >= 10 and found["title"] == "scene: land-use map"
     assert "100.0%" in found["first"] and "95% interval" in found["first"]
-    assert set(found["legend"]) == {label.replace("\x1b", "") for label in labels}
+    assert set(found["legend"]) == {label.removesuffix(" \x1b[31m") for label in labels}
 
 
 def test_users_text_stays_text(tmp_path, command):
