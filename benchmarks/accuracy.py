@@ -1,144 +1,107 @@
 """`auto` against a random forest, on whole polygons that neither was trained on."""
 
 import itertools
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+import os
+import warnings
 
-import geopandas
 import numpy as np
 import pandas
-import rasterio.features
-import shapely
-from scipy.ndimage import gaussian_filter
-from scipy.spatial import KDTree
+from scipy.ndimage import gaussian_filter, maximum_filter
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import f1_score
 
 import landclass
-from benchmarks.scenes import DATA
+from benchmarks.real_sets import SHARED, burnt, labelled_sets, split
 from benchmarks.timing import heading, row
 from landclass.classifiers import MaximumLikelihood, NearestNeighbour
-from tests.support import CRS, ROOT, SAMPLE, TRANSFORM, write_raster
+from tests.support import frame, point
 
-SHARED = ROOT.parent / "shared" / "data"
-SPLITS = 20
-FOREST = {"method": "random_forest", "trees": 100, "samples": 10_000_000}
-COLUMNS = "Maximum likelihood", "`auto`", "Forest", "Forest, smoothed alike"
-REAL = {
-    "rstoolbox_tm": ("", "training_polygons.gpkg", "class"),
-    "rstoolbox_s2": ("sen2.tif", "training_polygons.gpkg", "class"),
-    "chiapas_l7": ("LE70220491999322EDC01_stack.gtif", "training_data.shp", "class"),
-    "museo_historical": ("map_compress.tif", "train.gpkg", "Type"),
-}
+# The defaults were developed on the seeds 100 to 105.
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
+SPLITS = int(os.environ.get("SPLITS", 4))
 
 
-def _sample_polygons():
-    parts = [geopandas.read_file(SAMPLE / f"raleigh_{role}.gpkg") for role in ("train", "test")]
-    polygons = pandas.concat(parts, ignore_index=True)
-    return polygons[polygons["label"] != "agriculture"]
-
-
-def _real_scenes() -> Iterator[tuple]:
-    yield "The sample", SAMPLE / "raleigh.tif", _sample_polygons()
-    for name, (scene, truth, field) in REAL.items():
-        if (SHARED / name).exists():
-            polygons = geopandas.read_file(SHARED / name / truth)
-            yield name, SHARED / name / scene, polygons.assign(label=polygons[field])
-
-
-def _hard_scene(polygons: int, bands: int, seed: int) -> tuple:
-    """Uneven, overlapping classes of several kinds each, in parcels with mixed edges."""
-    rng, side, classes = np.random.default_rng(seed), 400, 7
-    seeds = KDTree(rng.uniform(0, side, (900, 2)))
-    parcel = seeds.query(np.indices((side, side)).reshape(2, -1).T)[1].reshape(side, side)
-    label = rng.choice(classes, 900, p=(shares := 0.7 ** np.arange(classes)) / shares.sum())
-    kinds = rng.normal(0, 1, (classes, 1, bands)) + rng.normal(0, 1.2, (classes, 3, bands))
-    tones = kinds[label, rng.integers(3, size=900)] + rng.normal(0, 0.6, (900, bands))
-    values = gaussian_filter(tones[parcel], (0.7, 0.7, 0))
-    noise = rng.standard_t(5, values.shape) + 4 * gaussian_filter(
-        rng.normal(size=values.shape), (1.5, 1.5, 0)
-    )
-    values += noise * rng.uniform(0.6, 1.4, (classes, bands))[label[parcel]] * (bands / 6) ** 0.5
-    values = values @ (rng.normal(0, 0.3, (bands, bands)) + np.eye(bands) + 0.3)
-    DATA.mkdir(parents=True, exist_ok=True)
-    path = write_raster(DATA / f"hard-{polygons}.tif", values.transpose(2, 0, 1).astype("float32"))
-    shapes = {
-        int(at): shapely.geometry.shape(shape)
-        for shape, at in rasterio.features.shapes(parcel.astype("int32"), transform=TRANSFORM)
-    }
-    two_each = [
-        at
-        for k in range(classes)
-        for at in shapes
-        if label[at] == k and np.sum(label[:at] == k) < 2
+def _forest_maps(scene, train, wanted: np.ndarray) -> list[np.ndarray]:
+    """Label `wanted` pixels by the default scikit-learn forest, plain and smoothed (sigma 2)."""
+    rows, valid = burnt(scene, train), scene.notnull().all("band").values
+    labels = train["label"].to_numpy(str)[rows[rows >= 0]]
+    forest = RandomForestClassifier(random_state=0, n_jobs=-1)
+    forest.fit(scene.values[:, rows >= 0].T, labels)
+    shares = np.zeros((len(forest.classes_), *valid.shape), np.float32)
+    valid &= wanted
+    shares[:, valid] = forest.predict_proba(scene.values[:, valid].T).T
+    return [
+        forest.classes_[own.argmax(axis=0)] for own in (shares, gaussian_filter(shares, (0, 2, 2)))
     ]
-    chosen = [*dict.fromkeys([*two_each, *rng.permutation(list(shapes))])][:polygons]
-    truth = geopandas.GeoDataFrame(
-        {"label": label[chosen] + 1}, geometry=[shapes[at] for at in chosen], crs=CRS
-    )
-    return f"{polygons} polygons, {bands} bands", path, truth
 
 
-def _run(scene: Path, train, test, **method) -> object:
-    with tempfile.TemporaryDirectory() as folder:
-        config = {
-            "scenes": str(scene),
-            "training": {"path": train, "field": "label"},
-            "test": {"path": test, "field": "label", "buffer": 0},  # the same pixels for all
-            "output": {"directory": folder, "report": False},
-        }
-        return landclass.run(config | method)[0]
+def _auto_map(scene, train) -> tuple[np.ndarray, np.ndarray]:
+    """Give `auto`'s class names and its confidence."""
+    model = landclass.train(scene, train, "label", classifier="auto", scope="scene")
+    result = landclass.classify(scene, model, confidence=True, allow_mismatch=True).compute()
+    names = np.full(256, "", object)
+    names[[item.code for item in model.legend]] = model.legend.names
+    return names[result["classes"].values].astype(str), result["confidence"].values
 
 
-def _scores(scene: Path, train, test) -> np.ndarray:
-    """(methods, 2): overall accuracy and mean class recall."""
-    auto = _run(scene, train, test, classifier="auto")
-    smooth = {"smooth": auto.record["selection"]["chosen"]["smooth"]}
-    forests = (
-        _run(scene, train, test, classifier=FOREST, spatial=spatial) for spatial in (None, smooth)
-    )
-    results = _run(scene, train, test), auto, *forests
-    return np.array([(r.accuracy.overall, np.nanmean(r.accuracy.producers)) for r in results])
-
-
-def _halves(scene: Path, polygons, splits: int) -> Iterator[tuple]:
-    """Each class's usable polygons, shuffled and dealt to training and test in turn."""
-    values = landclass.open_scene(scene)
-    valid = (values.notnull() & (values != (values.rio.nodata or np.nan))).all("band").values
-    shapes = zip(polygons.to_crs(values.rio.crs).geometry, itertools.count(1))
-    burnt = rasterio.features.rasterize(shapes, valid.shape, transform=values.rio.transform())
-    polygons = polygons.iloc[np.unique(burnt[valid & (burnt > 0)]) - 1]
-    for seed in range(splits):
-        shuffled = polygons.sample(frac=1, random_state=seed)
-        turn = shuffled.groupby("label").cumcount() % 2
-        yield shuffled[turn == 0], shuffled[turn == 1]
-
-
-def _show(title: str, scores: np.ndarray) -> None:
-    row(title, *(f"{100 * overall:.1f} ({100 * recall:.1f})" for overall, recall in scores))
-
-
-def _compare(scenes: Iterator[tuple], splits: int = SPLITS) -> None:
-    heading("Overall accuracy (mean class recall), %", *COLUMNS)
-    means = []
-    for name, scene, polygons in scenes:
-        means.append(
-            np.mean([_scores(scene, *split) for split in _halves(scene, polygons, splits)], axis=0)
-        )
-        _show(name, means[-1])
-    _show("**Mean**", np.mean(means, axis=0))
+def _calibration_error(confidence: np.ndarray, is_right: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, in ten bins."""
+    bins = np.minimum(confidence * 10, 9).astype(int)
+    return np.abs(np.bincount(bins, confidence - is_right)).sum() / len(bins)
 
 
 def accuracy() -> None:
-    """Real scenes, each the mean of repeated splits; then the sample's independent points."""
-    _compare(_real_scenes())
-    points = geopandas.read_file(SAMPLE / "raleigh_points.gpkg")
-    points = points[points["label"] != "agriculture"]
-    _show("The sample's points", _scores(SAMPLE / "raleigh.tif", _sample_polygons(), points))
+    """Overall accuracy and macro F1 in %, as means over splits into halves."""
+    warnings.simplefilter("ignore", landclass.LandclassWarning)
+    heading(
+        "Set",
+        "Forest",
+        "Smoothed",
+        "`auto`",
+        "F1: forest",
+        "F1: `auto`",
+        "Calibration error",
+        "Pooled",
+    )
+    means = []
+    for labelled in labelled_sets():
+        scene, figures, held_out = labelled.scene(), [], []
+        wanted = maximum_filter(burnt(scene, labelled.truth) >= 0, 17)  # as far as smoothing reads
+        for seed in range(FIRST_SEED, FIRST_SEED + SPLITS):
+            train, rows, columns, truth = split(scene, labelled.truth, seed)
+            names, confidence = _auto_map(scene, train)
+            found = [own[rows, columns] for own in (*_forest_maps(scene, train, wanted), names)]
+            f1 = [
+                f1_score(truth, own, labels=np.unique(truth), average="macro") for own in found[::2]
+            ]
+            held_out.append((confidence[rows, columns], found[2] == truth))
+            figures.append(
+                [*(np.mean(own == truth) for own in found), *f1, _calibration_error(*held_out[-1])]
+            )
+        pooled = _calibration_error(*map(np.concatenate, zip(*held_out)))
+        means.append([*np.mean(figures, axis=0), pooled])
+        _accuracy_row(labelled.name, means[-1])
+    _accuracy_row("Mean", np.mean(means, axis=0))
 
 
-def hard() -> None:
-    """Synthetic scenes with overlapping, multimodal classes."""
-    _compare(itertools.starmap(_hard_scene, [(30, 6, 1), (80, 4, 2), (200, 12, 3), (500, 6, 4)]), 5)
+def _accuracy_row(title: str, figures) -> None:
+    row(title, *(f"{100 * x:.1f}" for x in figures[:5]), *(f"{x:.3f}" for x in figures[5:]))
+
+
+def stability() -> None:
+    """How much of `auto`'s map of chiapas_l7 changes when three training points are added."""
+    warnings.simplefilter("ignore", landclass.LandclassWarning)
+    heading("Draw", "Changed")
+    for labelled in (own for own in labelled_sets() if own.name == "chiapas"):
+        scene = labelled.scene()
+        before = _auto_map(scene, labelled.truth)[0]
+        for seed in range(5):
+            places = np.random.default_rng(seed).integers(0, min(before.shape), (3, 2))
+            more = [(before[y, x], point(y, x, scene.rio.transform())) for y, x in places]
+            truth = pandas.concat(
+                [labelled.truth, frame(more, scene.rio.crs).to_crs(labelled.truth.crs)]
+            )
+            row(seed, f"{np.mean(_auto_map(scene, truth.reset_index(drop=True))[0] != before):.1%}")
 
 
 def statlog() -> None:
@@ -170,4 +133,4 @@ def statlog() -> None:
         row(title, f"{error(classifier, train, test):.2%}")
 
 
-BENCHMARKS = [accuracy, hard, statlog]
+BENCHMARKS = [accuracy, stability, statlog]

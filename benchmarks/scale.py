@@ -61,29 +61,6 @@ def assessment() -> None:
             row(f"{count:,} {kind}", timing.landclass("assess", *arguments, *design))
 
 
-def auto() -> None:
-    """`auto`, selection included, against a 100-tree forest on both cores."""
-    part = replace(TILE, side=2000)
-    part.config()
-    forest = timing.peer("forest", part).seconds
-    smaller = replace(TILE, side=1600)
-    smaller.config()
-    slope = (forest - timing.peer("forest", smaller).seconds) / (part.side**2 - smaller.side**2)
-    forest += slope * (TILE.side**2 - part.side**2)
-    heading("Run on the tile", "Cost", "Ratio")
-    row("Forest, extended from 1600² and 2000² pixels", f"{forest:.0f} s", "")
-    for title, changes in {
-        "`auto`": {"classifier": "auto"},
-        "`auto`, cross-validated": {"classifier": "auto", "test": None},
-        "The dearest that `auto` can choose": {
-            "classifier": {"subclasses": 8},
-            "spatial": {"smooth": 3},
-        },
-    }.items():
-        cost = timing.run(TILE.config("auto", **changes), 1)
-        row(title, cost, f"{forest / cost.seconds:.0f}x")
-
-
 def _tiled_vrt(side: int) -> str:
     """Writes a VRT that repeats the tile."""
     path = TILE.folder / "huge.vrt"
@@ -145,4 +122,4 @@ def cluster() -> None:
             row(title, cost, f"{cost.seconds / plain.seconds:.2f}x")
 
 
-BENCHMARKS = [report, assessment, auto, huge, batch, cluster]
+BENCHMARKS = [report, assessment, huge, batch, cluster]
