@@ -190,7 +190,7 @@ def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
 
 
 @in_place
-def _add_weighted(shares: np.ndarray, weight: float, blend: np.ndarray, start: int) -> None:
+def _add_weighted(shares: np.ndarray, weight: np.float32, blend: np.ndarray, start: int) -> None:
     """Add (classes, n) shares to the blend's pixels from `start` on."""
     for k in range(len(shares)):
         own, summed = shares[k], blend[k, start : start + shares.shape[1]]

@@ -159,7 +159,7 @@ def learn_projection(
             np.add.at(own.T, at + 1, weights.T)
             own[:, 0] = -weights @ values.mean(axis=0)
         else:
-            own[0, at + 1] = 1
+            own[np.arange(len(at)), at + 1] = 1
         rows.append(own)
     return np.vstack(rows)
 

@@ -199,6 +199,8 @@ class Model:
         features = [make_feature(spec) for spec in data["features"]]
         for feature in features:
             feature.undefined_is_zero_ = not data.get("floors")
+            if isinstance(feature, Context) and feature.basis is None:
+                raise ValueError("its context has no basis")
         features = bind(features, bands)
         stored = data["classifier"]
         classifier: Any

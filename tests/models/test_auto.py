@@ -80,6 +80,7 @@ def test_distance_and_reject_under_any_chunks_and_after_loading(project):
         ["red", "nir", {"context": [1]}],
         [{"context": [1]}],
         ["red"],
+        [{"pca": 2}],
     ],
     ids=str,
 )
@@ -153,7 +154,7 @@ def test_malformed_models_are_refused(project):
         for value in 0, 1, 500:
             damage("classifier", "options", name, to=value)
     basis = sound["features"][-1]["basis"]
-    for wrong in basis[:-1], [row[:-1] for row in basis], "text":
+    for wrong in basis[:-1], [row[:-1] for row in basis], "text", None:
         damage("features", -1, "basis", to=wrong)
 
     path, accepted = project.folder / "damaged.json", []
