@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from landclass._util.notes import cautions
 from landclass.config import validate
 from landclass.config.schema import ComputeConfig, SourceConfig
+from landclass.config.sources import is_series
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassWarning
 from landclass.maps.class_map import ClassMap, as_nodata
@@ -51,13 +52,14 @@ def warn(notes: Iterable[str]) -> None:
 
 def source_of(path: Any, keys: Mapping[str, Any]) -> SourceConfig:
     """Make a scene's entry from a path, or from paths by band name, and further keys."""
-    kind = "files" if isinstance(path, Mapping) and not is_item(path) else "path"
+    by_band = isinstance(path, Mapping) and not is_item(path) and not is_series(path)
+    kind = "files" if by_band and not hasattr(path, "dims") else "path"
     return validate(SourceConfig, {kind: path, **keys})
 
 
 def scene_of(scene: Raster, recipe: Recipe, compute: Compute, **keys: Any) -> Scene:
     """Open a file, or take an array, as the `keys` say and else as the recipe remembers."""
-    if isinstance(scene, str | os.PathLike) or is_item(scene):
+    if isinstance(scene, str | os.PathLike) or is_item(scene) or is_series(scene):
         source = source_of(scene, keys)
         return open_source(source, source.default_name, compute, recipe)
     if not hasattr(scene, "dims"):

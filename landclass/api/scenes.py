@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from landclass.api.arguments import (
 )
 from landclass.config import validate
 from landclass.config.schema import GridConfig, Method
+from landclass.config.series import Composite
 from landclass.config.sources import GcpsConfig
 from landclass.errors import InputError, choices
 from landclass.geometry.warp import Resampling
@@ -33,6 +35,10 @@ def open_scene(
     *,
     files: Mapping[str, PathLike] | None = None,
     stack: Mapping[str, Entry] | None = None,
+    series: Any = None,
+    dates: Sequence[str | datetime.date] | None = None,
+    composite: Composite | None = None,
+    every: str | None = None,
     bands: Sequence[str] | None = None,
     sensor: str | None = None,
     nodata: float | str | None = None,
@@ -51,7 +57,7 @@ def open_scene(
     chunk: int | str | None = None,
     scheduler: str | None = None,
 ) -> xr.DataArray:
-    """Open a raster, a product or a stack as a lazy array.
+    """Open a raster, a product, a stack or a series as a lazy array.
 
     Parameters
     ----------
@@ -59,6 +65,15 @@ def open_scene(
         Any raster that GDAL reads, a Landsat or Sentinel-2 download, or a STAC item.
     files, stack
         In place of `path`: one file for each band's name, or an entry for each date or layer.
+    series
+        In place of `path`: a pattern, a list of paths or of entries with a `date`, a STAC
+        ItemCollection, a (time, band, y, x) array, a Dataset with a time axis, or a search such
+        as ``{"catalog": URL, "collection": NAME, "max_cloud": 60}``, which needs an `aoi`.
+    dates
+        The first and the last day of a series.
+    composite, every
+        How a series' dates are combined ("median", "medoid", "mean" or "max_ndvi"), and over
+        which periods, such as "2 months" or "16 days".
     bands
         Names for all of a raster's bands, in order. For a product, the bands to use.
     sensor
@@ -99,6 +114,7 @@ def open_scene(
     keys = given(files=files, stack=stack, bands=bands, sensor=sensor, nodata=nodata, crs=crs)
     keys |= given(resolution=resolution, resampling=resampling, quality=quality, offset=offset)
     keys |= given(sun=sun, gcps=gcps, register=register, mask=mask, aoi=aoi)
+    keys |= given(series=series, dates=dates, composite=composite, every=every)
     steps = validate(Method, given(corrections=corrections)).corrections or ()
     array = open_array(source_of(path, keys), steps, compute_of(workers, chunk, scheduler))
     warn(to_scene(array).info.notes)

@@ -1,7 +1,5 @@
 """The keys of a config."""
 
-import glob
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,7 +14,6 @@ from pydantic import (
     model_validator,
 )
 
-from landclass._util.paths import is_local, locate
 from landclass._util.settings import (
     Count,
     Listed,
@@ -37,15 +34,13 @@ from landclass.config.fields import (
     folder_of,
     short,
 )
+from landclass.config.patterns import is_pattern, matching
 from landclass.config.sources import Masking, SourceConfig
 from landclass.config.truth_fields import Encoding, Sources
 from landclass.estimators import Estimator
 from landclass.legend import MAX_CODE, parse_colour
-from landclass.outputs.overwriting import SIDECARS
-from landclass.outputs.staging import read_record
 from landclass.truth.formats import is_raster
 
-_SIDECARS = *SIDECARS, ".hdr", ".qml"
 _FIXED_BY_A_MODEL = "classifier", "features", "training"
 
 
@@ -135,6 +130,7 @@ class OutputConfig(GridConfig):
     confidence: bool = False
     probabilities: bool = False
     distance: bool = False
+    features: bool = False
     report: bool = True
     mosaic: bool = False
 
@@ -280,21 +276,12 @@ def _check_learning(scene: SceneConfig) -> None:
             raise ValueError(f"'{fixed[0]}' is fixed by the saved model. Remove it, or train anew.")
 
 
-def _is_result(path: Path) -> bool:
-    return path.name in (read_record(path.parent) or {}).get("files", ())
-
-
 def _matches(entry: Any, folder: Path) -> list[Any]:
     """Make one entry for each file that an entry's pattern matches."""
     pattern = entry.get("path") if isinstance(entry, dict) else None
-    if not isinstance(pattern, str) or not is_local(pattern) or glob.escape(pattern) == pattern:
+    if not isinstance(pattern, str) or not is_pattern(pattern, folder):
         return [entry]
-    if os.path.exists(locate(pattern, folder)):
-        return [entry]
-    found = sorted(glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True))
-    found = [
-        path for path in found if not path.endswith(_SIDECARS) and not _is_result(folder / path)
-    ]
+    found = matching(pattern, folder)
     if not found:
         raise ValueError(f"no file matches '{pattern}' in {folder}. Check the pattern.")
     return [{**entry, "path": path} for path in found]

@@ -1,13 +1,22 @@
 """The keys that say where a scene's pixels are, and what they mean."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from landclass._util.paths import stem
-from landclass._util.settings import Listed, Number, Positive, ShortForm, Text, Texts, Whole
+from landclass._util.settings import (
+    Listed,
+    Number,
+    Positive,
+    ShortForm,
+    Text,
+    Texts,
+    Whole,
+    as_list,
+)
 from landclass.config.entries import Corrections
 from landclass.config.fields import (
     Crs,
@@ -17,15 +26,17 @@ from landclass.config.fields import (
     checked_by,
     short,
 )
+from landclass.config.series import Composite, Day, Every, Span
 from landclass.geometry.matching import Motion
 from landclass.geometry.warp import Resampling
-from landclass.scenes.downloads.items import ItemInMemory, is_item
+from landclass.scenes.downloads.items import ItemInMemory, is_item, items_of
 from landclass.scenes.sensors import sensor_named
 
 #: As a mask, this sets aside the band masks that a saved model remembers.
 NO_MASK = "none"
 #: The keys of a scene that apply to an array too.
 ARRAY_KEYS = "bands", "sensor", "nodata", "mask", "aoi"
+_KINDS = "path", "files", "stack", "series"
 
 Values = Annotated[list[Number], Listed, Field(min_length=1)]
 
@@ -61,9 +72,13 @@ class MaskConfig(Section):
     bits: (
         Annotated[list[Annotated[Whole, Field(ge=0, le=23)]], Listed, Field(min_length=1)] | None
     ) = None
+    #: In pixels. Alone, it widens the scene's other masks, such as a product's quality band.
+    buffer: Annotated[Number, Field(ge=0, le=100)] | None = None
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
+        if self.only_widens and not (self.drop or self.keep or self.bits):
+            return self
         if bool(self.band or self.path) == bool(self.polygons):
             raise ValueError(
                 "needs 'band', 'path' or 'polygons'. Write, for example, {band: b8, keep: [0]}."
@@ -73,6 +88,11 @@ class MaskConfig(Section):
                 "takes only one of 'drop', 'keep', 'bits' and 'polygons'. List two masks."
             )
         return self
+
+    @property
+    def only_widens(self) -> bool:
+        """Whether it is a `buffer` alone."""
+        return self.buffer is not None and not (self.band or self.path or self.polygons)
 
     @property
     def by_own_band(self) -> bool:
@@ -148,7 +168,7 @@ class RasterConfig(Masking):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        kinds = [key for key in ("path", "files", "stack") if key in type(self).model_fields]
+        kinds = [key for key in _KINDS if key in type(self).model_fields]
         if sum(getattr(self, key) is not None for key in kinds) != 1:
             raise ValueError(f"needs exactly one of {', '.join(map(repr, kinds))}.")
         if self.files and self.bands:
@@ -164,9 +184,85 @@ class MemberConfig(RasterConfig):
     corrections: Corrections | None = None
 
 
-class SourceConfig(RasterConfig):
-    """A raster, or a stack of them."""
+class DateConfig(MemberConfig):
+    """One scene of a series, or a pattern or a STAC ItemCollection that stands for several."""
 
+    date: Day | None = None
+
+
+class SeriesConfig(Section):
+    """The scenes of a series, or the STAC catalogue in which to search for them."""
+
+    scenes: list[Annotated[DateConfig, short("path")]] | None = Field(None, min_length=1)
+    catalog: Text | None = None
+    collection: Texts | None = None
+    #: In percent of a whole scene, as the catalogue states it.
+    max_cloud: Annotated[Number, Field(ge=0, le=100)] | None = None
+    _array: Any = PrivateAttr(None)
+    _found: Any = PrivateAttr(None)
+
+    @property
+    def array(self) -> Any:
+        """The (time, band, y, x) array or the Dataset that was given from Python, if one was."""
+        return self._array
+
+    @property
+    def found(self) -> Any:
+        """The result of its search, if `with_found` has fixed one."""
+        return self._found
+
+    def with_found(self, found: Any) -> Self:
+        """Return a copy that keeps the result of its search, so that a run searches once."""
+        fixed = self.model_copy()
+        fixed._found = found
+        return fixed
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        searches = self.catalog or self.collection or self.max_cloud is not None
+        if self.scenes and not searches:
+            return self
+        if self.scenes or not (self.catalog and self.collection):
+            raise ValueError(
+                "should be a pattern, a list of scenes, or {catalog: URL, collection: NAME}."
+            )
+        return self
+
+
+def _series_entry(value: Any) -> Any:
+    """Anything but a search is a list of scenes, or one entry that stands for several."""
+    if hasattr(value, "dims"):
+        series = SeriesConfig(scenes=[DateConfig(path="array://series")])
+        series._array = value
+        return series
+    if (items := items_of(value)) is not None:
+        if not items:
+            raise ValueError("holds no items. Search again over more ground or days.")
+        return {"scenes": items}
+    if isinstance(value, dict) and not is_item(value) and not value.keys() & {"path", "files"}:
+        return value
+    if isinstance(value, SeriesConfig):
+        return value
+    return {"scenes": list(value) if isinstance(value, Iterator) else as_list(value)}
+
+
+def is_series(value: Any) -> bool:
+    """Tell whether a Python object is an ItemCollection, or has both dates and bands."""
+    if not hasattr(value, "dims"):
+        return items_of(value) is not None
+    has_bands = hasattr(value, "data_vars") or len(value.dims) > 3
+    return has_bands and value.sizes.get("time", 0) > 1
+
+
+class SourceConfig(RasterConfig):
+    """A raster, a stack of them, or a series of dates."""
+
+    series: (
+        Annotated[SeriesConfig, ShortForm(_series_entry, ("string", "array", "object"))] | None
+    ) = None
+    dates: Span | None = None
+    composite: Composite | None = None
+    every: Every | None = None
     stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(None, min_length=1)
     _array: Any = PrivateAttr(None)
 
@@ -179,7 +275,9 @@ class SourceConfig(RasterConfig):
     @classmethod
     def _take_array(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
         array = data.get("path") if isinstance(data, dict) else None
-        if not hasattr(array, "dims"):
+        if is_series(array):
+            return validate({**data, "path": None, "series": array})
+        if array is None or not hasattr(array, "dims"):
             return validate(data)
         if misplaced := (data.keys() & RasterConfig.keys()) - {"path", *ARRAY_KEYS}:
             raise ValueError(f"'{min(misplaced)}' is for a file. Give it to open_scene instead.")
@@ -200,6 +298,15 @@ class SourceConfig(RasterConfig):
                     raise ValueError(f"the member '{name}' has a dot in its name. Remove the dot.")
         return self
 
+    @model_validator(mode="after")
+    def _series_keys(self) -> Self:
+        for key in "dates", "composite", "every":
+            if getattr(self, key) and not self.series:
+                raise ValueError(f"'{key}' is for a series. Give the scenes as 'series'.")
+        if self.series and self.series.catalog and not self.dates:
+            raise ValueError("a search needs 'dates', as in [2017-03-01, 2017-10-31]. Add them.")
+        return self
+
     def members(self) -> dict[str, MemberConfig]:
         """Return the stack's members, with its masks added to their own."""
         return {
@@ -212,6 +319,8 @@ class SourceConfig(RasterConfig):
     @property
     def default_name(self) -> str:
         """The name that its members, or the start that its files' names share, suggest."""
+        if self.series:
+            return "series"
         if self.stack:
             return "-".join(self.stack)
         if self.files:

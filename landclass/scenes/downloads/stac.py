@@ -50,7 +50,8 @@ def _product(item: Json, path: str, base: str | None) -> Product:
             "no asset names a spectral band for land cover (eo:bands). "
             "Give the assets' addresses under 'files'."
         )
-    links = partial(addresses, base=base, fetched=is_remote(path))
+    origin = getattr(path, "origin", None) or path
+    links = partial(addresses, base=base, fetched=is_remote(origin))
     opened = cache(_first_that_opens)
     layers: dict[str, Callable[[], Layer]] = {}
     sources = [path]
