@@ -146,6 +146,7 @@ def classify(
     confidence: bool = False,
     probabilities: bool = False,
     distance: bool = False,
+    features: bool = False,
     spatial: Mapping[str, Any] | None = None,
     allow_mismatch: bool = False,
     mask: Entries | None = None,
@@ -170,6 +171,8 @@ def classify(
     confidence, probabilities, distance
         Whether to give the probability of each pixel's class, that of every class, and the
         distance to its class too.
+    features
+        Whether to give what the classifier saw too.
     spatial
         `smooth`, `majority` and `sieve`, in place of the model's own.
     allow_mismatch
@@ -185,7 +188,8 @@ def classify(
     -------
     xarray.DataArray or xarray.Dataset
         The (y, x) class codes, with the legend in their attributes. With any extra, a Dataset of
-        those `classes`, `confidence` and `distance` (y, x), and `probabilities` (band, y, x).
+        those `classes`, `confidence` and `distance` (y, x), and `probabilities` and `features`
+        (band, y, x).
 
     Examples
     --------
@@ -202,6 +206,7 @@ def classify(
     method = validate(Method, given(spatial=spatial, allow_mismatch=allow_mismatch))
     delivery = validate(GridConfig, given(crs=crs, resolution=resolution, like=like))
     wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
+    wanted["features"] = features
     extras = [name for name in wanted if wanted[name]]
     saved = model if isinstance(model, Model) else Model.load(model)
 

@@ -20,6 +20,8 @@ Smoother = Callable[[np.ndarray], np.ndarray]
 #: Each member's weight among those that see the context, or among those that see the pixel alone.
 WITH_CONTEXT = {"trees": 0.6, "network": 0.2, "discriminant": 0.2}
 PIXEL_ALONE = {"mixture": 0.35, "gaussians": 0.3, "pixel network": 0.35}
+#: A series has too many features for Gaussian classes, and networks added nothing to these two.
+FOR_SERIES = {"trees": 0.75, "discriminant": 0.25}
 
 _BATCH = 1 << 13  # pixels whose features stay in the processor's cache
 _TREES, _LEAVES = 48, 256
@@ -49,6 +51,10 @@ class Blend(Classifier):
         The weight of the members that see the context.
     sharpness : float
         The power that calibrates the probabilities. It changes no label.
+    series : bool
+        Whether the features are those of a series. Then only the trees and the discriminant vote,
+        and see the context unless `context_share` is 0. The mixture only measures distances, on
+        the few planes of the logarithms.
     """
 
     method = "auto"
@@ -58,18 +64,25 @@ class Blend(Classifier):
     logs: Count
     context_share: Share
     sharpness: Positive = 1
+    series: bool = False
     reject: Tail | None = None
     seed: Seed = 0
 
     @property
     def weights(self) -> dict[str, float]:
         """Each member's share of the blend."""
+        if self.series:
+            return dict(FOR_SERIES)
         share = self.context_share
         return {name: share * weight for name, weight in WITH_CONTEXT.items()} | {
             name: (1 - share) * weight for name, weight in PIXEL_ALONE.items()
         }
 
     def _columns(self, member: str) -> slice:
+        if self.series and member == "mixture":
+            return slice(-self.logs, None)
+        if self.series and not self.context_share:
+            return slice(0, self.own)
         if member in WITH_CONTEXT:
             return slice(0, -self.logs)
         return slice(0, self.own) if member == "mixture" else slice(-self.logs, None)
@@ -79,8 +92,12 @@ class Blend(Classifier):
         can_split = parts <= _MOST_SPLIT_CLASSES and parts * self.own**2 <= _MOST_SPLIT_WORK
         epochs = int(np.clip(_NETWORK_STEPS // samples, 10, 200))
         gaussian: Any = {"priors": "samples", "shrinkage": _SHRINKAGE}
+        trees = ExtraTrees(trees=_TREES, leaves=max(_LEAVES, 4 * parts), seed=self.seed)
+        if self.series:
+            mixture = MaximumLikelihood(**gaussian)
+            return {"trees": trees, "discriminant": ShrunkDiscriminant(), "mixture": mixture}
         return {
-            "trees": ExtraTrees(trees=_TREES, leaves=max(_LEAVES, 4 * parts), seed=self.seed),
+            "trees": trees,
             "network": NeuralNetwork(hidden=[32], epochs=epochs, seed=self.seed),
             "discriminant": ShrunkDiscriminant(),
             "mixture": MaximumLikelihood(subclasses=3 if can_split else 1, **gaussian),
@@ -115,10 +132,13 @@ class Blend(Classifier):
         found = Evidence(
             np.zeros((classes, count), np.float32), Scores.blank(count, classes, True, distance)
         )
+        weights = self.weights
+        if distance:
+            weights.setdefault("mixture", 0)
         for start in range(0, count, _BATCH):
             here = slice(start, start + _BATCH)
             batch = np.ascontiguousarray(pixels[:, here])
-            for name, weight in self.weights.items():
+            for name, weight in weights.items():
                 member, own = self.members_[name], batch[self._columns(name)]
                 if isinstance(member, Gaussian):
                     scores, _ = member.score_roughly(own, True, distance and name == "mixture")
@@ -133,6 +153,12 @@ class Blend(Classifier):
                 _add_weighted(shares, np.float32(weight), found.shares, start)
         return found
 
+    def own_say(self, evidence: Evidence) -> np.ndarray:
+        """Give the (classes, n) factors by which each pixel itself weighs its smoothed shares."""
+        if self.series:
+            return evidence.shares.copy()
+        return plausibility(evidence.mixture.probabilities)
+
     def score_pixels(
         self,
         pixels: np.ndarray,
@@ -146,9 +172,11 @@ class Blend(Classifier):
         which keeps roads and rivers.
         """
         classes = len(self.classes_)
-        shares, mixture = self.evidence(pixels, distance or self.reject is not None)
+        evidence = self.evidence(pixels, distance or self.reject is not None)
+        shares, mixture = evidence
+        factors = self.own_say(evidence)
         shares = smoother(shares) if smoother else shares
-        shares *= plausibility(mixture.probabilities)
+        shares *= factors
         winner = np.empty(pixels.shape[1], np.uint16)
         pick_winners(shares, shares[:0], probabilities, winner)
         if probabilities:
@@ -168,7 +196,7 @@ class Blend(Classifier):
         )
 
     def distance_to(self, pixels: np.ndarray, index: np.ndarray) -> np.ndarray:
-        return self.members_["mixture"].distance_to(pixels[: self.own], index)
+        return self.members_["mixture"].distance_to(pixels[self._columns("mixture")], index)
 
     def _decide(self, X: np.ndarray) -> Verdict:
         raise NotImplementedError  # `score_pixels` is the rule

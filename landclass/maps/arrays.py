@@ -69,7 +69,7 @@ def map_dataset(class_map: ClassMap, grid: Grid, compute: Compute) -> xr.Dataset
     for extra, titles in class_map.extras.items():
         origin = MapOrigin(class_map, grid, compute, extra)
         bands = [extra_band(extra, title) for title in titles]
-        by_class = extra == "probabilities"
+        by_class = extra in ("probabilities", "features")
         arrays[extra] = lazy_array(
             origin,
             partial(_read_extra, origin.delivered, bands, by_class),

@@ -1,20 +1,22 @@
 """The map that a model makes of a scene, computed window by window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
-from landclass.features import planes_of
+from landclass.features import outputs_of, planes_of
 from landclass.grid import Shape, Window
 from landclass.maps.class_map import ClassMap, code_table
 from landclass.models.model import Model
 from landclass.models.predictor import INDEX, require_able
 from landclass.scenes.scene import Scene
 
+#: The rasters that a classifier gives besides the map.
+SCORES = "confidence", "probabilities", "distance"
 #: The rasters that can be asked for besides the map.
-EXTRAS = "confidence", "probabilities", "distance"
+EXTRAS = *SCORES, "features"
 
 
 class Classified(ClassMap):
@@ -28,9 +30,12 @@ class Classified(ClassMap):
     """
 
     def __init__(self, features: Scene, model: Model, extras: Sequence[str] = ()) -> None:
-        require_able(model.classifier, model.predictor.spatial, extras)
-        classes = [model.legend.names[at] for at in model.trained]
-        titles = {extra: classes if extra == "probabilities" else [extra] for extra in extras}
+        require_able(model.classifier, model.predictor.spatial, scores_among(extras))
+        several = {
+            "probabilities": [model.legend.names[at] for at in model.trained],
+            "features": outputs_of(model.recipe.features),
+        }
+        titles = {extra: several.get(extra, [extra]) for extra in extras}
         footprints = [model.footprint] if model.footprint else []
         super().__init__(features, model.legend, footprints, titles)
         self.model = model
@@ -67,6 +72,11 @@ class Classified(ClassMap):
         return LabelReader(self, window, bands)
 
 
+def scores_among(extras: Iterable[str]) -> list[str]:
+    """Pick the extra rasters that the classifier has to give."""
+    return [extra for extra in extras if extra in SCORES]
+
+
 def extra_band(extra: str, title: str) -> str:
     """Name the band of a class map that holds one band of an extra raster."""
     return extra if title == extra else f"{extra}: {title}"
@@ -85,7 +95,10 @@ class LabelReader:
     def __call__(self, part: Window) -> np.ndarray:
         classified, origins = self._classified, self._classified.origins
         extras = {origins[band][0] for band in self._bands if band in origins}
-        found = classified.model.predictor.label(classified.source, self._read_own, part, extras)
+        predictor = classified.model.predictor
+        found = predictor.label(classified.source, self._read_own, part, scores_among(extras))
+        if "features" in extras:
+            found["features"] = self._as_seen(part)
         out = np.empty((len(self._bands), *part.shape), np.float32)
         for plane, band in zip(out, self._bands):
             if band in origins:
@@ -94,6 +107,15 @@ class LabelReader:
             else:
                 _look_up(self._codes, np.ascontiguousarray(found[INDEX][0]), plane)
         return out
+
+    def _as_seen(self, part: Window) -> np.ndarray:
+        """Give the (features, y, x) values that the classifier gets, after any projection."""
+        classified = self._classified
+        seen = np.empty((len(classified.extras["features"]), *part.shape), np.float32)
+        for strip in classified.source.strips(part, self._planes):
+            pixels = classified.model.predictor.features(self._read_own(strip))
+            seen[:, *strip.within(part)] = pixels.reshape(-1, *strip.shape)
+        return seen
 
     def _read_own(self, part: Window) -> np.ndarray:
         return self.features(part)[: self._planes]

@@ -15,10 +15,13 @@ from landclass.grid import Grid
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import coverage_reducer
 from landclass.outputs.geotiff import Layout
+from landclass.outputs.overwriting import EXTRA_TAG
 from landclass.outputs.sidecars import write_sidecars
 from landclass.outputs.staging import staged
 from landclass.outputs.writer import Piece, Reducer, computed_once, write_scene
 from landclass.scenes.stages import on_grid
+
+_NO_COUNT = 65535
 
 
 def write_map(
@@ -41,8 +44,7 @@ def write_map(
     stopwatch = stopwatch or Stopwatch()
     rasters = {path: class_map.layout}
     for extra, titles in class_map.extras.items():
-        layout = Layout(titles, np.dtype(np.float32), np.nan)
-        rasters[extra_path(path, extra)] = layout
+        rasters[extra_path(path, extra)] = _extra_layout(extra, titles)
     counting = coverage_reducer(class_map.legend, grid)
 
     if on_grid(class_map, grid) is class_map:
@@ -68,6 +70,12 @@ def write_map(
     written = ClassMap.open(path, compute, coverage)
     written.may_have_gaps = has_gaps
     return written, results
+
+
+def _extra_layout(extra: str, titles: Sequence[str]) -> Layout:
+    if extra == "clear":  # a count, of which 0 is a true value
+        return Layout(titles, np.dtype(np.uint16), _NO_COUNT, tags={EXTRA_TAG: extra})
+    return Layout(titles, np.dtype(np.float32), np.nan, tags={EXTRA_TAG: extra})
 
 
 def _holds(code: int, piece: Piece) -> bool:

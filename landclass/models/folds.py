@@ -49,8 +49,9 @@ def make_folds(
         Rows and columns.
     """
     fold = assign_folds(labels, units, seed=seed)
-    unbuffered = _buffered(fold, labels, places, 0)
-    if not reach:
+    unbuffered = _buffered(fold, labels, places, None)
+    # In a pool of years, one place may be in several units, since its label changes.
+    if not reach and len(np.unique(places, axis=0)) == len(places):
         return unbuffered
     dealt = _buffered(fold, labels, places, reach)
     if _evidence(dealt) >= _ENOUGH_EVIDENCE * _evidence(unbuffered):
@@ -84,12 +85,14 @@ def _assign_strips(labels: np.ndarray, units: np.ndarray, places: np.ndarray) ->
     return fold[unit]
 
 
-def _buffered(fold: np.ndarray, labels: np.ndarray, places: np.ndarray, reach: int) -> list[Fold]:
-    """Take the samples near a fold's test data out of its training data."""
+def _buffered(
+    fold: np.ndarray, labels: np.ndarray, places: np.ndarray, reach: int | None
+) -> list[Fold]:
+    """Take the samples within `reach` of a fold's test data out of its training data."""
     folds = []
     for number in np.unique(fold[fold != ALWAYS_TRAINED]):
         trained, tested = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
-        if reach:
+        if reach is not None:
             near = within_reach(places[trained], places[tested], reach)
             classes = labels[trained]
             starved = np.bincount(classes, ~near) < _LEAST_OF_A_CLASS * np.bincount(classes)

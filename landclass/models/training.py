@@ -27,11 +27,17 @@ from landclass.truth.footprint import Footprint, Ground
 
 
 def make_learner(
-    legend: Legend, features: Sequence[Feature], method: Any, spatial: Spatial, compute: Compute
+    legend: Legend,
+    features: Sequence[Feature],
+    method: Any,
+    spatial: Spatial,
+    compute: Compute,
+    series: bool = False,
 ) -> Learner:
     """Choose the way of learning that a config's `classifier` asks for."""
-    kind = AutoLearner if isinstance(method, Auto) else Learner
-    return kind(legend, features, method, spatial, compute)
+    if isinstance(method, Auto):
+        return AutoLearner(legend, features, method, spatial, compute, series)
+    return Learner(legend, features, method, spatial, compute)
 
 
 @dataclass(eq=False)
@@ -160,6 +166,13 @@ def _fit_notes(predictor: Predictor) -> list[str]:
         f"{' and '.join(f'{sigma:g}' for sigma in chosen['context'])} pixels have "
         f"{chosen['context_share']:.0%} of the weight. "
     )
+    if selection["series"] and chosen["context_share"]:
+        done = "'auto' blended trees and a linear discriminant, which see the context. "
+    elif selection["series"]:
+        done = (
+            "'auto' blended trees and a linear discriminant. They see no context, since "
+            "neighbouring pixels are hardly alike here. "
+        )
     if not selection["calibrated_on"]:
         return [done + "No polygon could be held out, so its confidence is not calibrated.", *notes]
     held_out = plural(selection["calibrated_on"], "held-out polygon")

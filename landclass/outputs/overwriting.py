@@ -19,6 +19,8 @@ from landclass.outputs.in_use import require_closed
 SIDECARS = ".aux.xml", ".ovr", ".msk"
 RASTER_TAG = "LANDCLASS_RASTER"
 RECTIFIED_TAG = "LANDCLASS_RECTIFIED"
+#: Says which of a map's extra rasters a file is.
+EXTRA_TAG = "LANDCLASS_EXTRA"
 
 _HEAD_BYTES = 64 << 20  # a mosaic's tags can be long; a search ends at its first match
 _TIFF = ".tif", ".tiff"
@@ -65,6 +67,8 @@ EXTRAS = {
     "confidence": Kind("confidence raster", _TIFF, (_COG, rb'"description">confidence<')),
     "distance": Kind("distance raster", _TIFF, (_COG, rb'"description">distance<')),
     "probabilities": Kind("probability raster", _TIFF, (_COG, rb'"description">')),
+    "features": Kind("feature raster", _TIFF, (_COG, rb'"LANDCLASS_EXTRA">features<')),
+    "clear": Kind("count of clear dates", _TIFF, (_COG, rb'"LANDCLASS_EXTRA">clear<')),
 }
 # These bear no mark of their own: they are known by the file that was written with them.
 PICTURE = Kind("picture", (".png",), (rb"^\x89PNG",))

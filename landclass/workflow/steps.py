@@ -24,7 +24,7 @@ from landclass.geometry.placement import Placement
 from landclass.grid import Grid
 from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
-from landclass.maps.classifying import Classified
+from landclass.maps.classifying import Classified, scores_among
 from landclass.maps.delivery import output_grid
 from landclass.models.auto import with_context
 from landclass.models.learner import Learner
@@ -125,7 +125,7 @@ def check_scene(
     saved = inputs.model
     classifier = saved.classifier if saved else method.classifier or MaximumLikelihood()
     spatial = method.spatial or (saved.predictor.spatial if saved else Spatial())
-    require_able(classifier, spatial, extras)
+    require_able(classifier, spatial, scores_among(extras))
     recipe = complete(recipe, scene)
     if isinstance(classifier, Auto):
         features = bind(with_context(recipe.features), scene.bands, scene.info.spectral)
