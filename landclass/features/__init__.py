@@ -14,6 +14,7 @@ from landclass.errors import InputError, concerning, listing
 from landclass.features.base import Expression, Feature
 from landclass.features.context import Context
 from landclass.features.projection import Fisher, PrincipalComponents
+from landclass.features.temporal import Harmonics, Statistic
 from landclass.features.texture import Texture
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, Stage
@@ -21,7 +22,8 @@ from landclass.scenes.scene import Reader, Scene, Stage
 MAX_FEATURES = 1000
 
 KINDS: dict[str, type[Feature]] = {
-    kind.key: kind for kind in (Expression, Texture, Context, PrincipalComponents, Fisher)
+    kind.key: kind
+    for kind in (Expression, Texture, Context, PrincipalComponents, Fisher, Statistic, Harmonics)
 }
 
 

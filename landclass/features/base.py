@@ -1,5 +1,6 @@
 """What a feature is, and the feature made of band arithmetic."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
@@ -17,6 +18,13 @@ from landclass.features.undefined import (
     zero_if_undefined,
 )
 from landclass.scenes.scene import Scene, find_band
+
+#: The name of a band that a series computes over time, such as ``p90 of ndvi``.
+SUMMARY = re.compile(
+    r"(?P<statistic>min|max|mean|std|median|count|day_of_max|p(100|\d\d?(\.\d+)?)"
+    r"|h(?P<order>[1-6])_(level|(cos|sin)(?P<wave>[1-6]))) of (?P<of>.+)",
+    re.DOTALL,
+)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -62,7 +70,7 @@ class Feature(Settings):
         """Bind an expression that follows this feature's rule for undefined results."""
         bound = Expression(name=name, expression=text)
         bound.undefined_is_zero_ = self.undefined_is_zero_
-        tree = find_band(text, bands) or parse(text, lambda part: _resolve(part, bands))
+        tree = _band(text, bands) or parse(text, lambda part: _resolve(part, bands))
         bound.tree_ = tree if self.undefined_is_zero_ else guarded(tree)
         bound.risky_ = can_be_undefined(tree)
         bound.bands_ = bands_in(tree)
@@ -151,9 +159,17 @@ class Expression(Feature):
         return values
 
 
+def _band(name: str, bands: Sequence[str]) -> str | None:
+    """Find the band that a name means. Whether a summary can be had, only the scene can tell."""
+    summary = SUMMARY.fullmatch(name)
+    if summary and (summary["wave"] or "") <= (summary["order"] or ""):
+        return find_band(name, bands) or name
+    return find_band(name, bands)
+
+
 def _resolve(name: str, bands: Sequence[str], index: str | None = None) -> Tree:
     """Turn a name into a band, or into the tree of an index. `index` is what asked for it."""
-    if band := find_band(name, bands):
+    if band := _band(name, bands):
         return band
     member, dot, last = name.rpartition(".")
     if formula := INDICES.get(last.lower()):

@@ -16,6 +16,7 @@ from landclass.config.fields import Section
 from landclass.config.sources import NO_MASK, MaskConfig
 from landclass.errors import InputError, listing
 from landclass.geometry.warp import Resampling
+from landclass.series.season import Season
 
 #: The key of a scene that is no member of a stack.
 WHOLE = ""
@@ -44,6 +45,8 @@ class Reading(Section):
     resolution: float | None = Field(default=None, gt=0)
     resolution_unit: str | None = None
     resampling: Resampling | None = None
+    #: Of a series: its composite and its periods.
+    season: Season | None = None
 
     def names_for(self, own: Sequence[str] | None, count: int) -> list[str] | None:
         """Choose names for `count` bands that a file calls `own`, or None to leave them alone."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from landclass.config.sources import MemberConfig, SourceConfig
@@ -10,47 +10,21 @@ from landclass.corrections import check_corrections, correct, make_correction
 from landclass.corrections.base import Correction
 from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
-from landclass.errors import concerning
+from landclass.errors import InputError, concerning
 from landclass.features import FeatureScene, bands_used, bind, make_feature
-from landclass.features.base import Feature
+from landclass.features.base import SUMMARY, Feature
 from landclass.opening.rasters import assemble
 from landclass.opening.reading import WHOLE, Reading, reading_of_whole
+from landclass.opening.recipe import Recipe as Recipe
 from landclass.opening.registration import Registration
 from landclass.opening.remembering import describe_as_trained
-from landclass.scenes.scene import Scene, Selected, TagUse, find_band
+from landclass.opening.series import open_series
+from landclass.opening.series_listing import Area
+from landclass.scenes.scene import Scene, Selected, find_band
 from landclass.scenes.stages import Joined, onto
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What turns a scene into features. `members` holds the corrections of a stack's members."""
-
-    features: Sequence[Feature] = ()
-    corrections: Sequence[Correction] = ()
-    members: Mapping[str, Sequence[Correction]] = field(default_factory=dict)
-    #: Band names, band masks, nodata and scaling: under `WHOLE`, or by member of a stack.
-    readings: Mapping[str, Reading] = field(default_factory=dict)
-    #: Whether it is a model's, and whether the first release trained that model.
-    trained: bool = False
-    first_release: bool = False
-
-    def tag_use(self, reading: Reading) -> TagUse:
-        """Tell which tags count in a raster that is to be read as `reading` remembers."""
-        if self.first_release:
-            return TagUse.NODATA_ONLY
-        if self.trained and not reading.scale_tags:
-            return TagUse.NO_SCALING
-        return TagUse.ALL
-
-    def with_remembered_scale(self) -> list[Correction]:
-        """List the corrections, after the `scale` that the training array had been given."""
-        specs = reading_of_whole(self.readings).scale
-        return [*(make_correction(spec, None) for spec in specs), *self.corrections]
-
-    @property
-    def files(self) -> list[str]:
-        steps = [*self.corrections, *(step for own in self.members.values() for step in own)]
-        return [file for step in steps for file in step.files()]
+from landclass.series.correcting import check_dates, corrected_series
+from landclass.series.scene import Series
+from landclass.series.summaries import for_each_period
 
 
 class Stack(Joined):
@@ -113,12 +87,17 @@ def open_source(
     compute: Compute,
     recipe: Recipe | None = None,
     registrations: dict[str, Registration] | None = None,
+    area: Area | None = None,
 ) -> Scene:
     """Open a scene as stored, with the bands that `recipe` needs, and read as it remembers.
 
     Co-registrations are kept in `registrations`, so that opening it again need not repeat them.
+    `area` gives the shapes over which to search a catalogue for a series that has no `aoi`.
     """
     recipe = recipe or Recipe()
+    if source.series:
+        return open_series(source, name, compute, recipe, area)
+    _require_no_periods(recipe, name)
     if not source.stack:
         trained = reading_of_whole(recipe.readings)
         product, source = describe_as_trained(
@@ -158,19 +137,49 @@ def open_source(
 
 
 def _used(features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[str]) -> list[str]:
-    return bands_used(bind(features, bands, spectral)) if features else []
+    if not features:
+        return []
+    used = bands_used(bind(features, bands, spectral))
+    _require_no_summary(used, bands)
+    return used
+
+
+def _require_no_periods(recipe: Recipe, name: str) -> None:
+    season = recipe.season
+    if recipe.features and season and season.every:
+        raise InputError(
+            f"scene '{name}' is no series, but the model was trained on one, with composites "
+            f"every {season.every}. Give the dates of one season as 'series'."
+        )
+
+
+def _require_no_summary(used: Sequence[str], bands: Sequence[str]) -> None:
+    summaries = [band for band in used if band not in bands and SUMMARY.fullmatch(band)]
+    if summaries:
+        raise InputError(
+            f"the feature '{summaries[0]}' needs the dates of a series. Give the scene as "
+            "'series', or in Python as an unchanged array from open_scene(series=...)."
+        )
 
 
 def complete(recipe: Recipe, scene: Scene) -> Recipe:
     """With its defaults filled in and the scene's reading recorded, and checked against it."""
-    features = bind(
-        recipe.features or [make_feature(band) for band in scene.info.spectral],
-        scene.bands,
-        scene.info.spectral,
-    )
+    features = recipe.features or [make_feature(band) for band in scene.info.spectral]
+    if isinstance(scene, Series):
+        if not recipe.features:
+            features = [*features, *map(make_feature, scene.extra_features)]
+        features = for_each_period(features, scene.date_bands, scene.season)
+    features = bind(features, scene.bands, scene.info.spectral)
+    if isinstance(scene, Series):
+        scene.summaries(bands_used(features))  # which refuses what the dates cannot give
+    else:
+        _require_no_summary(bands_used(features), scene.bands)
     if not isinstance(scene, Stack):
         corrections = [*_missing_scale(recipe, scene), *recipe.corrections]
-        check_corrections(scene, corrections)
+        if isinstance(scene, Series):
+            check_dates(scene, corrections)
+        else:
+            check_corrections(scene, corrections)
         return replace(
             recipe,
             features=features,
@@ -200,6 +209,9 @@ def _missing_scale(recipe: Recipe, scene: Scene) -> list[Correction]:
 
 def corrected(scene: Scene, recipe: Recipe, bands: Sequence[str], compute: Compute) -> Scene:
     """Fit the corrections of a complete recipe, on no more than `bands` need."""
+    if isinstance(scene, Series):
+        correct_date = partial(_corrected, compute=compute)
+        return corrected_series(scene, recipe.corrections, bands, correct_date, compute)
     if not isinstance(scene, Stack):
         return _corrected(scene, recipe.corrections, bands, compute)
     members = {}

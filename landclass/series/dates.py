@@ -1,0 +1,137 @@
+"""The dates of a series on its grid, and reading them together in bounded memory."""
+
+import datetime
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+import numpy as np
+
+from landclass.classifiers.simd import WIDTH
+from landclass.corrections.base import Correction
+from landclass.errors import InputError, concerning
+from landclass.grid import Shape, Window
+from landclass.scenes.scene import Reader, Scene
+
+#: What one worker keeps of a window's dates, as they are stored. The rest waits on disk.
+LOADED_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One acquisition. A date has several if it is cut into tiles."""
+
+    name: str
+    date: datetime.date
+    #: It lies on the pixels of `window` of the series' grid.
+    scene: Scene
+    window: Window
+    #: The scene's own name for each band of the series.
+    names: Mapping[str, str]
+    #: The row and column of its file at which `scene` starts.
+    corner: Shape = (0, 0)
+    #: Corrections that are still due, in place of the series' own.
+    corrections: Sequence[Correction] | None = None
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return f"date {self.date} ({self.name})"
+
+    def load(self, part: Window, bands: Sequence[str]) -> Reader:
+        """Load a part of the series' grid. If that is all masked, no band is read."""
+        corner = -self.window.top, -self.window.left
+        with concerning(self.title):
+            read = self.scene.load(part.moved(*corner), [self.names[band] for band in bands])
+        return lambda strip: read(strip.moved(*corner))
+
+
+class LoadedDates:
+    """The dates that reach into a window, ready to be read strip by strip.
+
+    Attributes
+    ----------
+    dates : list of date
+        Those that `read` gives, in order.
+    """
+
+    def __init__(self, readers: Sequence[tuple[datetime.date, Window, Reader]], bands: int) -> None:
+        self._readers, self._bands = readers, bands
+        self.dates = sorted({date for date, _, _ in readers})
+        self._positions = {date: at for at, date in enumerate(self.dates)}
+        self._buffer = np.empty(0, np.float32)
+
+    def read(self, strip: Window) -> np.ndarray:
+        """Read (bands, dates, pixels), padded with NaN as the kernels need. The array is reused.
+
+        Of the tiles of one day, the first that is valid gives a pixel its value.
+        """
+        shape = self._bands, len(self.dates), math.ceil(strip.size / WIDTH) * WIDTH
+        if len(self._buffer) < math.prod(shape):
+            self._buffer = np.empty(math.prod(shape), np.float32)
+        values = self._buffer[: math.prod(shape)].reshape(shape)
+        values[..., strip.size :] = np.nan
+        images = values[..., : strip.size].reshape(*shape[:2], *strip.shape)  # still a view
+        begun = set()
+        for date, covered, read in self._readers:
+            image, part = images[:, self._positions[date]], strip.clipped(covered)
+            if date not in begun and part == strip:
+                image[:] = read(strip)
+            else:
+                if date not in begun:
+                    image[:] = np.nan
+                if part.size:
+                    target = image[:, *part.within(strip)]
+                    np.copyto(target, read(part), "same_kind", where=np.isnan(target))
+            begun.add(date)
+        return values
+
+
+@contextmanager
+def loaded_dates(
+    tiles: Sequence[Tile], window: Window, bands: Sequence[str]
+) -> Iterator[LoadedDates]:
+    """Do the file reading for some bands of all dates in a window."""
+    readers, held = [], 0
+    with ExitStack() as cleanup:
+        overflow = None
+        for tile in tiles:
+            part = window.clipped(tile.window)
+            if not part.size:
+                continue
+            read = tile.load(part, bands)
+            # A file whose bands are interleaved gives them all.
+            held += part.size * tile.scene.weight(tile.scene.bands)
+            if held > LOADED_BYTES:
+                overflow = overflow or cleanup.enter_context(tempfile.TemporaryFile())
+                read = _parked(read(part), part, overflow)
+            readers.append((tile.date, part, read))
+        yield LoadedDates(readers, len(bands))
+
+
+def _parked(values: np.ndarray, window: Window, file: IO[bytes]) -> Callable[[Window], np.ndarray]:
+    """Move a window's (band, y, x) values to the end of a file, and give their reader."""
+    start = file.tell()
+    try:
+        file.write(np.ascontiguousarray(values.transpose(1, 0, 2), np.float32).data.cast("B"))
+        file.flush()
+    except OSError as error:
+        raise InputError(
+            f"{tempfile.gettempdir()}: the dates of a long series cannot wait there "
+            f"({error.strerror}). Make room, or set TMPDIR to another folder."
+        ) from None
+    return partial(_read_parked, file, start, window, len(values))
+
+
+def _read_parked(
+    file: IO[bytes], start: int, window: Window, bands: int, part: Window
+) -> np.ndarray:
+    rows = np.empty((part.shape[0], bands, window.shape[1]), np.float32)
+    file.seek(start + (part.top - window.top) * rows[0].nbytes)
+    file.readinto(rows.data.cast("B"))  # type: ignore[attr-defined]
+    _, columns = part.within(window)
+    return rows[:, :, columns].transpose(1, 0, 2)

@@ -1,0 +1,235 @@
+"""A series as a scene, whose bands are composites of its dates."""
+
+import bisect
+import datetime
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from landclass.engine.compute import Compute
+from landclass.features.temporal import CLEAR
+from landclass.grid import Grid, Points, Shape, Window
+from landclass.scenes.masks import Mask
+from landclass.scenes.probe import by_cell
+from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
+from landclass.series.dates import Tile, loaded_dates
+from landclass.series.season import Season
+from landclass.series.store import CellStore
+from landclass.series.summaries import Observations, Summaries, period_bands
+
+_CELL_PIXELS = 512 * 512
+_CELL_BYTES = 80 << 20
+#: A strip's observations stay near the processor, but a tiny one would spend its time in Python.
+_STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
+
+
+class Series(Scene):
+    """Composites of some dates: ``red``, or with periods ``t1.red``, ``t2.red`` and so on.
+
+    Besides its `bands`, it can load ``clear``, the count of each pixel's clear dates, and temporal
+    summaries such as ``p90 of ndvi``. It computes whole cells, which follow the files' blocks, and
+    keeps them for the next reader.
+
+    Parameters
+    ----------
+    tiles
+        The acquisitions, in order of date.
+    season, year
+        The periods and their composite, and the year in which they start.
+    date_bands, date_spectral
+        The bands that all dates share, and the spectral ones among them.
+    outside
+        The mask of an area of interest.
+    extra_features
+        The entries of `features` that follow the spectral bands, unless a user lists others.
+    planned
+        The bands that will be asked for. They are computed together, whichever is read first.
+
+    Attributes
+    ----------
+    dates : list of date
+        The days of acquisition, in order and each once.
+    starts : list of date
+        The first day of each period.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        info: SceneInfo,
+        tiles: Sequence[Tile],
+        season: Season,
+        year: int,
+        date_bands: Sequence[str],
+        date_spectral: Sequence[str],
+        outside: Mask | None = None,
+        extra_features: Sequence[Any] = (),
+        planned: Sequence[str] = (),
+    ) -> None:
+        self.tiles, self.season, self.year, self.outside = tiles, season, year, outside
+        self.date_bands, self.date_spectral = tuple(date_bands), tuple(date_spectral)
+        self.extra_features = extra_features
+        self.dates = sorted({tile.date for tile in tiles})
+        self.starts = season.starts_in(year)
+        bands, spectral = (period_bands(own, season) for own in (date_bands, date_spectral))
+        self._counted = Summaries(planned or spectral, season, date_bands, date_spectral).inputs
+        self._planned = list(dict.fromkeys([*planned, CLEAR]))
+        self._store = CellStore()
+        cell, self._origin = _lattice(tiles, grid.shape, len(planned or bands))
+        super().__init__(
+            grid,
+            bands,
+            info.but(spectral=spectral, dtype="float32", fill=None),
+            block=cell,
+            halo=max(tile.scene.halo for tile in tiles),
+            aligned=self._origin == (0, 0),
+        )
+
+    def remade(self, tiles: Sequence[Tile], info: SceneInfo, planned: Sequence[str]) -> "Series":
+        """Give the same series of other tiles, such as corrected ones."""
+        return Series(
+            self.grid,
+            info,
+            tiles,
+            self.season,
+            self.year,
+            self.date_bands,
+            self.date_spectral,
+            self.outside,
+            self.extra_features,
+            planned,
+        )
+
+    @property
+    def clear(self) -> Scene:
+        """A scene of one band, which counts the dates on which the bands in use are all valid."""
+        counts = Stage(self, self.info.but(spectral=(CLEAR,)))
+        counts.bands = (CLEAR,)
+        return counts
+
+    def summaries(self, bands: Sequence[str]) -> Summaries:
+        """Plan the work for some bands, or refuse one that the dates cannot give."""
+        return Summaries(bands, self.season, self.date_bands, self.date_spectral, self._counted)
+
+    def load(self, window: Window, bands: Sequence[str]) -> Reader:
+        values = np.empty((len(bands), *window.shape), np.float32)
+        cells = self._cells(window)
+        while cells:
+            # Rather than wait for a cell that another thread is computing, take the next.
+            cell = next((cell for cell in cells if not self._store.lock(cell).locked()), cells[0])
+            cells.remove(cell)
+            part = cell.clipped(window)
+            with self._store.lock(cell):
+                self._read_cell(cell, part, bands, values[:, *part.within(window)], window)
+        return lambda part: values[:, *part.within(window)].copy()
+
+    def _cells(self, window: Window) -> list[Window]:
+        top, left = self._origin
+        cells = window.moved(-top, -left).cells(self.block)
+        return [cell.moved(top, left).clipped(self.grid.window) for cell in cells]
+
+    def _read_cell(
+        self, cell: Window, part: Window, bands: Sequence[str], out: np.ndarray, window: Window
+    ) -> None:
+        if self._store.read(cell, part, bands, out):
+            return
+        wanted = list(dict.fromkeys([*self._planned, *bands]))
+        values = self._compute(cell, wanted)
+        # Whoever reads exactly one cell of many is passing through, and will not be back.
+        if window != cell or cell == self.grid.window:
+            self._store.keep(cell, wanted, values)
+        for plane, band in zip(out, bands):
+            plane[:] = values[wanted.index(band)][part.within(cell)]
+
+    def _compute(self, cell: Window, bands: Sequence[str]) -> np.ndarray:
+        summaries = self.summaries(bands)
+        out = np.empty((len(bands), *cell.shape), np.float32)
+        outside = self.outside.codes.read(cell)[0] > 0 if self.outside else np.False_
+        tiles = [] if outside.all() else self.tiles
+        with loaded_dates(tiles, cell, summaries.inputs) as loaded:
+            if not loaded.dates:
+                out[:] = np.nan
+                out[bands.index(CLEAR)] = 0
+            else:
+                days, periods = self._timing(loaded.dates)
+                pixels = _STRIP_VALUES // (len(days) * len(summaries.inputs))
+                rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / cell.shape[1])
+                for strip in cell.tiles(rows, cell.shape[1]):
+                    observed = Observations(loaded.read(strip), days, periods)
+                    for at, found in summaries.compute(observed):
+                        out[at][strip.within(cell)] = found[: strip.size].reshape(strip.shape)
+        if outside.any():
+            out[:, outside] = np.nan
+        return out
+
+    def _timing(self, dates: Sequence[datetime.date]) -> tuple[np.ndarray, np.ndarray]:
+        new_year = datetime.date(self.year, 1, 1)
+        days = [(date - new_year).days + 1 for date in dates]
+        periods = [max(bisect.bisect(self.starts, date) - 1, 0) for date in dates]
+        return np.array(days, float), np.array(periods)
+
+    def observations_at(
+        self,
+        rows: np.ndarray,
+        columns: np.ndarray,
+        compute: Compute,
+        bands: Sequence[str] | None = None,
+    ) -> np.ndarray:
+        """Read every date at some pixels. That decodes a block of each date for each cell they hit.
+
+        Returns
+        -------
+        (pixels, dates, bands) float32 array
+            In the order of `dates` and of `bands`, by default `date_bands`. NaN is not clear.
+        """
+        bands = bands or self.date_bands
+        top, left = self._origin
+        groups = by_cell(rows - top, columns - left, self.block)
+        pixels = [(rows[group], columns[group]) for group in groups]
+        found = compute.map(partial(self._observe, bands), pixels, "Reading dates")
+        values = np.empty((len(rows), len(self.dates), len(bands)), np.float32)
+        for group, part in zip(groups, found):
+            values[group] = part
+        return values
+
+    def _observe(self, bands: Sequence[str], pixels: Points) -> np.ndarray:
+        rows, columns = pixels
+        values = np.full((len(rows), len(self.dates), len(bands)), np.nan, np.float32)
+        for tile in self.tiles:
+            top, left, bottom, right = tile.window
+            inside = (top <= rows) & (rows < bottom) & (left <= columns) & (columns < right)
+            if not inside.any():
+                continue
+            part = Window.around(rows[inside], columns[inside])
+            image = tile.load(part, bands)(part)
+            found = image[:, rows[inside] - part.top, columns[inside] - part.left].T
+            at = inside, self.dates.index(tile.date)
+            values[at] = np.where(np.isnan(values[at]), found, values[at])
+        return values
+
+
+def _lattice(tiles: Sequence[Tile], shape: Shape, bands: int) -> tuple[Shape, Shape]:
+    """Choose the cells' shape and a corner of their lattice, to meet most tiles' blocks."""
+    lattices = Counter(_blocks_of(tile) for tile in tiles)
+    ((height, width), (top, left)), agreeing = lattices.most_common(1)[0]
+    # Where cells cut through blocks, larger ones waste less.
+    pixels = _CELL_PIXELS if agreeing == len(tiles) else 4 * _CELL_PIXELS
+    pixels = min(pixels, _CELL_BYTES // (4 * (bands + 1)))
+    columns = max(math.isqrt(pixels) // width, 1) * width
+    fitting = max(pixels // min(columns, shape[1]), 1)
+    rows = max(fitting // height, 1) * height
+    while rows > 1 and 4 * bands * min(rows, shape[0]) * min(columns, shape[1]) > _CELL_BYTES:
+        rows = math.ceil(rows / 2)
+    # A cell starts at the block in which the grid does.
+    return (rows, columns), (-(-top % height), -(-left % width))
+
+
+def _blocks_of(tile: Tile) -> tuple[Shape, Shape]:
+    """Give the shape of a tile's blocks, and the corner of one on the series' grid."""
+    height, width = tile.scene.block
+    top, left = tile.window.top - tile.corner[0], tile.window.left - tile.corner[1]
+    return (height, width), (top % height, left % width)
