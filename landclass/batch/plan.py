@@ -44,6 +44,7 @@ class Plan:
         self.errors: dict[str, str] = {}
         self._identities: dict[str, dict[str, Any]] = {}
         self._registrations: dict[str, dict[str, Registration]] = defaultdict(dict)
+        self._searched: dict[str, SceneConfig] = {}
         self._only_scene: steps.Opened | None = None
         self._pool: Training | None = None
 
@@ -58,7 +59,9 @@ class Plan:
                     raise own
                 shared = tests[truth_key(entry.test)] > 1
                 self.inputs[name] = replace(own, test_is_shared=shared, in_batch=self.is_batch)
-                identity = scene_identity(entry, config, self.legend, own.model, known)
+                series = self._with_items(entry).series
+                own_entry = entry.model_copy(update={"series": series})
+                identity = scene_identity(own_entry, config, self.legend, own.model, known)
                 self._identities[name] = identity
         self._gather_pool()
 
@@ -120,8 +123,18 @@ class Plan:
             self._only_scene = opened
         return opened
 
+    def _with_items(self, entry: SceneConfig) -> SceneConfig:
+        """Search a scene's catalogue only once, so that its identity and its map have the same."""
+        if not (entry.series and entry.series.catalog):
+            return entry
+        if entry.name not in self._searched:
+            from landclass.batch.searching import searched
+
+            self._searched[entry.name] = searched(entry)
+        return self._searched[entry.name]
+
     def _open_scene(self, entry: SceneConfig, recipe: Recipe) -> Scene:
-        name = entry.name
+        name, entry = entry.name, self._with_items(entry)
         if entry.array is None:
             scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
         else:

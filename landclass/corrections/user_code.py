@@ -138,5 +138,17 @@ def _is_users_file(spec: ModuleSpec) -> bool:
     path = Path(spec.origin or "")
     if not spec.has_location or {"site-packages", "dist-packages"} & set(path.parts):
         return False
+    if _is_installed(path):
+        return False
     standard = spec.name in sys.stdlib_module_names and path.is_relative_to(sys.base_prefix)
     return path.is_file() and not standard and not path.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def _is_installed(path: Path) -> bool:
+    """Tell whether an installer put a file in its place, as ``pip install --target`` does."""
+    for folder in path.parents:
+        for record in folder.glob("*.dist-info/RECORD"):
+            listed = f"\n{path.relative_to(folder).as_posix()},".encode()
+            if listed in b"\n" + record.read_bytes():
+                return True
+    return False

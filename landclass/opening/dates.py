@@ -1,7 +1,6 @@
 """The day on which a scene was acquired, from its metadata or else from its name."""
 
 import datetime
-import os
 import re
 from collections.abc import Sequence
 
@@ -146,4 +145,7 @@ def shared_folder(paths: Sequence[str]) -> str:
     """Give the folder that all of several paths lie under, with its last slash."""
     if len(set(paths)) < 2:
         return ""
-    return re.sub(r"[^/\\]*$", "", os.path.commonprefix(list(paths)))
+    folder = re.sub(r"[^/\\]*$", "", paths[0])
+    while not all(path.startswith(folder) for path in paths):
+        folder = re.sub(r"[^/\\]*[/\\]$", "", folder)
+    return folder

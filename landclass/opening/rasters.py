@@ -17,15 +17,16 @@ from landclass.grid import Grid, parse_crs
 from landclass.opening.registration import Registration, register
 from landclass.opening.tidying import plain_scene
 from landclass.scenes import open_product
+from landclass.scenes.buffers import BUFFER_REASON, MASKED_OR_FILL, widened, with_likely_fill
 from landclass.scenes.files import RasterFile
-from landclass.scenes.masks import AOI_REASONS, Mask, Masked, by_values
+from landclass.scenes.masks import AOI_REASONS, Mask, Masked, Rule, by_values
 from landclass.scenes.plain import band_layers, plain_product
 from landclass.scenes.probe import probe
 from landclass.scenes.product import Product, coded
 from landclass.scenes.raster import Layer
 from landclass.scenes.scene import Scene, Sun
 from landclass.scenes.sensors import sensor_named
-from landclass.scenes.stages import Cropped
+from landclass.scenes.stages import Cropped, onto
 from landclass.truth.regions import Region
 
 _SENTINEL2_SCALING = 1e-4, -0.1  # the gain and offset from baseline 04.00 on
@@ -103,6 +104,7 @@ def assemble(
             spectral=tuple(b for b in product.info.spectral if b not in flags)
         )
         resampling = source.resampling or "nearest"
+        buffer = shared_buffer(source.mask)
         if product.plain:
             scene = plain_scene(
                 product,
@@ -114,7 +116,8 @@ def assemble(
                 compute=compute,
             )
         else:
-            scene = product.scene(used, source.resolution, resampling, source.quality is not False)
+            quality = source.quality is not False
+            scene = product.scene(used, source.resolution, resampling, quality, buffer)
         first = product.layers[(used or scene.info.spectral)[0]]()
         if source.offset is None and product.catalogued:
             _require_single_offset(scene, compute)
@@ -126,10 +129,15 @@ def assemble(
             if gcps.path:
                 sources = (*sources, gcps.path)
             scene.info = scene.info.but(*control.notes, control=control, sources=sources)
-        by_raster = [mask for mask in source.mask if not mask.polygons]
+        by_raster = raster_masks(source.mask)
         masks = [raster_mask(mask, product, scene, first.file.grid) for mask in by_raster]
         if masks:
             scene = Masked(scene, masks)
+        if buffer and not any(BUFFER_REASON in mask.reasons for mask in scene.info.masks):
+            scene.info = scene.info.but(
+                "'buffer' widens nothing, since the scene has no cloud mask. Name one, as in "
+                "'mask: {band: SCL, drop: [3, 8, 9, 10], buffer: 2}'."
+            )
         if source.register_to:
             with concerning("register"):
                 known = {} if registrations is None else registrations
@@ -164,12 +172,46 @@ def _require_single_offset(scene: Scene, compute: Compute) -> None:
         )
 
 
+def shared_buffer(masks: Sequence[MaskConfig]) -> float:
+    """Give the `buffer` that stands alone among masks, or 0. A scene's own comes first."""
+    return next((mask.buffer or 0 for mask in masks if mask.only_widens), 0)
+
+
+def raster_masks(masks: Sequence[MaskConfig]) -> list[MaskConfig]:
+    """List the masks by a band or a raster, each with its own `buffer` or else the shared one."""
+    buffer = shared_buffer(masks)
+    return [
+        mask.model_copy(update={"buffer": buffer}) if mask.buffer is None else mask
+        for mask in masks
+        if mask.band or mask.path
+    ]
+
+
+def mask_by_values(
+    mask: MaskConfig,
+    name: str,
+    codes_by: Callable[[Rule], Scene],
+    nodata: float | None,
+    ground: Scene,
+) -> Mask:
+    """Build a mask by its entry's rule, widened by its `buffer`.
+
+    `codes_by` applies a rule to the mask's band, whose declared nodata value is `nodata`. `ground`
+    is the scene before any mask, which shows where there is only fill.
+    """
+    rule = partial(by_values, mask.drop, mask.keep, mask.bits)
+    if not mask.buffer:
+        return Mask(name, codes_by(rule), beyond=bool(mask.keep))
+    codes = codes_by(partial(with_likely_fill, rule, nodata, 0 in (mask.bits or ())))
+    narrow = Mask(name, codes, MASKED_OR_FILL, beyond=bool(mask.keep))
+    return widened(narrow, mask.buffer, ground)
+
+
 def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: Grid) -> Mask:
     """Build a scene's mask from another raster, or from a band of the scene's own `product`.
 
     `image` is the grid on which the scene is stored, before any resampling.
     """
-    rule = partial(by_values, mask.drop, mask.keep, mask.bits)
     own = open_product(mask.path) if mask.path else product
     assert own is not None
     name = os.path.basename(mask.path) if mask.path else f"band '{mask.band}'"
@@ -184,7 +226,11 @@ def raster_mask(mask: MaskConfig, product: Product | None, scene: Scene, image: 
         place = scene.placement
         if not mask.path or layer.file.grid == image:  # it shares the image's distortion
             place = Placement(scene.grid)
-        return Mask(name, coded(layer, rule, place), beyond=bool(mask.keep))
+        ground = scene
+        if mask.buffer and product and not product.plain:  # `scene` has lost its clouds already
+            ground = product.scene(scene.info.spectral[:1], quality=False)
+            ground = onto(ground, Placement(scene.grid))
+        return mask_by_values(mask, name, partial(coded, layer, place=place), layer.nodata, ground)
 
 
 def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
@@ -193,7 +239,7 @@ def within_polygons(scene: Scene, source: RasterConfig) -> Scene:
     for mask in source.mask:
         if mask.polygons:
             region = Region(mask.polygons, None, None, scene.placement, outside=False)
-            masks.append(Mask(os.path.basename(mask.polygons), region))
+            masks.append(widened(Mask(os.path.basename(mask.polygons), region), mask.buffer or 0))
     if not source.aoi:
         return Masked(scene, masks) if masks else scene
     area = Region(source.aoi.path, source.aoi.layer, source.aoi.crs, scene.placement, outside=True)

@@ -13,7 +13,9 @@ from landclass._util.gdal import quiet_gdal
 from landclass._util.paths import is_local, is_remote, locate
 from landclass.errors import InputError
 from landclass.scenes.downloads import open_download
-from landclass.scenes.downloads.items import ItemInMemory
+from landclass.scenes.downloads.assets import named_bands
+from landclass.scenes.downloads.families import family_of
+from landclass.scenes.downloads.items import ItemInMemory, addresses, read_item
 from landclass.scenes.downloads.package import ARCHIVE
 
 # These read from tiles, servers or databases that GDAL does not list.
@@ -38,7 +40,8 @@ def product_files(path: str) -> list[str]:
     try:
         product = open_download(path)
     except InputError:  # opening the scene says what is wrong
-        return [path, untraceable(path)]
+        is_item = path.lower().endswith("json")
+        return [path, *asset_files(path)] if is_item else [path, untraceable(path)]
     if product is None:
         return raster_files(path)
     metadata, *parts = product.info.sources
@@ -48,6 +51,18 @@ def product_files(path: str) -> list[str]:
         if not is_local(part) or os.path.exists(part):
             files += raster_files(part)
     return list(dict.fromkeys(files))
+
+
+def asset_files(path: str) -> list[str]:
+    """List the files of a STAC item's bands: all remote ones, and the local ones that are there."""
+    try:
+        item, base = read_item(path)
+        bands = named_bands(item, family_of(item)).values()
+        links = [addresses(band.asset, base, fetched=False)[0] for band in bands]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return [untraceable(path)]  # opening the scene says what is wrong
+    present = [link for link in links if not is_local(link) or os.path.exists(link)]
+    return [file for link in dict.fromkeys(present) for file in raster_files(link)]
 
 
 def raster_files(path: str) -> list[str]:

@@ -49,11 +49,17 @@ class RasterFile:
         A file, a URL, or anything else that GDAL opens.
     archived : (archive, member), optional
         The archive that holds the file, and the file's name there.
+    renew : callable, optional
+        Given a link whose signature may have expired, it returns one that is valid now.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], archived: tuple[str, str] | None = None
+        self,
+        path: str | os.PathLike[str],
+        archived: tuple[str, str] | None = None,
+        renew: Callable[[str], str] | None = None,
     ) -> None:
+        self._renew = renew
         self.path = os.fspath(path)
         self.name = ": ".join(archived) if archived else self.path
         #: Whatever must live as long as the file is read.
@@ -122,7 +128,21 @@ class RasterFile:
         return _select(self._spill.read(window, fetch), indexes)
 
     def _with_retries(self, attempt: Callable[[], Any]) -> Any:
-        return retried(attempt) if self._remote else attempt()
+        if not self._remote:
+            return attempt()
+        if self._renew is None:
+            return retried(attempt)
+        return retried(partial(self._with_renewal, attempt, self._renew))
+
+    def _with_renewal(self, attempt: Callable[[], Any], renew: Callable[[str], str]) -> Any:
+        """GDAL reports a signature that expires during a read like any other failure."""
+        link = self._dataset_name
+        try:
+            return attempt()
+        except InputError:
+            self._dataset_name = self._location = renew(link)
+            self._handles.close()  # they were opened with the old link
+            return attempt()
 
     def _read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
         bands = [index + 1 for index in indexes]

@@ -12,6 +12,7 @@ from landclass.errors import InputError, choices, concerning
 from landclass.geometry.placement import Placement, require_size
 from landclass.geometry.warp import Resampling
 from landclass.grid import Grid, compose
+from landclass.scenes.buffers import widened
 from landclass.scenes.masks import QUALITY_REASONS, Coded, Mask, Masked, Rule, by_quality
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Scene, SceneInfo, find_band
@@ -65,6 +66,7 @@ class Product:
         resolution: float | None = None,
         resampling: Resampling = "nearest",
         quality: bool = True,
+        buffer: float = 0,
     ) -> Scene:
         """Put the bands on one grid, scaled and masked as the product states.
 
@@ -78,6 +80,8 @@ class Product:
             How bands on other grids are resampled.
         quality
             Whether to leave out the pixels that the quality band flags.
+        buffer
+            By how many pixels to widen the clouds and shadows that it flags.
         """
         used = used or self.info.spectral
         layers = {
@@ -105,10 +109,14 @@ class Product:
         if quality and self.quality:
             band, layout = self.quality
             codes = coded(self.layers[band](), partial(by_quality, layout), place)
-            scene = Masked(scene, [Mask(f"the {band} band", codes, QUALITY_REASONS)])
+            mask = Mask(f"the {band} band", codes, QUALITY_REASONS)
+            scene = Masked(scene, [widened(mask, buffer)])
         if quality:
             for screen in self.screens:
-                scene = screen(scene, used)
+                screened = screen(scene, used)
+                if screened is not scene and isinstance(screened, Masked):
+                    screened = Masked(scene, [widened(mask, buffer) for mask in screened.masks])
+                scene = screened
         return scene
 
 

@@ -6,16 +6,19 @@ from functools import cache
 from typing import Any
 
 from landclass._util.json_values import to_json, without_secrets
+from landclass._util.paths import is_local, is_remote
 from landclass.config.schema import Config, SceneConfig
-from landclass.config.sources import RasterConfig
+from landclass.config.sources import DateConfig, RasterConfig
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
-from landclass.errors import redact
+from landclass.errors import concerning, redact
 from landclass.legend import Legend
 from landclass.models.model import Model
-from landclass.scenes.dependencies import product_files, raster_files, untraceable
+from landclass.opening.series_listing import expanded, files_matching
+from landclass.scenes.dependencies import asset_files, product_files, raster_files, untraceable
+from landclass.scenes.downloads.items import ItemInMemory
 from landclass.truth.reading import source_files, source_name
-from landclass.workflow.record import fingerprint
+from landclass.workflow.record import digest, fingerprint
 
 # An option of a hook may happen to name a folder as large as a disk.
 _MOST_ENTRIES_IN_A_FOLDER = 10_000
@@ -72,6 +75,10 @@ def input_files(
         files += sources_of(entry.array)
     for source in members.values() or [entry]:
         files += _raster_source_files(source, members, known)
+    if entry.series and entry.series.array is not None:
+        files.append(untraceable("the series' array"))
+    for scene in _series_scenes(entry):
+        files += _series_files(scene, known)
     for truth in (entry.training, entry.test):
         if truth:
             files += known.source_files(truth.path)
@@ -116,7 +123,7 @@ def scene_identity(
     return {
         "config": settings,
         "legend": legend.to_dict(),
-        "inputs": {redact(path): known.fingerprint(path) for path in files},
+        "inputs": {redact(path): _fingerprint(path, known) for path in files},
         "hooks": [function.digest() for hook in hooks for function in hook.functions],
     }
 
@@ -126,6 +133,36 @@ def config_record(entry: SceneConfig, config: Config) -> dict[str, Any]:
     options: Any = {"exclude_none": True, "by_alias": True}
     shared = config.model_dump(include={"classes", "output", "compute"}, **options)
     return dict(to_json(without_secrets({"scenes": [entry.model_dump(**options)], **shared})))
+
+
+def _fingerprint(path: str, known: FileCache) -> dict[str, Any] | None:
+    """An item of a series goes by its JSON, since a catalogue gives new pixels a new item."""
+    if not isinstance(path, ItemInMemory):
+        return known.fingerprint(path)
+    content = {key: path.item.get(key) for key in ("id", "properties", "assets")}
+    return {"item_sha256": digest(to_json(without_secrets(content)))}
+
+
+def _series_scenes(entry: SceneConfig) -> list[DateConfig]:
+    """List the scenes of a series, even those outside its `dates`."""
+    if entry.series is None or entry.series.array is not None:
+        return []
+    if entry.series.found:
+        return [DateConfig.model_validate(item) for item in entry.series.found.items]
+    with concerning("series"):
+        return expanded(entry.series.scenes or ())
+
+
+def _series_files(scene: DateConfig, known: FileCache) -> Iterator[str]:
+    item = scene.path
+    if not isinstance(item, ItemInMemory):
+        yield from _raster_source_files(scene, (), known)
+        return
+    yield from _raster_source_files(scene.model_copy(update={"path": None}), (), known)
+    yield item
+    if item.origin and is_local(item.origin):
+        yield item.origin
+    yield from (path for path in asset_files(item) if not is_remote(path))
 
 
 def _raster_source_files(
@@ -138,7 +175,8 @@ def _raster_source_files(
         yield from known.raster_files(path)
     for mask in source.mask:
         if mask.path:
-            yield from known.product_files(mask.path)
+            for path in files_matching(mask.path):  # in a series, a file for each date
+                yield from known.product_files(path)
         if mask.polygons:
             yield from known.source_files(mask.polygons)
     if source.aoi:
@@ -154,7 +192,8 @@ def _raster_source_files(
 def _corrections(entry: SceneConfig, model: Model | None) -> list[Correction]:
     """List the corrections that may run. Those of the config replace a saved model's."""
     members = entry.members()
-    steps = [step for member in members.values() for step in member.corrections or ()]
+    dates = (entry.series.scenes if entry.series else None) or ()
+    steps = [step for own in (*members.values(), *dates) for step in own.corrections or ()]
     if entry.corrections is not None or model is None:
         return [*steps, *(entry.corrections or ())]
     for name, member in members.items():

@@ -6,14 +6,19 @@ from typing import Any
 from landclass._util.stopwatch import Stopwatch
 from landclass.accuracy.assessment import Assessment
 from landclass.engine.compute import Compute
+from landclass.features import FeatureScene
+from landclass.features.temporal import ClearCount
 from landclass.maps.class_map import ClassMap
+from landclass.maps.classifying import CLEAR_PLANE, Classified
 from landclass.maps.unmapped import unmapped_ground
 from landclass.maps.writing import write_map
 from landclass.models.training import Training
 from landclass.outputs.tables import write_accuracy
 from landclass.report.findings import check_training
 from landclass.report.thumbnail import Thumbnail, ThumbnailMaker
+from landclass.scenes.downloads.items import item_ids
 from landclass.scenes.masks import masked_shares, share_notes
+from landclass.series.scene import Series
 from landclass.workflow import steps
 from landclass.workflow.record import Outcome, run_record
 
@@ -69,12 +74,36 @@ def _map(
     fitted: steps.Fitted, path: Path, with_thumbnail: bool, compute: Compute, stopwatch: Stopwatch
 ) -> tuple[ClassMap, Thumbnail | None]:
     grid = fitted.prepared.opened.grid
+    features = fitted.prepared.features
     if not with_thumbnail:
-        return write_map(steps.classify(fitted), grid, path, compute, (), stopwatch)[0], None
-    maker = ThumbnailMaker(fitted.prepared.features, fitted.model.mismatch_test)
-    class_map = steps.classify(fitted, maker.scene)
+        return write_map(_classified(fitted, features), grid, path, compute, (), stopwatch)[0], None
+    maker = ThumbnailMaker(features, fitted.model.mismatch_test)
+    class_map = _classified(fitted, maker.scene)
     written, (thumbnail,) = write_map(class_map, grid, path, compute, [maker.reducer], stopwatch)
     return written, thumbnail
+
+
+def _classified(fitted: steps.Fitted, features: FeatureScene) -> Classified:
+    """Give the lazy map. That of a series comes with its count of clear dates."""
+    opened = fitted.prepared.opened
+    if opened.series is None:
+        return steps.classify(fitted, features)
+    counting = FeatureScene(features.source, [*features.asked, ClearCount(name=CLEAR_PLANE)])
+    return Classified(counting, fitted.model, [*opened.extras, "clear"])
+
+
+def _series_record(series: Series | None) -> dict[str, Any]:
+    if series is None:
+        return {}
+    season = series.season
+    return {
+        "season": {
+            "dates": [str(date) for date in series.dates],
+            "composite": season.composite,
+            "every": str(season.every) if season.every else None,
+            "starts": [str(start) for start in series.starts],
+        }
+    }
 
 
 def _describe(
@@ -96,6 +125,7 @@ def _describe(
         unmapped=unmapped_ground(written, [scene], compute, features, masked),
         features=model.classifier.features_,
         reach=fitted.reach,
+        items=item_ids(scene.info.sources),
         scaling=info.scaling,
         masked=masked,
         registration=info.registration,
@@ -103,6 +133,7 @@ def _describe(
         control_points=info.control.report() if info.control else None,
         training=model.training,
         selection=model.predictor.selection,
+        **_series_record(fitted.prepared.opened.series),
     )
 
 

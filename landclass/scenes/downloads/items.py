@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -27,6 +27,8 @@ class ItemInMemory(str):
     item: Json
     #: The file or the address that it was listed in, if landclass read that itself.
     origin: str | None = None
+    #: Gives a newly signed link in place of one that has expired, if its catalogue can.
+    renew: Callable[[str], str] | None = None
 
     @classmethod
     def of(cls, item: Any, origin: str | None = None) -> "ItemInMemory":
@@ -45,6 +47,12 @@ class ItemInMemory(str):
 
     def __str__(self) -> str:
         return self
+
+
+def item_ids(paths: Iterable[str]) -> list[str]:
+    """List the ids of the STAC items among the paths that a scene was read from."""
+    ids = [path.item.get("id", "item") for path in paths if isinstance(path, ItemInMemory)]
+    return list(dict.fromkeys(ids))
 
 
 def is_item(value: Any) -> bool:

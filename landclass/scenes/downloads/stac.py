@@ -52,7 +52,7 @@ def _product(item: Json, path: str, base: str | None) -> Product:
         )
     origin = getattr(path, "origin", None) or path
     links = partial(addresses, base=base, fetched=is_remote(origin))
-    opened = cache(_first_that_opens)
+    opened = cache(partial(_first_that_opens, renew=getattr(path, "renew", None)))
     layers: dict[str, Callable[[], Layer]] = {}
     sources = [path]
     for name, band in bands.items():
@@ -132,14 +132,16 @@ def _calibration(item: Json, links: Callable[[Json], list[str]]) -> Scaling:
     return {}
 
 
-def _first_that_opens(choices: tuple[str, ...], is_cog: bool) -> RasterFile:
+def _first_that_opens(
+    choices: tuple[str, ...], is_cog: bool, renew: Callable[[str], str] | None
+) -> RasterFile:
     failures = []
     for address in choices:
         # A COG holds all that is known of it, which spares the requests for sidecars.
         options = unless_set(NO_SIDECARS) if is_cog and is_remote(address) else {}
         try:
             with gdal_env(options):
-                return RasterFile(address)
+                return RasterFile(address, renew=renew if "?" in address else None)
         except InputError as error:
             failures.append(str(error))
     raise InputError(" Its alternate: ".join(failures))
