@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from landclass._util.fingerprints import fingerprint
 from landclass._util.paths import is_local, is_remote, locate
 from landclass.corrections.user_code import UserCode, forget_modules
 from landclass.errors import InputError, choices
@@ -196,8 +197,7 @@ def _state(path: str) -> object:
         return None
     if os.path.isdir(path):
         return [_state(item.path) for item in os.scandir(path) if item.is_file()]
-    status = os.stat(path)
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return fingerprint(path)
 
 
 def _module_of(name: str) -> str:

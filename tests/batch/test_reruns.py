@@ -9,10 +9,10 @@ import rasterio.shutil
 
 import landclass
 from landclass import batch
+from landclass._util.fingerprints import fingerprint
 from landclass.config import load_config
 from landclass.truth.reading import source_files
 from landclass.workflow import identity
-from landclass.workflow.record import fingerprint
 from tests.support import frame, read, stripe_boxes, write_raster
 
 LABELS = "crop", "forest", "water"
