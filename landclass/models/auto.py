@@ -25,7 +25,7 @@ _LEAST_SAMPLES_A_CLASS = 20
 # The weight of context falls as there come to be many features for each polygon of a class.
 _FEATURES_A_UNIT, _CONTEXT_SHARES = (3, 7), (0.65, 0.1)
 _POWERS = np.geomspace(0.2, 8, 33)
-_USUAL_POWER, _ITS_WORTH = 1.2, 2  # what is assumed before any polygon is seen, in polygons
+_USUAL_POWER, _ITS_WORTH = 1.45, 8  # what is assumed before any polygon is seen, in polygons
 _MOST_NAMED = 10
 _CONTEXT_PLANES_OF_A_SERIES = 12
 # Neighbours in an image correlate at 0.7 or more. In a table laid out as a raster they hardly do.
