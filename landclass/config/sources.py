@@ -188,6 +188,8 @@ class DateConfig(MemberConfig):
     """One scene of a series, or a pattern or a STAC ItemCollection that stands for several."""
 
     date: Day | None = None
+    #: For a file whose bands are dates: their days, or "bands" if the bands are named for them.
+    timeline: Literal["bands"] | Annotated[list[Day], Field(min_length=1)] | None = None
 
 
 class SeriesConfig(Section):

@@ -60,7 +60,10 @@ def acquisition_date(paths: Sequence[str], shared_folder: str = "") -> datetime.
             f"({listing(found, 3)}). Give each day an entry of its own, or state the 'date'."
         )
     if not found:
-        raise InputError(f"{paths[0]}: has no date in its metadata or its name. {_REMEDY}")
+        raise InputError(
+            f"{paths[0]}: has no date in its metadata or its name. {_REMEDY} "
+            "If its bands are dates, give the entry a 'timeline'."
+        )
     return found[0]
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from landclass.config.sources import GcpsConfig, MaskConfig, MemberConfig, RasterConfig
+from landclass.config.sources import DateConfig, GcpsConfig, MaskConfig, MemberConfig, RasterConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.geometry.control import ControlFit
@@ -120,7 +120,10 @@ def assemble(
             scene = product.scene(used, source.resolution, resampling, quality, buffer)
         first = product.layers[(used or scene.info.spectral)[0]]()
         if source.offset is None and product.catalogued:
-            _require_single_offset(scene, compute)
+            bands = scene.info.spectral
+            if isinstance(source, DateConfig) and "red" in bands:
+                bands = ("red",)  # a series would otherwise fetch every band of every date
+            _require_single_offset(scene, bands, compute)
         embedded, _ = first.file.gcps
         if source.gcps or (embedded and first.file.grid.transform.is_identity):
             gcps = source.gcps or GcpsConfig()
@@ -149,11 +152,11 @@ def assemble(
         return within_polygons(scene, source)
 
 
-def _require_single_offset(scene: Scene, compute: Compute) -> None:
+def _require_single_offset(scene: Scene, bands: Sequence[str], compute: Compute) -> None:
     """Some catalogues declare Sentinel-2's offset for pixels that already had it taken off."""
     shifted = [
         band
-        for band in scene.info.spectral
+        for band in bands
         if np.allclose(scene.info.scaling.get(band, (1, 0)), _SENTINEL2_SCALING)
     ]
     if not shifted:

@@ -11,6 +11,7 @@ from landclass.config.patterns import is_pattern, matching
 from landclass.config.sources import DateConfig, MaskConfig, MemberConfig, SourceConfig
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.opening.dates import acquisition_date, shared_folder
+from landclass.opening.timelines import split_by_timeline
 from landclass.scenes.downloads.items import ItemInMemory, items_at
 from landclass.scenes.scene import SceneInfo
 
@@ -64,9 +65,10 @@ def list_dates(source: SourceConfig, area: Area | None = None) -> Listing:
 
             found = source.series.found or find_items(source, area)
             notes += found.notes
-            scenes = _dated([DateConfig.model_validate(item) for item in found.items])
+            scenes = _dated([DateConfig(path=item) for item in found.items])
         else:
-            scenes = _dated(expanded(source.series.scenes or ()))
+            entries = expanded(source.series.scenes or ())
+            scenes = _dated([own for e in entries for own in split_by_timeline(e, source.bands)])
         kept = _within(scenes, source.dates)
         if len(kept) < len(scenes):
             notes.append(

@@ -148,7 +148,7 @@ def _series_scenes(entry: SceneConfig) -> list[DateConfig]:
     if entry.series is None or entry.series.array is not None:
         return []
     if entry.series.found:
-        return [DateConfig.model_validate(item) for item in entry.series.found.items]
+        return [DateConfig(path=item) for item in entry.series.found.items]
     with concerning("series"):
         return expanded(entry.series.scenes or ())
 

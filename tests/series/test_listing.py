@@ -9,6 +9,7 @@ import pystac
 import pytest
 import xarray as xr
 
+import landclass
 from landclass.config import load_config, validate
 from landclass.config.sources import SourceConfig
 from landclass.opening.series_listing import list_dates
@@ -128,3 +129,26 @@ def test_every_file_of_a_series_counts_for_a_rerun(folder, project):
 def test_real_series(name, count, first):
     scenes = listed(shared(f"data/{name}"), series="series/*")
     assert (len(scenes), scenes[0].date) == (count, first)
+
+
+@pytest.mark.parametrize("timeline", ["bands", DAYS])
+def test_a_file_whose_bands_are_dates(tmp_path, timeline):
+    values = np.random.default_rng(0).integers(1, 999, (3, 4, 5), "int16")
+    values[0, 0, 0] = -1
+    path = write_raster(
+        tmp_path / "ndvi.tif", values, [f"X{day:%Y.%m.%d}" for day in DAYS], nodata=-1
+    )
+    series = {"files": {"ndvi": path}, "timeline": timeline}
+    found = landclass.open_scene(series=series, dates=DAYS[:2], composite="mean")
+    assert np.allclose(found.sel(band="ndvi"), np.ma.masked_equal(values[:2], -1).mean(axis=0))
+    with refused("3 bands", "2 days"):
+        listed(tmp_path, series={"path": path, "timeline": DAYS[:2]})
+
+
+@pytest.mark.parametrize("as_dataset", [False, True])
+def test_an_array_of_dates_goes_straight_to_train_and_classify(project, as_dataset):
+    one = landclass.open_scene(project.folder / "scene.tif").load()
+    array = xr.concat([one.where(one.x > one.x[30]), one], pd.DatetimeIndex(DAYS[:2], name="time"))
+    series = array.to_dataset("band") if as_dataset else array
+    model = landclass.train(series, project.folder / "train.gpkg", field="label", classifier="auto")
+    assert (landclass.classify(series, model).values == project.planted + 1).mean() > 0.95
