@@ -92,7 +92,7 @@ def run(
 
 @_example("init scene.tif polygons.gpkg")
 def init(
-    scene: Annotated[str, typer.Argument(help="A raster, product or STAC item.")],
+    scene: Annotated[str, typer.Argument(help="A raster, product, item or pattern of dates.")],
     truth: Annotated[str, typer.Argument(help="Training polygons, points or a label raster.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The config to write.")] = Path(
         "landclass.yaml"

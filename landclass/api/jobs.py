@@ -74,7 +74,7 @@ def init(
     Parameters
     ----------
     scene
-        A raster, a downloaded product or a STAC item.
+        A raster, a downloaded product, a STAC item, or a pattern that matches a series' dates.
     truth
         Training polygons, points or a label raster.
     output

@@ -11,7 +11,7 @@ from landclass.batch.mosaic import MOSAIC, make_mosaic
 from landclass.batch.plan import Plan
 from landclass.batch.results import BatchError, SceneResult, current_record, produce
 from landclass.batch.summary import Summary
-from landclass.config.schema import Config
+from landclass.config.schema import Config, SceneConfig
 from landclass.errors import InputError
 from landclass.maps.classifying import EXTRAS
 from landclass.models.model import Model
@@ -69,7 +69,7 @@ def _scene_result(plan: Plan, name: str, inputs_at_risk: Sequence[str], force: b
     folder = Path(config.output.directory) / name
 
     def make(stage: Path) -> Outcome:
-        require_replaceable(folder, _result_names(config), inputs_at_risk)
+        require_replaceable(folder, _result_names(config, plan.entries[name]), inputs_at_risk)
         stopwatch = Stopwatch()
         with stopwatch("open"):
             opened, pool = plan.open_with_pool(name)
@@ -79,11 +79,13 @@ def _scene_result(plan: Plan, name: str, inputs_at_risk: Sequence[str], force: b
     return produce(folder, plan.identity(name), force, make)
 
 
-def _result_names(config: Config) -> list[str]:
+def _result_names(config: Config, entry: SceneConfig) -> list[str]:
     """List the files that a scene's run is known to write before it starts."""
     names = ["classes.tif", "classes.tif.aux.xml", "classes.qml", "model.json"]
     names += ["accuracy.json", "error_matrix.csv"]
     names += [f"{extra}.tif" for extra in EXTRAS if getattr(config.output, extra)]
+    if entry.series:
+        names.append("clear.tif")
     if config.output.report:
         names += ["report.html", "map.png"]
     return names

@@ -151,6 +151,8 @@ class Blend(Classifier):
                 if name == "trees":  # the others give probabilities, and these give votes
                     weight /= cast(ExtraTrees, member).votes_a_pixel
                 _add_weighted(shares, np.float32(weight), found.shares, start)
+            if self.series:  # otherwise the Gaussians see to this
+                found.shares[:, start + np.flatnonzero(np.isnan(batch).any(axis=0))] = np.nan
         return found
 
     def own_say(self, evidence: Evidence) -> np.ndarray:

@@ -1,12 +1,13 @@
 """The map that a model makes of a scene, computed window by window."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
-from landclass.features import outputs_of, planes_of
+from landclass.features import FeatureReader, outputs_of, planes_of
 from landclass.grid import Shape, Window
 from landclass.maps.class_map import ClassMap, code_table
 from landclass.models.model import Model
@@ -17,6 +18,8 @@ from landclass.scenes.scene import Scene
 SCORES = "confidence", "probabilities", "distance"
 #: The rasters that can be asked for besides the map.
 EXTRAS = *SCORES, "features"
+#: The plane that counts a series' clear dates. No feature of a user's starts with a space.
+CLEAR_PLANE = " clear count"
 
 
 class Classified(ClassMap):
@@ -26,7 +29,7 @@ class Classified(ClassMap):
     ----------
     features
         The scene as the model sees it. Bands after the model's own are loaded with them, for a
-        reducer to read.
+        reducer to read. The extra raster "clear" needs one that is named `CLEAR_PLANE`.
     """
 
     def __init__(self, features: Scene, model: Model, extras: Sequence[str] = ()) -> None:
@@ -99,6 +102,8 @@ class LabelReader:
         found = predictor.label(classified.source, self._read_own, part, scores_among(extras))
         if "features" in extras:
             found["features"] = self._as_seen(part)
+        if "clear" in extras:
+            found["clear"] = cast(FeatureReader, self.features).only([CLEAR_PLANE])(part)
         out = np.empty((len(self._bands), *part.shape), np.float32)
         for plane, band in zip(out, self._bands):
             if band in origins:

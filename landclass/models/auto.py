@@ -1,5 +1,6 @@
 """`method: auto`: fitting a blend with context, and calibrating it on held-out polygons."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -41,13 +42,34 @@ def with_context(features: Sequence[Feature], series: bool = False) -> list[Feat
     asked = next((feature for feature in features if isinstance(feature, Context)), None)
     if asked is None:
         texts = [feature.expression for feature in own if isinstance(feature, Expression)]
-        if series and len(texts) > _CONTEXT_PLANES_OF_A_SERIES:
-            spread = np.linspace(0, len(texts) - 1, _CONTEXT_PLANES_OF_A_SERIES)
-            texts = [texts[round(at)] for at in spread]
+        if series:
+            texts = a_few_of(texts, _CONTEXT_PLANES_OF_A_SERIES)
         asked = Context(context=list(CONTEXT_SIGMAS), of=texts or None)
     sigmas = [0, *(sigma for sigma in asked.context if sigma)]
     own = own or [make_feature(text) for text in asked.of or ()]
     return [*own, replace(asked, context=sigmas, logs=True)]
+
+
+def a_few_of(planes: Sequence[str], count: int) -> list[str]:
+    """Pick up to `count` planes of a series, spread over its periods and its bands alike.
+
+    Examples
+    --------
+    >>> a_few_of([f"t{n}.{band}" for n in range(1, 7) for band in ("red", "nir")], 3)
+    ['t1.red', 't3.nir', 't5.red']
+    """
+    if len(planes) <= count:
+        return list(planes)
+    by_band: dict[str, list[str]] = {}
+    for plane in planes:
+        if period := re.fullmatch(r"t\d+\.(\w+)", plane):
+            by_band.setdefault(period[1], []).append(plane)
+    courses = list(by_band.values()) or [list(planes)]
+    picked = []
+    for turn in range(count):
+        course = courses[turn % len(courses)]
+        picked.append(course[turn * len(course) // count])
+    return list(dict.fromkeys(picked))
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ from landclass.legend import Legend
 from landclass.models.learner import Learner
 from landclass.models.mismatch import origins_of
 from landclass.models.table import Surroundings, Table
+from landclass.opening.reading import reading_of_whole
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
+from landclass.series.season import Season
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.products import product_pixels
 from landclass.truth.reading import Truth
@@ -37,6 +39,8 @@ class Samples:
     halo: int
     #: All labelled pixels, also those on nodata.
     drawn: LabelledPixels
+    #: The periods, if the scene is a series.
+    season: Season | None = None
 
 
 def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0) -> LabelledPixels:
@@ -123,7 +127,8 @@ def take_samples(
     seen = probe(scene, pixel_planes(scene.asked), compute)
     seen = seen[:: round(1 / share)].copy()
     origins = origins_of(scene)
-    return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels)
+    season = reading_of_whole(scene.info.readings).season
+    return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels, season)
 
 
 def ignore_advice(legend: Legend, positions: np.ndarray) -> str:

@@ -13,7 +13,7 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.features import Feature, pixel_planes
 from landclass.legend import Legend
-from landclass.models.auto import AutoLearner
+from landclass.models.auto import AutoLearner, a_few_of
 from landclass.models.learner import FittedFold, Learner
 from landclass.models.mismatch import MismatchTest
 from landclass.models.model import Model
@@ -24,6 +24,8 @@ from landclass.models.table import Table
 from landclass.opening.sources import Recipe
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint, Ground
+
+_JUDGED_PLANES_OF_A_SERIES = 8
 
 
 def make_learner(
@@ -60,8 +62,8 @@ class Training:
 
     @property
     def spectra(self) -> Table:
-        """The table without its planes of context."""
-        return self.table.only(pixel_planes(self.learner.features))
+        """The table with only the planes that the checks of training data judge."""
+        return self.table.only(_judged_planes(self.learner, list(self.samples.values())))
 
     def fit_folds(self, name: str) -> list[FittedFold]:
         """Give the folds as they test one scene's samples. They are fitted once for all scenes."""
@@ -80,6 +82,7 @@ class Training:
 def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> Training:
     """Fit a model to the samples of some scenes, which are given by name."""
     every, legend = list(samples.values()), learner.legend
+    _require_same_periods(samples)
     table, patch = pooled(every)
     with concerning(every[0].truth.name):
         predictor = learner.fit_model(table, max(own.halo for own in every))
@@ -92,19 +95,47 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
     }
     probes = np.vstack([own.probe for own in every])
     origins = [origin for own in every for origin in own.origins]
+    planes = pixel_planes(learner.features)
+    # The test's Gaussians leave out a plane that is constant.
+    is_judged = np.isin(planes, _judged_planes(learner, every))
+    judged = np.where(is_judged, table.only(planes).values, 0)
     model = Model(
         legend=legend,
         trained=predictor.classifier.classes_.tolist(),
         recipe=recipe,
         predictor=predictor,
-        mismatch_test=MismatchTest.learn(
-            table.only(pixel_planes(learner.features)).values, table.label, probes, origins
-        ),
+        mismatch_test=MismatchTest.learn(judged, table.label, probes, origins),
         training=summary,
         notes=[*_sample_notes(every, legend, summary["pixels"]), *_fit_notes(predictor)],
         footprint=Footprint.of([(own.drawn, own.placement) for own in every]),
     )
     return Training(model, learner, samples, table, patch)
+
+
+def _judged_planes(learner: Learner, every: Sequence[Samples]) -> list[str]:
+    """Name the planes in which Gaussian classes stand in for the classifier.
+
+    In all the planes of a series, a few polygons would resemble nothing but themselves.
+    """
+    planes, season = pixel_planes(learner.features), every[0].season
+    if season is None or season.every is None:
+        return planes
+    return a_few_of(planes, _JUDGED_PLANES_OF_A_SERIES)
+
+
+def _require_same_periods(samples: Mapping[str, Samples]) -> None:
+    """Refuse to pool series in which ``t1``, ``t2`` and so on are other parts of the year."""
+    periods = {
+        name: f"{season.composite}s every {season.every} from {season.month:02}-{season.day:02}"
+        for name, own in samples.items()
+        if (season := own.season) and season.every
+    }
+    if len(set(periods.values())) > 1:
+        described = (f"'{name}' has {own}" for name, own in periods.items())
+        raise InputError(
+            f"one model needs the same periods in every series, but {listing(described)}. Give "
+            "them the same 'every' and 'composite', and 'dates' that start on the same day."
+        )
 
 
 def require_every_class(every: Sequence[Samples], legend: Legend) -> None:

@@ -1,5 +1,6 @@
 """Gathering the pictures and figures of `report.html`."""
 
+import datetime
 import itertools
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from landclass._util.json_values import to_json
 from landclass._util.paths import relative_to
 from landclass.accuracy.assessment import Assessment
 from landclass.config.document import as_yaml
+from landclass.features import pixel_planes
 from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
 from landclass.models.table import Table
@@ -18,6 +20,7 @@ from landclass.models.training import Training
 from landclass.report import spectra
 from landclass.report.map_picture import map_picture
 from landclass.report.pages import write_page
+from landclass.report.profiles import profiles
 from landclass.report.residuals import residual_picture
 from landclass.report.thumbnail import Thumbnail
 from landclass.report.views import View, class_colours, encoded, stretched
@@ -63,6 +66,13 @@ def write_report(
         images["confidence"] = encoded(
             colormaps["viridis"](view.read(folder / "confidence.tif"), bytes=True)
         )
+    season, clear, courses = run.get("season"), None, []
+    if season:
+        clear = _clear_counts(view.read(folder / "clear.tif"), len(season["dates"]))
+    if season and training:
+        starts = [datetime.date.fromisoformat(start) for start in season["starts"]]
+        table = training.table.only(pixel_planes(training.learner.features))
+        courses = profiles(_groups(table, legend), table.planes, starts)
     errors = accuracy["errors"] if accuracy else []
     write_page(
         folder / "report.html",
@@ -75,13 +85,30 @@ def write_report(
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
         spectra=training and _spectra(training.spectra, legend, run["check"]),
+        clear=clear,
+        profiles=courses,
+        trained=training and [legend.classes[at] for at in np.unique(training.table.label)],
         settings=as_yaml(relative_to(home, run["config"])),
     )
 
 
+def _clear_counts(counts: np.ndarray, dates: int) -> dict[str, Any]:
+    """Colour a view of `clear.tif`, from none to all of the dates, and sum it up."""
+    from matplotlib import colormaps
+
+    counts = np.where(counts <= dates, counts, np.nan)  # beyond lies its nodata value
+    seen = counts[counts > 0]
+    least, usual, most = np.percentile(seen, (0, 50, 100)) if seen.size else (0, 0, 0)
+    image = encoded(colormaps["viridis"](counts / dates, bytes=True))
+    return {"image": image, "least": int(least), "usual": int(usual), "most": int(most)}
+
+
+def _groups(table: Table, legend: Legend) -> spectra.Groups:
+    return [(legend.classes[at], table.values[table.label == at]) for at in np.unique(table.label)]
+
+
 def _spectra(table: Table, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
-    features, label = list(table.planes), table.label
-    groups = [(legend.classes[at], table.values[label == at]) for at in np.unique(label)]
+    features, groups = list(table.planes), _groups(table, legend)
     hardest = [
         *dict.fromkeys(name for pair in check.get("separability", ()) for name in pair["classes"])
     ]

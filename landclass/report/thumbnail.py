@@ -16,6 +16,7 @@ from landclass.maps.classifying import LabelReader
 from landclass.models.mismatch import MismatchTest
 from landclass.outputs.writer import Piece, Reducer
 from landclass.scenes.scene import Reader, find_band
+from landclass.series.scene import Series
 
 _LONGEST = 1000  # pixels
 _BATCH = 1 << 13  # pixels
@@ -118,6 +119,11 @@ class ThumbnailMaker:
 def _composite_bands(scene: FeatureScene) -> list[str]:
     bands = scene.source.bands
     member, dot, _ = bands[0].rpartition(".")
+    if isinstance(scene.source, Series) and dot:
+        periods, spectral = len(scene.source.starts), scene.source.date_spectral
+        member = f"t{periods // 2 + 1}"  # the height of the season, and the least filled
+        if len(spectral) < 3:  # one band in three seasons
+            return [f"t{periods * sixth // 6 + 1}.{spectral[0]}" for sixth in (1, 3, 5)]
     for names in _COMPOSITES:
         found = [band for name in names if (band := find_band(member + dot + name, bands))]
         if len(found) == 3:

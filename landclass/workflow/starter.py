@@ -1,6 +1,7 @@
 """A first config, proposed from a scene and its truth."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from rasterio.crs import CRS
 
 from landclass._util.paths import relative_to, stem
 from landclass.config import validate
+from landclass.config.patterns import is_pattern
 from landclass.config.schema import SourceConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
@@ -21,6 +23,7 @@ from landclass.legend import MAX_CODE, Legend, as_label, label_key, tidy_text
 from landclass.models.labels import with_raster_legends
 from landclass.models.samples import locate_training
 from landclass.opening.rasters import describe
+from landclass.opening.series_listing import list_dates
 from landclass.opening.sources import open_source
 from landclass.scenes.probe import values_at
 from landclass.scenes.scene import Scene
@@ -29,9 +32,11 @@ from landclass.truth.formats import is_raster, read_frame
 from landclass.truth.reading import Truth, read_truth
 from landclass.truth.shapes import to_pixels
 from landclass.workflow.band_names import proposed_names
+from landclass.workflow.starter_masks import cloud_mask
 
 _FIELD_WORDS = "class|label|cover|landuse|land_use|lulc|categ|type|name|folder"
 _MOST_CLASSES = 250
+_DATES_LOOKED_AT = 8
 _YAML_KEYWORDS = "true", "false", "null"
 
 
@@ -49,7 +54,7 @@ def propose(
     Parameters
     ----------
     scene_path, truth_path
-        The scene, and the labelled polygons, points or raster.
+        The scene or a pattern of a series' dates, and the labelled polygons, points or raster.
     field
         The column of labels. If it is None, the likeliest is chosen.
     layer
@@ -61,8 +66,10 @@ def propose(
     crs
         The truth's coordinate system, if its file states none or a wrong one.
     """
-    source = validate(SourceConfig, {"path": scene_path})
-    scene = open_source(source, source.default_name, compute)
+    if is_pattern(scene_path):
+        scene, scene_lines = _series_entry(scene_path, folder, compute)
+    else:
+        scene, scene_lines = _scene_entry(scene_path, folder, compute)
     with concerning(truth_path):
         fields = []
         if not is_raster(truth_path):
@@ -89,18 +96,12 @@ def propose(
     others = [other for other in fields if other != field]
     counts = usable.counts()
     empty = [name for name, count in zip(legend.names, counts) if not count]
-    height, width = scene.grid.shape
-    about = (
-        f"{width} x {height} pixels, {plural(len(scene.bands), 'band')}, "
-        f"{crs_name(scene.placement.crs)}"
-    )
 
     lines = [
         "# Run it with `landclass run`; `landclass check` judges the training data first.",
         "# Paths are relative to this file.",
         "scenes:",
-        _line("- path", relative_to(folder, source.path), about, indent=2),
-        *_band_lines(scene, source),
+        *scene_lines,
         "training:",
         _line("path", relative_to(folder, truth_path), plural(len(truth.labels), "feature"), 2),
     ]
@@ -120,6 +121,43 @@ def propose(
         "output: {directory: out}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _scene_entry(path: str, folder: Path, compute: Compute) -> tuple[Scene, list[str]]:
+    """Open one scene, and write its entry under `scenes`."""
+    source = validate(SourceConfig, {"path": path})
+    scene = open_source(source, source.default_name, compute)
+    first = _line("- path", relative_to(folder, source.path), _about(scene), indent=2)
+    return scene, [first, *_band_lines(scene, source)]
+
+
+def _series_entry(pattern: str, folder: Path, compute: Compute) -> tuple[Scene, list[str]]:
+    """Open the series that a pattern matches, and write its entry under `scenes`."""
+    listed = list_dates(validate(SourceConfig, {"series": pattern}))
+    step = math.ceil(len(listed) / _DATES_LOOKED_AT)
+    sources = [validate(SourceConfig, {"path": own.entry.path}) for own in listed[::step]]
+    dates = [open_source(source, source.default_name, compute) for source in sources]
+    is_plain = describe(sources[0], sources[0].default_name).plain  # a product masks itself
+    mask = cloud_mask(dates, compute) if is_plain else None
+    source = validate(SourceConfig, {"series": pattern, "mask": [mask] if mask else []})
+    about = f"{plural(len(listed), 'scene')}, {_about(dates[0])}"
+    lines = [
+        _line("- series", relative_to(folder, pattern), about, indent=2),
+        f"    dates: [{listed[0].date}, {listed[-1].date}]   # the first and the last day to use",
+        *_band_lines(dates[0], sources[0], with_masks=False),
+    ]
+    if mask:
+        (_, band), (rule, values) = mask.items()
+        lines.append(f"    mask: {{band: {_scalar(band)}, {rule}: {values}}}   # for each date")
+    elif is_plain:
+        lines.append("    # No band plainly marks clouds. If one does, add a 'mask'.")
+    return open_source(source, source.default_name, compute), lines
+
+
+def _about(scene: Scene) -> str:
+    height, width = scene.grid.shape
+    bands = plural(len(scene.bands), "band")
+    return f"{width} x {height} pixels, {bands}, {crs_name(scene.placement.crs)}"
 
 
 def _likely_crs(truth: Truth, place: Placement) -> tuple[str, str]:
@@ -208,7 +246,7 @@ def _codes(truth: Truth, legend: Legend) -> Sequence[int | None]:
     return [None if item.code in legend.invented else item.code for item in legend]
 
 
-def _band_lines(scene: Scene, source: SourceConfig) -> Iterator[str]:
+def _band_lines(scene: Scene, source: SourceConfig, with_masks: bool = True) -> Iterator[str]:
     bands = list(scene.bands)
     masks = [mask[0] for note in scene.info.notes if (mask := re.search(r"mask: .*", note))]
     product = describe(source, source.default_name)
@@ -223,5 +261,6 @@ def _band_lines(scene: Scene, source: SourceConfig) -> Iterator[str]:
         ]
         renamed, comment = proposed_names(layers, stem(str(source.path)), quality)
         yield _line("bands", [renamed.get(band, band) for band in layers], comment)
-    for line in masks:
-        yield f"    # {tidy_text(line)}   # this band looks like a quality layer"
+    if with_masks:
+        for line in masks:
+            yield f"    # {tidy_text(line)}   # this band looks like a quality layer"

@@ -32,8 +32,11 @@ from landclass.models.model import Model
 from landclass.models.predictor import require_able
 from landclass.models.samples import Samples, locate_training, take_samples
 from landclass.models.training import Training, make_learner, train
+from landclass.opening.reading import WHOLE, Reading
 from landclass.opening.sources import Recipe, complete, prepare_features
 from landclass.scenes.scene import Scene
+from landclass.series.scene import Series
+from landclass.series.season import Season
 from landclass.spatial import Spatial
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.products import near_tests
@@ -74,6 +77,11 @@ class Opened:
     #: Why shared test data has no pixel on this scene.
     test_missed: str | None
 
+    @property
+    def series(self) -> Series | None:
+        """The scene, if it is a series."""
+        return self.scene if isinstance(self.scene, Series) else None
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -103,9 +111,16 @@ class Fitted:
         return self.prepared.features.halo + self.model.predictor.spatial.window_reach
 
 
-def recipe_for(method: Method, saved: Model | None, features: Sequence[Feature] = ()) -> Recipe:
-    """Give the recipe that a scene is to be opened by. `features` are those of its pool."""
+def recipe_for(
+    method: Method,
+    saved: Model | None,
+    features: Sequence[Feature] = (),
+    season: Season | None = None,
+) -> Recipe:
+    """Give the recipe that a scene is to be opened by. `features` and `season` are its pool's."""
     recipe = saved.recipe if saved else Recipe(features or method.features or ())
+    if season:
+        recipe = replace(recipe, readings={WHOLE: Reading(season=season)})
     if method.corrections is None:
         return recipe
     return replace(recipe, corrections=method.corrections, members={})
@@ -128,7 +143,8 @@ def check_scene(
     require_able(classifier, spatial, scores_among(extras))
     recipe = complete(recipe, scene)
     if isinstance(classifier, Auto):
-        features = bind(with_context(recipe.features), scene.bands, scene.info.spectral)
+        asked = with_context(recipe.features, has_periods(scene))
+        features = bind(asked, scene.bands, scene.info.spectral)
         recipe = replace(recipe, features=features)
     grid = output_grid(scene.placement, delivery)
     if inputs.training:
@@ -143,6 +159,11 @@ def check_scene(
                 raise
             test_missed = str(error)
     return Opened(scene, method, inputs, recipe, grid, extras, labelled, test, test_missed)
+
+
+def has_periods(scene: Scene) -> bool:
+    """Tell whether a scene is a series of several periods, for which `auto` has its own blend."""
+    return isinstance(scene, Series) and len(scene.starts) > 1
 
 
 def _locate_training(scene: Scene, method: Method, inputs: Inputs) -> LabelledPixels | None:
@@ -167,7 +188,8 @@ def learner_for(prepared: Prepared, compute: Compute) -> Learner:
     opened = prepared.opened
     classifier = opened.method.classifier or MaximumLikelihood()
     spatial = opened.method.spatial or Spatial()
-    return make_learner(opened.inputs.legend, prepared.features.asked, classifier, spatial, compute)
+    legend, features = opened.inputs.legend, prepared.features.asked
+    return make_learner(legend, features, classifier, spatial, compute, has_periods(opened.scene))
 
 
 def read_samples(prepared: Prepared, learner: Learner, share: float = 1) -> Samples | None:
