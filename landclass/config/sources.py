@@ -138,7 +138,7 @@ class RasterConfig(Masking):
     """One raster or download, or a file for each band."""
 
     path: Location | None = None
-    files: dict[Text, Location] | None = Field(None, min_length=1)
+    files: dict[Text, Location] | None = Field(default=None, min_length=1)
     bands: Texts | None = None
     sensor: Annotated[Text, checked_by(sensor_named)] | None = None
     nodata: float | Literal["none"] | None = None
@@ -149,7 +149,9 @@ class RasterConfig(Masking):
     resolution: Positive | None = None
     resampling: Resampling | None = None
     gcps: Annotated[GcpsConfig, short("path")] | None = None
-    register_to: Annotated[RegisterConfig, short("to")] | None = Field(None, alias="register")
+    register_to: Annotated[RegisterConfig, short("to")] | None = Field(
+        default=None, alias="register"
+    )
 
     @model_validator(mode="wrap")
     @classmethod
@@ -195,7 +197,7 @@ class DateConfig(MemberConfig):
 class SeriesConfig(Section):
     """The scenes of a series, or the STAC catalogue in which to search for them."""
 
-    scenes: list[Annotated[DateConfig, short("path")]] | None = Field(None, min_length=1)
+    scenes: list[Annotated[DateConfig, short("path")]] | None = Field(default=None, min_length=1)
     catalog: Text | None = None
     collection: Texts | None = None
     #: In percent of a whole scene, as the catalogue states it.
@@ -265,7 +267,9 @@ class SourceConfig(RasterConfig):
     dates: Span | None = None
     composite: Composite | None = None
     every: Every | None = None
-    stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(None, min_length=1)
+    stack: dict[Text, Annotated[MemberConfig, short("path")]] | None = Field(
+        default=None, min_length=1
+    )
     _array: Any = PrivateAttr(None)
 
     @property

@@ -98,7 +98,8 @@ def expanded(entries: Iterable[DateConfig]) -> list[DateConfig]:
             continue
         path = str(entry.path)
         for match in files_matching(path):
-            scenes += [entry.model_copy(update={"path": own}) for own in items_at(match) or [match]]
+            paths: Sequence[str] = items_at(match) or (match,)
+            scenes += [entry.model_copy(update={"path": own}) for own in paths]
     return scenes
 
 

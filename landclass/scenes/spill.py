@@ -13,6 +13,48 @@ import numpy as np
 from landclass.grid import Shape, Window
 
 _LEAST_PIXELS = 1 << 16
+_RASTERS_PER_FILE = 256
+
+
+class _Store:
+    """A temporary file that several rasters share, so that a long series keeps few files open.
+
+    It is deleted when the last of them is gone.
+    """
+
+    def __init__(self) -> None:
+        self.rasters = 0
+        self._file: IO[bytes] | None = None
+        self._seeking = threading.Lock()
+
+    def append(self, values: np.ndarray) -> int:
+        """Write an array, and return its offset in bytes."""
+        with self._seeking:
+            if self._file is None:
+                self._file = tempfile.TemporaryFile(buffering=0)
+                weakref.finalize(self, self._file.close)
+            offset = self._file.seek(0, os.SEEK_END)
+            if self._file.write(np.ascontiguousarray(values).data) != values.nbytes:
+                raise OSError("the disk is full")
+        return offset
+
+    def read_into(self, values: np.ndarray, offset: int) -> None:
+        """Fill an array from the bytes at `offset`."""
+        with self._seeking:
+            self._file.seek(offset)  # type: ignore[union-attr]
+            self._file.readinto(values.data)  # type: ignore[union-attr]
+
+
+# The store that new rasters join. A forked process must not write to its parent's.
+_newest: weakref.WeakValueDictionary[int, _Store] = weakref.WeakValueDictionary()
+
+
+def _shared_store() -> _Store:
+    store = _newest.get(os.getpid())
+    if store is None or store.rasters >= _RASTERS_PER_FILE:
+        store = _newest[os.getpid()] = _Store()
+    store.rasters += 1
+    return store
 
 
 class Spill:
@@ -33,10 +75,9 @@ class Spill:
         # Small blocks are fetched several at a time, as one cell.
         blocks_per_cell = max(_LEAST_PIXELS // (block[0] * block[1]), 1)
         self._cell = block[0] * blocks_per_cell, block[1]
-        self._file: IO[bytes] | None = None
+        self._store = _shared_store()
         self._offsets: dict[Window, int] = {}
         self._fetching: dict[Window, threading.Lock] = {}
-        self._seeking = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Each process keeps its own.
@@ -62,19 +103,8 @@ class Spill:
             if cell not in self._offsets:
                 values = fetch(cell)
                 with suppress(OSError):  # with no room for it, it is only fetched again
-                    self._keep(cell, values)
+                    self._offsets[cell] = self._store.append(values)
                 return values
         values = np.empty((self._count, *cell.shape), self._dtype)
-        with self._seeking:
-            self._file.seek(self._offsets[cell])  # type: ignore[union-attr]
-            self._file.readinto(values.data)  # type: ignore[union-attr]
+        self._store.read_into(values, self._offsets[cell])
         return values
-
-    def _keep(self, cell: Window, values: np.ndarray) -> None:
-        with self._seeking:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile(buffering=0)
-                weakref.finalize(self, self._file.close)
-            offset = self._file.seek(0, os.SEEK_END)
-            if self._file.write(np.ascontiguousarray(values).data) == values.nbytes:
-                self._offsets[cell] = offset

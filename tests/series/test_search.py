@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import shapely
 
+import landclass
 from landclass.config import validate
 from landclass.config.sources import SourceConfig
 from landclass.opening.search import _bbox
@@ -183,3 +184,18 @@ def test_only_the_blocks_that_are_needed_are_fetched_and_none_twice(served, proj
         spans = sorted(span for span in fetched[name] if span[1] > header)
         assert all(start > end for (_, end), (start, _) in pairwise(spans))
         assert spans[-1][1] < (served.folder / f"{name}.tif").stat().st_size / 3
+
+
+def test_an_item_collection_at_a_url_is_read_to_its_last_page(served):
+    served.add("a", "2020-04-01")
+    served.add("b", "2020-05-01")
+    following = [{"rel": "next", "href": "second.json?sig=SECRET1"}]
+    for name, item, links in zip(["first", "second"], served.items, [following, []]):
+        for asset in item["assets"].values():
+            asset["href"] = f"{served.url.removesuffix('stac')}{asset['href']}?sig=SECRET1"
+        page = {"type": "FeatureCollection", "features": [item], "links": links}
+        (served.folder / f"{name}.json").write_text(json.dumps(page))
+    url = served.url.replace("stac", "first.json?sig=SECRET1")
+    assert [own.name for own in list_dates(validate(SourceConfig, {"series": url}))] == ["a", "b"]
+    scene = landclass.open_scene(series=url, composite="mean")
+    assert np.allclose(scene, (served.values + 1000) / 1e4)
