@@ -16,7 +16,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 import landclass
 from benchmarks.real_sets import SHARED, _patches, split
-from tests.support import CRS, point, write_raster
+from tests.support import CRS, point, read, write_raster
 
 #: The splits that are reported. The defaults were chosen on seeds from 101 up.
 SEEDS = range(5)
@@ -113,11 +113,11 @@ def slovenia_scores(seed: int) -> tuple[float, float, float, float]:
     """
     data = SHARED / "slovenia_s2_series"
     dates = sorted(data.glob("series/*.tif"))
-    clear = [path for path in dates if not landclass.open_scene(path).sel(band="CLM").any()]
+    clear = [path for path in dates if not read(path, 2).any()]
     days = {path.stem[3:13] for path in clear}
     full = [path for path in sorted(data.glob("scenes13/*.tif")) if path.stem[-10:] in days]
     blocks = _patches(data / "labels.tif", 25).query("label != 'class 1'")  # it has 11 pixels
-    trained, rows, columns, labels = split(landclass.open_scene(clear[0]), blocks, seed)
+    trained, rows, columns, labels = split(landclass.open_scene(full[0]), blocks, seed)
 
     def score(mapped: np.ndarray) -> float:
         found = mapped[rows, columns].astype(str)

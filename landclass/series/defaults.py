@@ -12,8 +12,8 @@ from landclass.errors import listing, plural
 from landclass.scenes.scene import find_band
 from landclass.series.season import Composite, Every
 
-#: Periods times bands. More were hardly more accurate, and cost time and memory.
-_MOST_PLANES = 100
+#: Periods times bands. Each plane costs time and memory at every pixel.
+_MOST_PLANES = 150
 _LEAST_PERIODS, _MOST_PERIODS = 4, 36
 _SHORTEST_PERIOD = 5  # days
 #: Up to so many bands are all summarised. Of more, NDVI stands for them.

@@ -1,6 +1,7 @@
 """A synthetic series with `classifier: auto` and nothing else."""
 
 import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import rasterio
 
 import landclass
 from landclass.models.folds import make_folds
+from landclass.models.training import train
 from landclass.series.defaults import choose
-from tests.support import box, frame, load, point, read, write_raster
+from landclass.series.season import Every, Season
+from tests.support import box, frame, load, point, read, refused, write_raster
 
 SHAPE = 40, 60
 STRIPES = np.tile(np.arange(2).repeat(30), (40, 1))
@@ -103,8 +106,18 @@ def test_no_fold_trains_on_another_year_of_a_place_that_it_tests():
 
 @pytest.mark.parametrize(
     ("gap", "count", "bands", "every"),
-    [(16, 23, 2, "16 days"), (16, 23, 13, "64 days"), (1, 365, 1, "11 days"), (5, 1, 4, "5 days")],
+    [(16, 23, 2, "16 days"), (16, 23, 13, "48 days"), (1, 365, 1, "11 days"), (5, 1, 4, "5 days")],
 )
 def test_periods_follow_the_cadence_within_a_budget(gap, count, bands, every):
     dates = [datetime.date(2021, 1, 1) + datetime.timedelta(gap * n) for n in range(count)]
     assert str(choose(dates, [f"b{n}" for n in range(bands)]).every) == every
+
+
+def test_series_of_unlike_periods_never_train_one_model():
+    def samples(days):
+        span = datetime.date(2021, 1, 1), datetime.date(2021, 12, 31)
+        every = Every(count=days, unit="days")
+        return SimpleNamespace(season=Season.over(span, span, "median", every))
+
+    with refused("same periods", "every 30 days", "every 12 days"):
+        train({"a": samples(30), "b": samples(12)}, SimpleNamespace(legend=None), None)
