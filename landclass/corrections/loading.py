@@ -192,11 +192,11 @@ def _named_files(texts: list[str], folders: list[str]) -> list[str]:
 
 
 def _state(path: str) -> object:
-    """Return something that differs once a file, or a file right inside a folder, has changed."""
+    """Return something that differs once a file has changed. A folder always counts as changed."""
     if not os.path.exists(path):
         return None
     if os.path.isdir(path):
-        return [_state(item.path) for item in os.scandir(path) if item.is_file()]
+        return object()
     return fingerprint(path)
 
 
