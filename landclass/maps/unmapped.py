@@ -22,8 +22,10 @@ from landclass.scenes.masks import AOI_REASONS, Mask
 from landclass.scenes.probe import probe_pixels, values_at
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 from landclass.scenes.stages import on_grid, onto
+from landclass.series.scene import Series
 
 _NODATA = "nodata in the scene"
+_NEVER_CLEAR = "never clear in the series"
 #: The codes of `_Causes`. Those of the masks' reasons follow.
 _OF_NO_INTEREST, _UNMASKED = 0, 1
 
@@ -67,11 +69,17 @@ def unmapped_ground(
         layers = [_Causes(scene, used, names) for scene in scenes]
         gaps = _gaps(class_map, layers, len(names), masked, compute)
         causes |= {name: gaps[:, code] for code, name in enumerate(names) if code > _UNMASKED}
-        origins = {_NODATA: 1.0}
+        origins = {_cause_of_nodata([layer.scene for layer in layers]): 1.0}
         if prepared and gaps[0, _UNMASKED]:
             origins = _nodata_origins(layers[0], prepared, compute)
         causes |= {name: share * gaps[:, _UNMASKED] for name, share in origins.items()}
     return unmapped_entry(sizes[:, :-2].sum(axis=1).tolist(), _as_lists(causes))
+
+
+def _cause_of_nodata(scenes: Sequence[Scene]) -> str:
+    """Name the gaps that no mask explains. A date's own mask leaves none in a series."""
+    kinds = {_NEVER_CLEAR if isinstance(scene, Series) else _NODATA for scene in scenes}
+    return " or ".join(sorted(kinds)) or _NODATA
 
 
 def _as_lists(causes: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
@@ -182,7 +190,7 @@ def _nodata_origins(causes: _Causes, prepared: FeatureScene, compute: Compute) -
             if own := [band for band in used if band == name or band.startswith(f"{name}.")]:
                 suspects[f"nodata in {name}"] = scene, own
     else:
-        suspects[_NODATA] = scene, used
+        suspects[_cause_of_nodata([scene])] = scene, used
     if prepared.info.has("terrain"):
         suspects["gaps in the DEM"] = prepared.source, used
     if uses_floors(prepared.asked):

@@ -17,7 +17,8 @@ from landclass.corrections.base import Correction
 from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, plural
-from landclass.opening.rasters import raster_mask, within_polygons
+from landclass.geometry.placement import Placement
+from landclass.opening.rasters import mask_by_values, raster_mask, raster_masks, within_polygons
 from landclass.opening.reading import (
     WHOLE,
     Reading,
@@ -29,7 +30,7 @@ from landclass.opening.reading import (
 from landclass.opening.sources import Recipe, complete, corrected, open_source
 from landclass.opening.tidying import resampled, scaled, tags_to_apply, tidied
 from landclass.scenes.arrays import ArrayScene, to_array, to_scene
-from landclass.scenes.masks import Coded, Mask, Masked, by_values
+from landclass.scenes.masks import Coded, Masked, Rule
 from landclass.scenes.plain import require_distinct
 from landclass.scenes.product import placement_at
 from landclass.scenes.scene import Scene, TagUse, find_band
@@ -164,16 +165,20 @@ def _read_as(
     place = placement_at([array.grid], [array.grid], resolution)
     scene = resampled(scene, place, trained.resampling or "nearest")
     rasters = []
-    for mask in masks:
+    for mask in raster_masks(masks):
         if mask.by_own_band:
-            rule = partial(by_values, mask.drop, mask.keep, mask.bits)
-            codes = onto(Coded(array.stored_band(str(mask.band)), rule), place, combine=np.max)
-            rasters.append(Mask(f"band '{mask.band}'", codes, beyond=bool(mask.keep)))
-        elif mask.path:
+            codes_by = partial(_coded, array.stored_band(str(mask.band)), place)
+            name = f"band '{mask.band}'"
+            rasters.append(mask_by_values(mask, name, codes_by, array.declared_nodata, scene))
+        else:
             rasters.append(raster_mask(mask, None, scene, array.grid))
     if rasters:
         scene = Masked(scene, rasters)
     return within_polygons(scene, entry)
+
+
+def _coded(band: Scene, place: Placement, rule: Rule) -> Scene:
+    return onto(Coded(band, rule), place, combine=np.max)
 
 
 def _scaled_as_trained(scene: Scene, due: Scaling, applied: Scaling, recipe: Recipe) -> Scene:

@@ -1,5 +1,6 @@
 """Opening a series: each date as a scene of its own, then all on one grid and in one season."""
 
+import copy
 import datetime
 import re
 from collections import Counter
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from landclass._util.notes import Remark
-from landclass.config.sources import ARRAY_KEYS, SourceConfig
+from landclass.config.sources import ARRAY_KEYS, NO_MASK, MaskConfig, SourceConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.features import Feature
@@ -27,6 +28,9 @@ from landclass.series.layout import common_placement, placed
 from landclass.series.scene import Series
 from landclass.series.season import Every, Season
 from landclass.truth.regions import Region
+
+#: Words of the notes on a single scene's bands. A clear or cloudy date may be wrong about them.
+_FLAGS, _ASIDE = "looks like a quality layer", "The default features leave out"
 
 
 def open_series(
@@ -104,7 +108,8 @@ def _open_date(item: Listed, recipe: Recipe, compute: Compute) -> Scene:
 
             keys = {key: getattr(entry, key) for key in ARRAY_KEYS}
             stated = {key: value for key, value in keys.items() if value not in (None, [])}
-            return scene_of(item.array, stated, recipe, compute)
+            scene = copy.copy(scene_of(item.array, stated, recipe, compute))
+            return _with_band_masks(scene, entry.mask, reading_of_whole(recipe.readings))
         trained = reading_of_whole(recipe.readings)
         steps = recipe.with_remembered_scale() if entry.corrections is None else entry.corrections
         product, entry = describe_as_trained(
@@ -112,6 +117,18 @@ def _open_date(item: Listed, recipe: Recipe, compute: Compute) -> Scene:
         )
         used = _bands_read(recipe.features, list(product.layers), product.info.spectral)
         return assemble(product, entry, used, compute)
+
+
+def _with_band_masks(scene: Scene, stated: Sequence[MaskConfig], trained: Reading) -> Scene:
+    """Record the masks by an array's own bands, as a file's reading does."""
+    masks = [
+        mask.model_copy(update={"band": band})
+        for mask in [mask for mask in stated if mask.by_own_band] or trained.mask
+        if mask.band != NO_MASK and (band := find_band(str(mask.band), scene.bands))
+    ]
+    reading = reading_of_whole(scene.info.readings).model_copy(update={"mask": masks})
+    scene.info = scene.info.but(readings={WHOLE: reading})
+    return scene
 
 
 def _bands_read(
@@ -189,7 +206,22 @@ def _shared_bands(tiles: Sequence[Tile]) -> tuple[list[str], list[str], list[str
         f"The series leaves out the band '{band}', which {tile.title} lacks."
         for band, tile in lacking.items()
     ]
+    aside = [band for band in bands if band not in spectral]
+    if aside:
+        notes.append(
+            Remark(f"The default features leave out {listing(aside)}, as empty or not spectral.")
+        )
+    flags = [note for tile in tiles for note in tile.scene.info.notes if _FLAGS in note]
+    if flags and not any(map(_is_masked, tiles)):
+        notes.append(
+            f"No date is masked, so clouds count as clear. Band {flags[0].split()[1]} looks like a "
+            "quality layer: name it under 'mask', with its values for cloud under 'drop'."
+        )
     return bands, spectral, notes
+
+
+def _is_masked(tile: Tile) -> bool:
+    return any(not mask.expensive for mask in tile.scene.info.masks)  # fill is found from the bands
 
 
 def _require_named_alike(tiles: Sequence[Tile]) -> None:
@@ -239,5 +271,10 @@ def _info(
         masks=(outside,) if outside else (),
         readings={WHOLE: Reading(**keys)},
         sources=tuple(dict.fromkeys(sources)),
-        notes=(*notes, *merged_notes([(tile.date, tile.scene.info.notes) for tile in tiles])),
+        notes=(*notes, *merged_notes([(tile.date, _notes_of(tile)) for tile in tiles])),
     )
+
+
+def _notes_of(tile: Tile) -> list[str]:
+    """List a date's notes, but for those on its default features, which are the series' affair."""
+    return [note for note in tile.scene.info.notes if _FLAGS not in note and _ASIDE not in note]

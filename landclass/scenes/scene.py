@@ -27,6 +27,8 @@ _MIN_STRIP_PIXELS = 8192
 #: A strip is this many times as tall as its halo, but a halo asks for no more than so many rows.
 _ROWS_PER_HALO_PIXEL = 32
 _MAX_ROWS_FOR_HALO = 512
+#: With the many planes of a series, a strip gives up some of that height to stay this small.
+_MOST_STRIP_VALUES = 6 * 2**20
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
 
 
@@ -212,6 +214,7 @@ class Scene:
         """
         height, width = window.shape
         min_rows = min(_ROWS_PER_HALO_PIXEL * (self.halo + halo), _MAX_ROWS_FOR_HALO)
+        min_rows = min(min_rows, math.isqrt(_MOST_STRIP_VALUES // planes))
         pixels = max(_STRIP_VALUES // planes, _MIN_STRIP_PIXELS, min_rows**2)
         max_rows = min(max(pixels // width, min_rows, 1), height)
         count = math.ceil(height / max_rows)

@@ -13,12 +13,13 @@ import numpy as np
 
 from landclass.classifiers.simd import WIDTH
 from landclass.corrections.base import Correction
-from landclass.errors import InputError, concerning
+from landclass.errors import concerning
 from landclass.grid import Shape, Window
 from landclass.scenes.scene import Reader, Scene
+from landclass.series.store import needing_room
 
 #: What one worker keeps of a window's dates, as they are stored. The rest waits on disk.
-LOADED_BYTES = 128 << 20
+LOADED_BYTES = 96 << 20
 
 
 @dataclass(frozen=True)
@@ -116,14 +117,9 @@ def loaded_dates(
 def _parked(values: np.ndarray, window: Window, file: IO[bytes]) -> Callable[[Window], np.ndarray]:
     """Move a window's (band, y, x) values to the end of a file, and give their reader."""
     start = file.tell()
-    try:
+    with needing_room():
         file.write(np.ascontiguousarray(values.transpose(1, 0, 2), np.float32).data.cast("B"))
         file.flush()
-    except OSError as error:
-        raise InputError(
-            f"{tempfile.gettempdir()}: the dates of a long series cannot wait there "
-            f"({error.strerror}). Make room, or set TMPDIR to another folder."
-        ) from None
     return partial(_read_parked, file, start, window, len(values))
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from landclass._util.jit import compiled, inlined
 from landclass.classifiers.simd import WIDTH, add, div, floor, if_less, load, mul, splat, store, sub
 
-#: A harmonic term is damped if the dates say less about it than one well-placed date would.
-LEAST_EVIDENCE = 0.5
+#: A fit is damped if the dates say less about one of its terms than one well-placed date would,
+#: or than this share of them would at its crest.
+_LEAST_EVIDENCE, _LEAST_SHARE = 0.5, 0.02
 #: Sums of distances that differ by less than this share are a tie, which the earlier date wins.
 _TIE = 1e-6
 
@@ -193,23 +194,44 @@ def fill_gaps(values: np.ndarray) -> None:
             store(values, period * pixels + x, _if_clear(line, line, nearest))
 
 
+@inlined
+def _eliminate(equations: np.ndarray, size: int, lowest: Any) -> Any:
+    """Make normal equations triangular, with inverse pivots. Return the least pivot of a wave."""
+    pitch = (size + 1) * WIDTH
+    least = _all(np.inf)
+    for row in range(size):
+        pivot = load(equations, row * pitch + row * WIDTH)
+        if row:
+            least = if_less(pivot, least, pivot, least)
+        inverse = div(_all(1), if_less(pivot, lowest, lowest, pivot))
+        store(equations, row * pitch + row * WIDTH, inverse)
+        for lower in range(row + 1, size):
+            factor = mul(load(equations, row * pitch + lower * WIDTH), inverse)
+            for column in range(lower, size + 1):
+                at = lower * pitch + column * WIDTH
+                step = mul(factor, load(equations, row * pitch + column * WIDTH))
+                store(equations, at, sub(load(equations, at), step))
+    return least
+
+
 @compiled
 def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     """Fit (dates, terms) to each pixel's clear values by least squares, into (terms, pixels).
 
-    The first term is the constant. The normal equations are solved by elimination, with each
-    pivot raised to `LEAST_EVIDENCE`. That leaves a well-determined fit as it is, and acts as a
-    ridge on just the terms that few or bunched dates cannot tell from the earlier ones.
+    The first term is the constant. A trial elimination finds the least pivot, which tells how well
+    the dates tell the terms apart. What that falls short by is added as a ridge to all but the
+    constant. So a well-determined fit is left as it is, and few or bunched dates give flat waves.
     """
     dates, pixels = values.shape
     size = terms.shape[1]
     pitch = (size + 1) * WIDTH  # a row of the equations ends with its right-hand side
-    equations = np.empty(size * pitch, np.float32)
+    equations = np.zeros(size * pitch, np.float32)
+    trial = np.empty_like(equations)
     clear = np.empty(dates * WIDTH, np.float32)
     misses = np.empty(dates * WIDTH, np.float32)
-    zero, least = _all(0), _all(LEAST_EVIDENCE)
+    zero = _all(0)
     for x in range(0, pixels, WIDTH):
-        mean, _ = _mean_and_count(values, x)
+        mean, count = _mean_and_count(values, x)
         for date in range(dates):
             value = load(values, date * pixels + x)
             store(clear, date * WIDTH, _if_clear(value, _all(1), zero))
@@ -225,16 +247,17 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
             for date in range(dates):
                 total = add(total, mul(load(misses, date * WIDTH), _all(terms[date, row])))
             store(equations, row * pitch + size * WIDTH, total)
-        for row in range(size):
-            pivot = load(equations, row * pitch + row * WIDTH)
-            inverse = div(_all(1), if_less(pivot, least, least, pivot))
-            store(equations, row * pitch + row * WIDTH, inverse)
-            for lower in range(row + 1, size):
-                factor = mul(load(equations, row * pitch + lower * WIDTH), inverse)
-                for column in range(lower, size + 1):
-                    at = lower * pitch + column * WIDTH
-                    step = mul(factor, load(equations, row * pitch + column * WIDTH))
-                    store(equations, at, sub(load(equations, at), step))
+        for at in range(0, len(equations), WIDTH):
+            store(trial, at, load(equations, at))
+        needed = mul(count, _all(_LEAST_SHARE))
+        needed = if_less(needed, _all(_LEAST_EVIDENCE), _all(_LEAST_EVIDENCE), needed)
+        lowest = mul(needed, _all(0.01))  # which only keeps rounding from dividing by 0
+        ridge = sub(needed, _eliminate(trial, size, lowest))
+        ridge = if_less(ridge, zero, zero, ridge)
+        for row in range(1, size):
+            at = row * pitch + row * WIDTH
+            store(equations, at, add(load(equations, at), ridge))
+        _eliminate(equations, size, lowest)
         never_clear = mul(mean, zero)  # NaN there, and otherwise 0
         for row in range(size - 1, -1, -1):
             rest = add(load(equations, row * pitch + size * WIDTH), never_clear)

@@ -4,7 +4,8 @@ import bisect
 import datetime
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from landclass.engine.compute import Compute
 from landclass.features.temporal import CLEAR
 from landclass.grid import Grid, Points, Shape, Window
-from landclass.scenes.masks import Mask
+from landclass.scenes.masks import Mask, blanked
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 from landclass.series.dates import Tile, loaded_dates
@@ -22,7 +23,8 @@ from landclass.series.store import CellStore
 from landclass.series.summaries import Observations, Summaries, period_bands
 
 _CELL_PIXELS = 512 * 512
-_CELL_BYTES = 80 << 20
+#: Only a larger block than this is cut up, and so decoded more than once.
+_MOST_CELL_PIXELS = 2048 * 2048
 #: A strip's observations stay near the processor, but a tiny one would spend its time in Python.
 _STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
 
@@ -79,7 +81,7 @@ class Series(Scene):
         self._counted = Summaries(planned or spectral, season, date_bands, date_spectral).inputs
         self._planned = list(dict.fromkeys([*planned, CLEAR]))
         self._store = CellStore()
-        cell, self._origin = _lattice(tiles, grid.shape, len(planned or bands))
+        cell, self._origin = _lattice(tiles, grid.shape)
         super().__init__(
             grid,
             bands,
@@ -116,55 +118,57 @@ class Series(Scene):
         return Summaries(bands, self.season, self.date_bands, self.date_spectral, self._counted)
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        values = np.empty((len(bands), *window.shape), np.float32)
         cells = self._cells(window)
         while cells:
             # Rather than wait for a cell that another thread is computing, take the next.
             cell = next((cell for cell in cells if not self._store.lock(cell).locked()), cells[0])
             cells.remove(cell)
-            part = cell.clipped(window)
-            with self._store.lock(cell):
-                self._read_cell(cell, part, bands, values[:, *part.within(window)], window)
-        return lambda part: values[:, *part.within(window)].copy()
+            self._prepare(cell, bands)
+        return partial(self._read_stored, bands)
 
     def _cells(self, window: Window) -> list[Window]:
         top, left = self._origin
         cells = window.moved(-top, -left).cells(self.block)
         return [cell.moved(top, left).clipped(self.grid.window) for cell in cells]
 
-    def _read_cell(
-        self, cell: Window, part: Window, bands: Sequence[str], out: np.ndarray, window: Window
-    ) -> None:
-        if self._store.read(cell, part, bands, out):
-            return
-        wanted = list(dict.fromkeys([*self._planned, *bands]))
-        values = self._compute(cell, wanted)
-        # Whoever reads exactly one cell of many is passing through, and will not be back.
-        if window != cell or cell == self.grid.window:
-            self._store.keep(cell, wanted, values)
-        for plane, band in zip(out, bands):
-            plane[:] = values[wanted.index(band)][part.within(cell)]
+    def _prepare(self, cell: Window, bands: Sequence[str]) -> None:
+        with self._store.lock(cell):
+            stored = self._store.bands_of(cell)
+            if not set(bands) <= set(stored):
+                wanted = list(dict.fromkeys([*self._planned, *stored, *bands]))
+                with closing(self._compute(cell, wanted)) as strips:
+                    self._store.keep(cell, wanted, strips)
 
-    def _compute(self, cell: Window, bands: Sequence[str]) -> np.ndarray:
+    def _read_stored(self, bands: Sequence[str], window: Window) -> np.ndarray:
+        values = np.empty((len(bands), *window.shape), np.float32)
+        for cell in self._cells(window):
+            part = cell.clipped(window)
+            while not self._store.read(cell, part, bands, values[:, *part.within(window)]):
+                self._prepare(cell, bands)  # it gave way since it was loaded
+        return values
+
+    def _compute(
+        self, cell: Window, bands: Sequence[str]
+    ) -> Generator[tuple[Window, np.ndarray], None, None]:
+        """Yield a cell's strips with their (band, y, x) values."""
         summaries = self.summaries(bands)
-        out = np.empty((len(bands), *cell.shape), np.float32)
-        outside = self.outside.codes.read(cell)[0] > 0 if self.outside else np.False_
-        tiles = [] if outside.all() else self.tiles
-        with loaded_dates(tiles, cell, summaries.inputs) as loaded:
-            if not loaded.dates:
-                out[:] = np.nan
-                out[bands.index(CLEAR)] = 0
-            else:
-                days, periods = self._timing(loaded.dates)
-                pixels = _STRIP_VALUES // (len(days) * len(summaries.inputs))
-                rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / cell.shape[1])
-                for strip in cell.tiles(rows, cell.shape[1]):
+        outside = np.zeros(cell.shape, bool)
+        if self.outside:
+            outside = self.outside.codes.read(cell)[0] > 0
+        with loaded_dates([] if outside.all() else self.tiles, cell, summaries.inputs) as loaded:
+            days, periods = self._timing(loaded.dates)
+            pixels = _STRIP_VALUES // max(len(days) * len(summaries.inputs), len(bands))
+            rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / cell.shape[1])
+            for strip in cell.tiles(rows, cell.shape[1]):
+                values = np.empty((len(bands), *strip.shape), np.float32)
+                if loaded.dates:
                     observed = Observations(loaded.read(strip), days, periods)
                     for at, found in summaries.compute(observed):
-                        out[at][strip.within(cell)] = found[: strip.size].reshape(strip.shape)
-        if outside.any():
-            out[:, outside] = np.nan
-        return out
+                        values[at] = found[: strip.size].reshape(strip.shape)
+                else:
+                    values[:] = np.nan
+                    values[bands.index(CLEAR)] = 0
+                yield strip, blanked(values, outside[strip.within(cell)])
 
     def _timing(self, dates: Sequence[datetime.date]) -> tuple[np.ndarray, np.ndarray]:
         new_year = datetime.date(self.year, 1, 1)
@@ -212,17 +216,16 @@ class Series(Scene):
         return values
 
 
-def _lattice(tiles: Sequence[Tile], shape: Shape, bands: int) -> tuple[Shape, Shape]:
+def _lattice(tiles: Sequence[Tile], shape: Shape) -> tuple[Shape, Shape]:
     """Choose the cells' shape and a corner of their lattice, to meet most tiles' blocks."""
     lattices = Counter(_blocks_of(tile) for tile in tiles)
     ((height, width), (top, left)), agreeing = lattices.most_common(1)[0]
     # Where cells cut through blocks, larger ones waste less.
     pixels = _CELL_PIXELS if agreeing == len(tiles) else 4 * _CELL_PIXELS
-    pixels = min(pixels, _CELL_BYTES // (4 * (bands + 1)))
     columns = max(math.isqrt(pixels) // width, 1) * width
     fitting = max(pixels // min(columns, shape[1]), 1)
     rows = max(fitting // height, 1) * height
-    while rows > 1 and 4 * bands * min(rows, shape[0]) * min(columns, shape[1]) > _CELL_BYTES:
+    while rows > 1 and min(rows, shape[0]) * min(columns, shape[1]) > _MOST_CELL_PIXELS:
         rows = math.ceil(rows / 2)
     # A cell starts at the block in which the grid does.
     return (rows, columns), (-(-top % height), -(-left % width))
