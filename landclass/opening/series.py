@@ -185,7 +185,7 @@ def _shared_bands(tiles: Sequence[Tile]) -> tuple[list[str], list[str], list[str
         for band in bands
         if find_band(band, tile.scene.bands) in tile.scene.info.spectral
     )
-    masks = [mask.band for tile in tiles for mask in _reading(tile).mask]
+    masks = [str(mask.band) for tile in tiles for mask in _reading(tile).mask]
     bands = [band for band in bands if band not in masks]
     spectral = [band for band in bands if 2 * votes[band] > len(tiles)]
     if not spectral:

@@ -28,7 +28,7 @@ _MIN_STRIP_PIXELS = 8192
 _ROWS_PER_HALO_PIXEL = 32
 _MAX_ROWS_FOR_HALO = 512
 #: With the many planes of a series, a strip gives up some of that height to stay this small.
-_MOST_STRIP_VALUES = 6 * 2**20
+_MOST_STRIP_VALUES = 4 * 2**20
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
 
 

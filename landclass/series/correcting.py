@@ -69,7 +69,8 @@ def corrected_series(
 ) -> Series:
     """Fit each date's corrections, and give the series that is ready to compute `bands`."""
     inputs = series.summaries(bands).inputs
-    tiles, notes, fitted = [], [], list(series.info.fitted)
+    tiles, fitted = [], list(series.info.fitted)
+    notes: list[tuple[datetime.date, Sequence[str]]] = []
     for tile in series.tiles:
         before, steps = tile.scene, _due(tile, shared)
         own = [tile.names[band] for band in dict.fromkeys([*inputs, *series.date_spectral])]
