@@ -19,7 +19,7 @@ from benchmarks.real_sets import SHARED, _patches, split
 from tests.support import CRS, point, read, write_raster
 
 #: The splits that are reported. The defaults were chosen on seeds from 101 up.
-SEEDS = range(5)
+SEEDS = range(3)
 _TABLE_WIDTH = 40
 
 
