@@ -1,7 +1,7 @@
 """Looking at every scene before any is mapped, and training those that share a model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,6 @@ from landclass.config.schema import Config, SceneConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
 from landclass.estimators import Estimator
-from landclass.features import Feature
 from landclass.geometry.placement import Placement
 from landclass.maps.classifying import EXTRAS
 from landclass.models.model import Model
@@ -108,12 +107,13 @@ class Plan:
         if self.errors:
             raise InputError("\n".join(f"{name}: {error}" for name, error in self.errors.items()))
 
-    def open(self, name: str, pool_features: Sequence[Feature] = ()) -> steps.Opened:
-        """Open and check one scene. A scene of a pool takes over the features of the first."""
+    def open(self, name: str, pool: Recipe | None = None) -> steps.Opened:
+        """Open and check one scene. A scene of a pool takes the first's features and periods."""
         if self._only_scene is not None:
             return self._only_scene
         entry, inputs, output = self.entries[name], self.inputs[name], self.config.output
-        recipe = steps.recipe_for(entry, inputs.model, pool_features)
+        pool = pool or Recipe()
+        recipe = steps.recipe_for(entry, inputs.model, pool.features, pool.season)
         if isinstance(entry.classifier, Estimator):
             entry.classifier.require_saveable()
         scene = self._open_scene(entry, recipe)
@@ -155,7 +155,7 @@ class Plan:
             self._pool = self._train_pool()
         self._require_sound(name)
         assert self._pool is not None
-        return self.open(name, self._pool.model.recipe.features), self._pool
+        return self.open(name, self._pool.model.recipe), self._pool
 
     @contextmanager
     def _failing_alone(self, name: str) -> Iterator[None]:
@@ -186,7 +186,7 @@ class Plan:
         learner, recipe = None, None  # those of the first scene with samples
         for name in self.pooled:
             with self._failing_alone(name):
-                opened = self.open(name, recipe.features if recipe else ())
+                opened = self.open(name, recipe)
                 if opened.labelled is None:
                     continue
                 prepared = steps.prepare(opened, self.compute)

@@ -174,6 +174,14 @@ def _read_as(
             rasters.append(raster_mask(mask, None, scene, array.grid))
     if rasters:
         scene = Masked(scene, rasters)
+    by_band = [
+        mask.model_copy(update={"band": array.band(str(mask.band))})
+        for mask in raster_masks(masks)
+        if mask.by_own_band
+    ]
+    if by_band:  # so that a model remembers them
+        reading = reading_of_whole(scene.info.readings).model_copy(update={"mask": by_band})
+        scene.info = scene.info.but(readings={**scene.info.readings, WHOLE: reading})
     return within_polygons(scene, entry)
 
 

@@ -26,6 +26,8 @@ class Reading(Section):
     """The keys of a scene's entry that travel with a model, and what they overrode."""
 
     mask: list[MaskConfig] = Field(default_factory=list)
+    #: A `buffer` that stood alone among the masks.
+    buffer: float | None = Field(default=None, gt=0, le=100)
     #: Names for a plain raster's bands, and the file's own, if it had any.
     bands: list[str] | None = None
     file_bands: list[str] | None = None
@@ -87,10 +89,12 @@ class Reading(Section):
         A scene that lacks a remembered mask's band, and has no mask of its own, is refused.
         """
         own = [mask for mask in stated if mask.band != NO_MASK]
+        if self.buffer and len(own) == len(stated):  # a stated buffer comes first, and so wins
+            own.append(MaskConfig(buffer=self.buffer))
         if any(mask.by_own_band for mask in stated):
             return own
         missing = [mask.band for mask in self.mask if not has_band(str(mask.band))]
-        if missing and not own:
+        if missing and all(mask.only_widens for mask in own):
             raise InputError(
                 f"the model leaves out pixels by the band {listing(map(repr, missing))}, which "
                 "this scene lacks. Give the scene a mask of its own, as in 'mask: clouds.tif' "

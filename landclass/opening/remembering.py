@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from landclass.config.sources import RasterConfig
 from landclass.corrections.base import Correction
 from landclass.errors import InputError, concerning
-from landclass.opening.rasters import describe
+from landclass.opening.rasters import describe, shared_buffer
 from landclass.opening.reading import WHOLE, Reading, as_text, stated_names, unit_of
 from landclass.opening.tidying import tags_to_apply
 from landclass.scenes.plain import file_layers
@@ -100,6 +100,7 @@ def _record(source: RasterConfig, product: Product, as_stated: Product) -> Readi
         for mask in source.mask
         if mask.by_own_band
     ]
+    reading.buffer = shared_buffer(source.mask) or None
     if product.plain:
         reading.sensor = source.sensor
     if product.plain and source.bands:

@@ -121,3 +121,9 @@ def test_series_of_unlike_periods_never_train_one_model():
 
     with refused("same periods", "every 30 days", "every 12 days"):
         train({"a": samples(30), "b": samples(12)}, SimpleNamespace(legend=None), None)
+
+
+def test_a_pool_takes_the_periods_of_its_first_year(tmp_path):
+    landclass.run(pool_of_years(tmp_path, 12))
+    assert load(tmp_path / "out/y2022/run.json")["season"]["every"] == "30 days"
+    assert np.array_equal(read(tmp_path / "out/y2022/classes.tif")[:20], 2 - STRIPES[:20])

@@ -74,3 +74,15 @@ def test_the_buffer_is_counted_and_travels_with_a_model(cloudy, project):
     model = str(project.out / "model.json")
     again = project.run(model=model, training=None, output={"directory": "again"})
     assert np.array_equal(again == 0, near(clouds, 2) | (scl == 0))
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_a_buffer_alone_travels_with_a_model_to_files_and_arrays(cloudy, project, as_array):
+    path, scl = cloudy
+    mask = [{"band": "SCL", "drop": [0, 3, 9]}, {"buffer": 2}]
+    masked = landclass.open_scene(path, mask=mask)
+    model = landclass.train(masked, project.folder / "train.gpkg", field="label")
+    model.save(project.folder / "model.json")
+    scene = landclass.open_scene(path).load() if as_array else path
+    classes = landclass.classify(scene, project.folder / "model.json").values
+    assert np.array_equal(classes == 0, near(np.isin(scl, [3, 9]), 2) | (scl == 0))

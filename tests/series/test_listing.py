@@ -152,3 +152,13 @@ def test_an_array_of_dates_goes_straight_to_train_and_classify(project, as_datas
     series = array.to_dataset("band") if as_dataset else array
     model = landclass.train(series, project.folder / "train.gpkg", field="label", classifier="auto")
     assert (landclass.classify(series, model).values == project.planted + 1).mean() > 0.95
+
+
+def test_the_mask_of_an_array_of_dates_travels_with_a_model(project):
+    one = landclass.open_scene(project.folder / "scene.tif").load()
+    cloud = (one[:1] * 0 + (one.y > one.y[55]) * (one.y < one.y[50])).assign_coords(band=["cloud"])
+    one = xr.concat([one, cloud], "band")
+    array = xr.concat([one, one], pd.DatetimeIndex(DAYS[:2], name="time"))
+    masked = landclass.open_scene(series=array, mask={"band": "cloud"}, composite="median")
+    model = landclass.train(masked, project.folder / "train.gpkg", field="label")
+    assert np.array_equal(landclass.classify(array, model) == 0, cloud[0] == 1)
