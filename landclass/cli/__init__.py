@@ -1,0 +1,44 @@
+"""The command line: it parses and prints. Heavy imports wait until a command needs them."""
+
+import gc
+import importlib
+import io
+import os
+import sys
+import warnings
+
+import landclass as landclass
+from landclass import __version__ as __version__
+from landclass import terminal
+from landclass._util.imports import import_core
+from landclass._util.windows import command_line as command_line
+from landclass.cli.base import app
+from landclass.errors import InputError, LandclassError, LandclassWarning
+
+# Each module adds its commands to `app`, so this is also the order of `--help`.
+_COMMAND_MODULES = [
+    "configs",
+    "scenes",
+    "maps",
+]
+for _module in _COMMAND_MODULES:
+    importlib.import_module(f"landclass.cli.{_module}")
+
+
+def main() -> None:
+    if sys.argv[1:] and not {"--help", "--version"} & set(sys.argv):
+        # The workers are the parallelism; idle BLAS threads would only spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        import_core()
+        gc.freeze()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name must not stop a finished run
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        # The commands print all notes themselves.
+        with warnings.catch_warnings(action="ignore", category=LandclassWarning):
+            app(prog_name="landclass")
+    except LandclassError as error:
+        print(terminal.printable(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # so that the collector does not walk everything at exit
