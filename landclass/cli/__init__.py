@@ -7,11 +7,8 @@ import os
 import sys
 import warnings
 
-import landclass as landclass
-from landclass import __version__ as __version__
 from landclass import terminal
 from landclass._util.imports import import_core
-from landclass._util.windows import command_line as command_line
 from landclass.cli.base import app
 from landclass.errors import InputError, LandclassError, LandclassWarning
 

@@ -1,12 +1,12 @@
 """The recipe: how a scene is read, corrected and turned into features."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
 from landclass.features.base import Feature
-from landclass.opening.reading import WHOLE, Reading, reading_of_whole
+from landclass.opening.reading import Reading, reading_of_whole
 from landclass.scenes.scene import TagUse
 from landclass.series.season import Season
 
@@ -46,10 +46,3 @@ class Recipe:
     def season(self) -> Season | None:
         """The periods and the composite of the series that it was made for, if it was."""
         return reading_of_whole(self.readings).season
-
-    def in_season_of(self, other: "Recipe | None") -> "Recipe":
-        """Give the recipe that opens a series in the periods of `other`, as a pool needs."""
-        if other is None or other.season is None:
-            return self
-        reading = reading_of_whole(self.readings).model_copy(update={"season": other.season})
-        return replace(self, readings={WHOLE: reading})

@@ -154,7 +154,9 @@ def quality_bands(probed: Mapping[str, np.ndarray]) -> dict[str, str]:
 def _mask_line(band: str, values: np.ndarray) -> str:
     seen, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     clear = 0
-    if len(seen) and 0 not in seen:
+    # A band named for clouds is 0 where it is clear, even on a date that has no such pixel.
+    is_cloud_band = re.search("cloud|clm|cld", band, re.IGNORECASE)
+    if len(seen) and 0 not in seen and not is_cloud_band:
         clear = seen[counts.argmax()]
     rule = _KNOWN_RULES.get(band.lower(), f"keep: [{clear:g}]")
     name = band if band.isidentifier() else repr(band)

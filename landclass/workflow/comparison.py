@@ -61,7 +61,8 @@ def compare(
             scene = (
                 shared[is_auto][0] if is_auto in shared else _for_method(prepared, is_auto, compute)
             )
-            learner = make_learner(own.legend, scene.features.asked, classifier, spatial, compute)
+            features, is_series = scene.features.asked, steps.has_periods(scene.opened.scene)
+            learner = make_learner(own.legend, features, classifier, spatial, compute, is_series)
             if is_auto not in shared:
                 shared[is_auto] = scene, steps.read_samples(scene, learner) or samples
             row |= _measure(learner, *shared[is_auto])
@@ -75,7 +76,7 @@ def _for_method(prepared: steps.Prepared, is_auto: bool, compute: Compute) -> st
     """Add the context of `auto` to a scene's features, or go back to those of the config."""
     source, features = prepared.features.source, prepared.features.asked
     if is_auto:
-        features = with_context(features)
+        features = with_context(features, steps.has_periods(prepared.opened.scene))
     else:
         features = list(prepared.opened.method.features or features[:-1])
     bound = bind(features, source.bands, source.info.spectral)
