@@ -2,12 +2,14 @@
 
 import math
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from landclass._util.memory import release_freed_memory
 from landclass.engine.schedulers import run_all
 from landclass.engine.workers import ACTIVE_CLIENT, active_client, connect
 from landclass.grid import Shape
@@ -20,6 +22,7 @@ _WINDOW_BYTES = 6 * _MB  # stays in the processor's last cache between reading a
 _PADDED_WINDOW_BYTES = 64 * _MB
 _LARGEST_WINDOW_BYTES = 160 * _MB
 _LEAST_SHARE_PIXELS = 1 << 16  # a scene this small is not worth sharing among cores
+_LONG_PASS_SECONDS = 0.25  # after a shorter pass, releasing memory is not worth its time
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,7 @@ class Compute:
         finished: Callable[[int, Result], None],
         title: str,
     ) -> None:
+        start = time.perf_counter()
         with self._progress_bar(title, len(items)) as advance:
 
             def finish_and_advance(index: int, result: Result) -> None:
@@ -163,6 +167,8 @@ class Compute:
                 advance()
 
             run_all(task, items, finish_and_advance, self.cores, self.scheduler)
+        if time.perf_counter() - start > _LONG_PASS_SECONDS:
+            release_freed_memory()
 
     @contextmanager
     def _progress_bar(self, title: str, total: int) -> Iterator[Callable[[], object]]:

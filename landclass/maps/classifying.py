@@ -1,13 +1,12 @@
 """The map that a model makes of a scene, computed window by window."""
 
 from collections.abc import Iterable, Sequence
-from typing import cast
 
 import numpy as np
 
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
-from landclass.features import FeatureReader, outputs_of, planes_of
+from landclass.features import outputs_of, planes_of
 from landclass.grid import Shape, Window
 from landclass.maps.class_map import ClassMap, code_table
 from landclass.models.model import Model
@@ -103,7 +102,7 @@ class LabelReader:
         if "features" in extras:
             found["features"] = self._as_seen(part)
         if "clear" in extras:
-            found["clear"] = cast(FeatureReader, self.features).only([CLEAR_PLANE])(part)
+            found["clear"] = self._clear_counts(part)
         out = np.empty((len(self._bands), *part.shape), np.float32)
         for plane, band in zip(out, self._bands):
             if band in origins:
@@ -112,6 +111,14 @@ class LabelReader:
             else:
                 _look_up(self._codes, np.ascontiguousarray(found[INDEX][0]), plane)
         return out
+
+    def _clear_counts(self, part: Window) -> np.ndarray:
+        """Give the (1, y, x) count of clear dates, from the cells that a series has just kept."""
+        source, counts = self._classified.source, np.empty((1, *part.shape), np.float32)
+        read = source.load(part, [CLEAR_PLANE])
+        for strip in source.strips(part, self._planes):
+            counts[:, *strip.within(part)] = read(strip)
+        return counts
 
     def _as_seen(self, part: Window) -> np.ndarray:
         """Give the (features, y, x) values that the classifier gets, after any projection."""

@@ -43,6 +43,8 @@ class MismatchTest:
     median: float
     #: The units and sensors that were trained on; for a stack, by member.
     origins: list[dict[str, Any]]
+    #: The positions of the features that the Gaussians judge, if that is not all of them.
+    judged: list[int] | None = None
 
     @classmethod
     def learn(
@@ -51,22 +53,24 @@ class MismatchTest:
         labels: np.ndarray,
         probed: np.ndarray,
         origins: list[dict[str, Any]],
+        judged: list[int] | None = None,
     ) -> "MismatchTest":
-        """Fit to (samples, features), and measure a probe of the training scenes by that."""
+        """Fit to the samples' judged features, and measure a probe of all features by that."""
         gaussians = MaximumLikelihood().fit(values, labels)
+        measures = _measure(gaussians, _columns(probed, judged) if len(probed) else values)
         distinct = [origin for at, origin in enumerate(origins) if origin not in origins[:at]]
-        return cls(gaussians, *_measure(gaussians, probed if len(probed) else values), distinct)
+        return cls(gaussians, *measures, distinct, judged)
 
     def outliers(self, values: np.ndarray) -> np.ndarray:
         """Tell which rows of (pixels, features) resemble no class."""
-        squares, limit = _squares(self.gaussians, values)
+        squares, limit = _squares(self.gaussians, _columns(values, self.judged))
         return squares > limit
 
     def require(self, scene: FeatureScene, allow: bool, compute: Compute) -> list[str]:
         """Refuse a scene that plainly does not match, unless `allow` is set. Returns notes."""
         problems, notes = list(self._other_origins(scene)), []
         if len(values := probe(scene, pixel_planes(scene.asked), compute)):
-            beyond, median = _measure(self.gaussians, values)
+            beyond, median = _measure(self.gaussians, _columns(values, self.judged))
             alike = (1 - beyond + 0.002) / (1 - self.beyond + 0.002)
             finding = (
                 f"{beyond:.0%} of its pixels resemble no class, against {self.beyond:.0%} on the "
@@ -98,12 +102,13 @@ class MismatchTest:
         return problems
 
     def to_dict(self) -> dict[str, Any]:
-        return {
+        stored = {
             "origins": self.origins,
             "beyond_tail": self.beyond,
             "median_square": self.median,
             "gaussians": self.gaussians.to_dict()["parameters"],
         }
+        return stored if self.judged is None else stored | {"judged": self.judged}
 
     @classmethod
     def from_dict(
@@ -113,10 +118,12 @@ class MismatchTest:
             {key: origin[key] and str(origin[key]) for key in ("member", "units", "sensor")}
             for origin in data["origins"]
         ]
+        judged = data.get("judged")
+        if judged is not None:
+            features = [features[at] for at in judged]
         gaussians = MaximumLikelihood().load(data["gaussians"], names, features)
-        return cls(
-            gaussians, min(float(data["beyond_tail"]), 1), float(data["median_square"]), origins
-        )
+        beyond, median = min(float(data["beyond_tail"]), 1), float(data["median_square"])
+        return cls(gaussians, beyond, median, origins, judged)
 
 
 def _remedies(scene: FeatureScene, has_other_origin: bool) -> str:
@@ -143,6 +150,10 @@ def origins_of(scene: FeatureScene) -> list[dict[str, Any]]:
         }
         for name, part in members.items()
     ]
+
+
+def _columns(values: np.ndarray, judged: list[int] | None) -> np.ndarray:
+    return values if judged is None else values[:, judged]
 
 
 def _squares(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[np.ndarray, float]:

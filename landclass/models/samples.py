@@ -23,6 +23,8 @@ from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.products import product_pixels
 from landclass.truth.reading import Truth
 
+_MOST_PROBED_VALUES = 2**22
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -108,7 +110,7 @@ def take_samples(
     legend, compute = learner.legend, learner.compute
     values = values_at(scene, pixels.row, pixels.column, compute)
     valid = ~np.isnan(values).any(axis=1)
-    usable = pixels.only(valid, "nodata")
+    values, usable = values[valid], pixels.only(valid, "nodata")
     if required and len(empty := np.setdiff1d(legend.positions(truth.labels), usable.label)):
         reasons = (
             f"class '{legend.names[at]}' has no usable pixel: "
@@ -123,8 +125,9 @@ def take_samples(
         )
     part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
     place = np.column_stack([usable.row, usable.column])
-    table = Table(scene.bands, values[valid], usable.label, part, usable.unit, place, near)
-    seen = probe(scene, pixel_planes(scene.asked), compute)
+    table = Table(scene.bands, values, usable.label, part, usable.unit, place, near)
+    planes = pixel_planes(scene.asked)
+    seen = probe(scene, planes, compute, pixels=min(2**16, _MOST_PROBED_VALUES // len(planes)))
     seen = seen[:: round(1 / share)].copy()
     origins = origins_of(scene)
     season = reading_of_whole(scene.info.readings).season

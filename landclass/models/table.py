@@ -14,7 +14,7 @@ from landclass.truth.pixels import LabelledPixels
 #: How far the surroundings reach.
 RADIUS = 3
 _MOST_TARGETS = 2000
-_MOST_VALUES = 20_000_000
+_MOST_VALUES = 10_000_000
 
 
 @dataclass(frozen=True)

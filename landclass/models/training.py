@@ -96,15 +96,17 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
     probes = np.vstack([own.probe for own in every])
     origins = [origin for own in every for origin in own.origins]
     planes = pixel_planes(learner.features)
-    # The test's Gaussians leave out a plane that is constant.
-    is_judged = np.isin(planes, _judged_planes(learner, every))
-    judged = np.where(is_judged, table.only(planes).values, 0)
+    names = _judged_planes(learner, every)
+    judged = None if names == planes else [planes.index(name) for name in names]
+    mismatch_test = MismatchTest.learn(
+        table.only(names).values, table.label, probes, origins, judged
+    )
     model = Model(
         legend=legend,
         trained=predictor.classifier.classes_.tolist(),
         recipe=recipe,
         predictor=predictor,
-        mismatch_test=MismatchTest.learn(judged, table.label, probes, origins),
+        mismatch_test=mismatch_test,
         training=summary,
         notes=[*_sample_notes(every, legend, summary["pixels"]), *_fit_notes(predictor)],
         footprint=Footprint.of([(own.drawn, own.placement) for own in every]),

@@ -14,6 +14,7 @@ _SMALL_SCENE = 2**21  # a scene of no more pixels is probed all over
 _PROBE_PIXELS = 2**16
 _ENOUGH_VALID = 1000
 _BLOCK = 256  # the side of a usual file block
+_MANY_BANDS = 64  # a whole block of more would take much memory
 
 
 def by_cell(rows: np.ndarray, columns: np.ndarray, cell: Shape) -> list[np.ndarray]:
@@ -55,7 +56,8 @@ def values_at(
 def _read_cell(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:
     rows, columns = pixels
     read = scene.load(Window.around(rows, columns), bands)
-    groups = by_cell(rows, columns, (_BLOCK, _BLOCK))
+    side = _BLOCK // 2 if len(bands) > _MANY_BANDS else _BLOCK
+    groups = by_cell(rows, columns, (side, side))
     parts = []
     for group in groups:
         part = Window.around(rows[group], columns[group])

@@ -4,6 +4,7 @@ import rasterio
 from affine import Affine
 
 import landclass
+from landclass.scenes.plain import quality_bands
 from tests.support import BANDS, TRANSFORM, box, frame, read, refused, shared, stripes, write_raster
 
 
@@ -128,3 +129,9 @@ def test_two_real_seasons_run_as_one_masked_stack(tmp_path):
     assert len(result.record["features"]) == 12
     assert ((read(result.folder / "classes.tif") == 0) == (read(dates["apr"], 8) != 0)).all()
     assert result.accuracy.overall > 0.7
+
+
+def test_the_advised_mask_of_a_wholly_cloudy_date_does_not_keep_the_cloud():
+    rng = np.random.default_rng(0)
+    probed = {"ndvi": rng.random(500), "nir": rng.random(500), "CLM": np.ones(500)}
+    assert quality_bands(probed) == {"CLM": "mask: {band: CLM, keep: [0]}"}
