@@ -11,6 +11,8 @@ from landclass.errors import InputError, LandclassError, LandclassWarning
 
 if TYPE_CHECKING:
     from landclass.accuracy.assessment import Assessment
+    from landclass.api.areas import areas
+    from landclass.api.detect import detect
     from landclass.api.jobs import check, compare, init, run
     from landclass.api.maps import assess, plot, sample, write
     from landclass.api.models import classify, load_model, train
@@ -29,10 +31,12 @@ __all__ = [
     "Legend",
     "Model",
     "SceneResult",
+    "areas",
     "assess",
     "check",
     "classify",
     "compare",
+    "detect",
     "init",
     "load_model",
     "open_scene",
@@ -47,6 +51,8 @@ __all__ = [
 # Each name is imported on first use, so that `landclass --help` loads nothing heavy.
 _NAMES_BY_MODULE = {
     "accuracy.assessment": ["Assessment"],
+    "api.areas": ["areas"],
+    "api.detect": ["detect"],
     "api.jobs": ["check", "compare", "init", "run"],
     "api.maps": ["assess", "plot", "sample", "write"],
     "api.models": ["classify", "load_model", "train"],

@@ -16,7 +16,9 @@ from landclass.errors import InputError, LandclassError, LandclassWarning
 _COMMAND_MODULES = [
     "configs",
     "scenes",
+    "detect",
     "maps",
+    "areas",
 ]
 for _module in _COMMAND_MODULES:
     importlib.import_module(f"landclass.cli.{_module}")

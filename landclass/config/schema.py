@@ -80,6 +80,17 @@ class TestConfig(TruthConfig):
     buffer: Annotated[Number, Field(ge=0, le=100_000)] | None = None
 
 
+class ZonesConfig(Section):
+    """The polygons to measure areas in, and the field that names them."""
+
+    path: Sources
+    by: Text | None = None
+    where: Text | None = None
+    encoding: Encoding | None = None
+    layer: Text | None = None
+    crs: Text | None = None
+
+
 Fraction = Annotated[Number, Field(gt=0, lt=1)]
 
 
