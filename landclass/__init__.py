@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from landclass.accuracy.assessment import Assessment
     from landclass.api.areas import areas
     from landclass.api.detect import detect
+    from landclass.api.change import change
     from landclass.api.jobs import check, compare, init, run
     from landclass.api.maps import assess, plot, sample, write
     from landclass.api.models import classify, load_model, train
@@ -33,6 +34,7 @@ __all__ = [
     "SceneResult",
     "areas",
     "assess",
+    "change",
     "check",
     "classify",
     "compare",
@@ -53,6 +55,7 @@ _NAMES_BY_MODULE = {
     "accuracy.assessment": ["Assessment"],
     "api.areas": ["areas"],
     "api.detect": ["detect"],
+    "api.change": ["change"],
     "api.jobs": ["check", "compare", "init", "run"],
     "api.maps": ["assess", "plot", "sample", "write"],
     "api.models": ["classify", "load_model", "train"],

@@ -18,6 +18,7 @@ _COMMAND_MODULES = [
     "scenes",
     "detect",
     "maps",
+    "change",
     "areas",
 ]
 for _module in _COMMAND_MODULES:

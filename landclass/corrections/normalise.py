@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from landclass._util.settings import Text, Texts
+from landclass.corrections.alteration import fit_alteration
 from landclass.corrections.base import LinearCorrection, as_fitted
 from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
@@ -17,9 +18,6 @@ from landclass.scenes.stages import onto, side_by_side
 
 _LEAST_PIXELS = 30
 _LEAST_CORRELATION = 0.7
-_MOST_ITERATIONS = 50
-_CONVERGED = 1e-3  # the largest change in a canonical correlation
-_LEAST_PIXELS_PER_BAND = 20
 _NO_CHANGE_PROBABILITY = 0.95
 
 
@@ -113,32 +111,12 @@ class Normalise(LinearCorrection):
 
 
 def unchanged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Mark the unchanged rows of two (pixels, bands) tables, by IR-MAD (Canty and Nielsen)."""
-    from scipy.special import chdtrc
-
-    bands = first.shape[1]
-    table = np.hstack([first, second])
-    table = (table - table.mean(axis=0)) / np.maximum(table.std(axis=0), 1e-30)
-    weights = np.ones(len(table))
-    before = np.zeros(bands)
-    for _ in range(_MOST_ITERATIONS):
-        centred = table - np.average(table, 0, weights)
-        covariance = (centred.T * weights) @ centred / weights.sum() + 1e-8 * np.eye(2 * bands)
-        # Whiten each scene; the singular vectors between them are then the canonical axes.
-        own = np.linalg.inv(np.linalg.cholesky(covariance[:bands, :bands]))
-        other = np.linalg.inv(np.linalg.cholesky(covariance[bands:, bands:]))
-        left, correlations, right = np.linalg.svd(own @ covariance[:bands, bands:] @ other.T)
-        differences = centred[:, :bands] @ own.T @ left - centred[:, bands:] @ other.T @ right.T
-        # The floor keeps the weights from closing in on pixels that agree by rounding alone.
-        squares = (differences**2 / np.maximum(2 * (1 - correlations), 1e-3)).sum(axis=1)
-        weights = chdtrc(bands, squares)
-        converged = np.abs(correlations - before).max() < _CONVERGED
-        if converged or weights.sum() < _LEAST_PIXELS_PER_BAND * bands:
-            break
-        before = correlations
+    """Mark the unchanged rows of two (pixels, bands) tables, by IR-MAD."""
+    alteration = fit_alteration(first, second)
+    squares = alteration.squares(np.hstack([first, second]).T)
     fewest = max(len(squares) // 50, _LEAST_PIXELS)  # the least changed 2% always count
     limit = np.sort(squares)[min(fewest, len(squares) - 1)]
-    return (weights > _NO_CHANGE_PROBABILITY) | (squares <= limit)
+    return (alteration.no_change_probability(squares) > _NO_CHANGE_PROBABILITY) | (squares <= limit)
 
 
 def _orthogonal_line(x: np.ndarray, y: np.ndarray) -> tuple[tuple[float, float], float]:

@@ -19,6 +19,7 @@ from landclass.scenes.raster import RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Selected, Stage, Sun, TagUse
 from landclass.scenes.stages import Rescaled, onto, side_by_side
 from landclass.scenes.tags import tagged_scaling
+from landclass.spatial.gradients import continued, horn_gradients
 
 _MOST_BRIGHTENING = 5
 _LEAST_CORRELATION = 0.05
@@ -122,11 +123,8 @@ class Illumination(Stage):
             outer = part.padded(1, whole)
             # At the scene's edges there is no halo, so the slope is continued outwards.
             lacking = 1 - np.abs(np.subtract(outer, part)).reshape(2, 2).T
-            z = np.pad(read(outer)[0], lacking, "reflect", reflect_type="odd")
-            across, down = z[:, 2:] - z[:, :-2], z[2:] - z[:-2]
-            across = across[:-2] + 2 * across[1:-1] + across[2:]
-            down = down[:, :-2] + 2 * down[:, 1:-1] + down[:, 2:]
-            to_east, to_north = (self._per_metre / 8).tolist()  # Horn's weights add up to 8
+            across, down = horn_gradients(continued(read(outer)[0], lacking))
+            to_east, to_north = self._per_metre.tolist()
             east = to_east[0] * across + to_east[1] * down
             north = to_north[0] * across + to_north[1] * down
             sun_east, sun_north = self._toward_sun.tolist()

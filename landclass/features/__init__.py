@@ -14,6 +14,7 @@ from landclass.errors import InputError, concerning, listing
 from landclass.features.base import Expression, Feature
 from landclass.features.context import Context
 from landclass.features.projection import Fisher, PrincipalComponents
+from landclass.features.relief import RELIEF_KINDS, prepare_relief, relief_options
 from landclass.features.temporal import Harmonics, Statistic
 from landclass.features.texture import Texture
 from landclass.grid import Window
@@ -23,7 +24,16 @@ MAX_FEATURES = 1000
 
 KINDS: dict[str, type[Feature]] = {
     kind.key: kind
-    for kind in (Expression, Texture, Context, PrincipalComponents, Fisher, Statistic, Harmonics)
+    for kind in (
+        Expression,
+        Texture,
+        Context,
+        PrincipalComponents,
+        Fisher,
+        Statistic,
+        Harmonics,
+        *RELIEF_KINDS,
+    )
 }
 
 
@@ -38,6 +48,9 @@ def make_feature(spec: Any) -> Feature:
     if isinstance(spec, Feature):
         return spec
     options = dict(spec) if isinstance(spec, Mapping) else {"expression": spec}
+    if relief := relief_options(options.get("expression")):
+        del options["expression"]
+        options |= relief
     if "ratio" in options:
         pair = options.pop("ratio")
         if not isinstance(pair, list | tuple) or len(pair) != 2:
@@ -119,6 +132,7 @@ class FeatureScene(Stage):
         self.features = planes_of(self.asked)
         super().__init__(source, halo=max(feature.halo for feature in features))
         self.bands = tuple(self.features)
+        self._read_from = prepare_relief(source, self.asked)
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return self.source.inputs(bands_used([self.features[name] for name in bands]))
@@ -128,7 +142,7 @@ class FeatureScene(Stage):
         needed, whole = bands_used(planes), self.grid.window
         reach = max(plane.maker_.halo for plane in planes)
         return FeatureReader(
-            self.source.load(window.padded(reach, whole), needed), needed, planes, whole
+            self._read_from.load(window.padded(reach, whole), needed), needed, planes, whole
         )
 
 
@@ -157,7 +171,7 @@ class FeatureReader:
         out = np.empty((len(self._planes), *part.shape), values.dtype)
         targets = dict(zip(self._planes, out))
         for maker in self._makers:
-            for plane, found in zip(maker.planes, maker.compute_parts(by_band)):
+            for plane, found in zip(maker.planes, maker.compute_window(by_band, outer)):
                 if plane in targets:
                     targets[plane][:] = found[part.within(outer)]
         return out

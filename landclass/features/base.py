@@ -10,13 +10,22 @@ import numpy as np
 from landclass._util.settings import Settings, Text
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices
-from landclass.features.expressions import INDICES, Call, Tree, bands_in, evaluate, parse
+from landclass.features.expressions import (
+    INDICES,
+    RELIEF_NAMES,
+    Call,
+    Tree,
+    bands_in,
+    evaluate,
+    parse,
+)
 from landclass.features.undefined import (
     can_be_undefined,
     guarded,
     nan_if_undefined,
     zero_if_undefined,
 )
+from landclass.grid import Window
 from landclass.scenes.scene import Scene, find_band
 
 #: The name of a band that a series computes over time, such as ``p90 of ndvi``.
@@ -93,6 +102,12 @@ class Feature(Settings):
     def compute_parts(self, by_band: Mapping[str, np.ndarray]) -> Iterator[np.ndarray]:
         """Compute all of its `planes` in order. A feature whose planes share work defines this."""
         yield self.compute(by_band)
+
+    def compute_window(
+        self, by_band: Mapping[str, np.ndarray], window: Window
+    ) -> Iterator[np.ndarray]:
+        """Compute its `planes` in a window. A feature that depends on the place defines this."""
+        return self.compute_parts(by_band)
 
     def spec(self) -> Any:
         """Return the config entry that makes this feature."""
@@ -180,5 +195,10 @@ def _resolve(name: str, bands: Sequence[str], index: str | None = None) -> Tree:
         raise InputError(
             f"{index} needs a band named '{name}', but the scene has {', '.join(bands)}. "
             "Name the scene's bands with 'bands' or 'sensor' (--bands, --sensor)."
+        )
+    if name.lower() in RELIEF_NAMES:
+        raise InputError(
+            f"the scene has no band '{name}'. To compute it from a band of elevations, name that "
+            f"band, as in {name.lower()}(dem)."
         )
     raise InputError(f"the scene has no band '{name}'. {choices(name, [*bands, *INDICES])}")

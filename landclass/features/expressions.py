@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from landclass.errors import InputError, choices
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
 _LARGEST_NUMBER = 3e38  # about the most that float32 holds
+
+#: Features that are written as calls, but read a pixel's neighbours and so are no arithmetic.
+RELIEF_NAMES = "slope", "aspect", "northness", "eastness"
 
 INDICES = {
     "ndvi": "nd(nir, red)",
@@ -43,14 +47,23 @@ def normalised_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return out
 
 
-_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+def _least(*values: Any) -> Any:
+    return reduce(np.minimum, values)
+
+
+def _greatest(*values: Any) -> Any:
+    return reduce(np.maximum, values)
+
+
+#: Each function, and how many arguments it takes. None stands for any number but 0.
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {
     "abs": (np.abs, 1),
     "sqrt": (np.sqrt, 1),
     "log": (np.log, 1),
     "log10": (np.log10, 1),
     "exp": (np.exp, 1),
-    "min": (np.minimum, 2),
-    "max": (np.maximum, 2),
+    "min": (_least, None),
+    "max": (_greatest, None),
     "clip": (np.clip, 3),
     "nd": (normalised_difference, 2),
 }
@@ -104,10 +117,17 @@ def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 return call(_OPERATORS[type(sign)], operand)
             case ast.Call(ast.Name(name), operands, []):
+                if name.lower() in RELIEF_NAMES:
+                    raise InputError(
+                        f"{name} cannot be part of an expression or of another feature. List it "
+                        f"on its own, as {name}(dem) or {{{name}: dem * 0.3048}}."
+                    )
                 if name.lower() not in _FUNCTIONS:
                     raise InputError(f"'{name}' is not a function. {choices(name, _FUNCTIONS)}")
                 function, count = _FUNCTIONS[name.lower()]
-                if len(operands) != count:
+                if count is None and not operands:
+                    raise InputError(f"{name} has no arguments. Write {name}(red, green, blue).")
+                if count is not None and len(operands) != count:
                     raise InputError(
                         f"{name} takes {count} arguments, not {len(operands)}. Correct the call."
                     )
