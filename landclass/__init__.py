@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from landclass.api.jobs import check, compare, init, run
     from landclass.api.maps import assess, plot, sample, write
     from landclass.api.models import classify, load_model, train
+    from landclass.api.recode import recode
     from landclass.api.scenes import open_scene, rectify
+    from landclass.api.vectorise import vectorise
     from landclass.batch.results import BatchError, SceneResult
     from landclass.legend import Legend
     from landclass.models.model import Model
@@ -43,10 +45,12 @@ __all__ = [
     "load_model",
     "open_scene",
     "plot",
+    "recode",
     "rectify",
     "run",
     "sample",
     "train",
+    "vectorise",
     "write",
 ]
 
@@ -59,7 +63,9 @@ _NAMES_BY_MODULE = {
     "api.jobs": ["check", "compare", "init", "run"],
     "api.maps": ["assess", "plot", "sample", "write"],
     "api.models": ["classify", "load_model", "train"],
+    "api.recode": ["recode"],
     "api.scenes": ["open_scene", "rectify"],
+    "api.vectorise": ["vectorise"],
     "batch.results": ["BatchError", "SceneResult"],
     "legend": ["Legend"],
     "models.model": ["Model"],

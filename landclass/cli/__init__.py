@@ -20,6 +20,8 @@ _COMMAND_MODULES = [
     "maps",
     "change",
     "areas",
+    "recode",
+    "vectorise",
 ]
 for _module in _COMMAND_MODULES:
     importlib.import_module(f"landclass.cli.{_module}")

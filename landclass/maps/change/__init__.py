@@ -1,0 +1,1 @@
+"""Comparing class maps of several dates: their classes, their common ground and its transitions."""

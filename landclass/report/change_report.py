@@ -1,0 +1,101 @@
+"""The page that `change` writes, and the sentences that it shares with the terminal."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from affine import Affine
+
+from landclass._util.wording import number, percent, small_percent
+from landclass.errors import plural
+from landclass.geometry.placement import Placement
+from landclass.grid import Grid, compose
+from landclass.legend import Legend
+from landclass.maps.change.crossing import NO_CLASS, Crossing
+from landclass.report import change_flow
+from landclass.report.pages import write_page
+from landclass.report.views import View, class_colours, encoded
+
+_PICTURE_SIDE = 700  # pixels
+
+
+def ground_size(size: Mapping[str, Any]) -> str:
+    """Write a size in hectares, or in pixels if the maps have no coordinate system."""
+    if size["hectares"] is None:
+        return plural(size["pixels"], "pixel")
+    return f"{number(size['hectares'], 1)} ha"
+
+
+def change_summary(figures: Mapping[str, Any]) -> list[str]:
+    """Say how much changed in a `change.json`, and how far that figure can be trusted."""
+    first, last, changed = figures["maps"][0], figures["maps"][-1], figures["changed"]
+    sentences = [
+        f"{small_percent(changed['share'])} of the ground that all maps cover changed class: "
+        f"{ground_size(changed)} of {ground_size(figures['compared'])}."
+    ]
+    if where := figures["where"]:
+        sentences.append(
+            f"The maps differ on another {ground_size(where['rejected'])}, where {where['name']} "
+            f"shows no spectral change. That ground keeps its class from {first['name']}."
+        )
+    if explained := figures["explained_by_error"]:
+        share = explained["share_of_difference"]
+        part = "all" if share == 1 else percent(share, 0)
+        sentence = (
+            f"With overall accuracies of {percent(first['accuracy'])} and "
+            f"{percent(last['accuracy'])}, errors alone could make the maps differ on up to "
+            f"{percent(explained['share_of_ground'])} of the ground."
+        )
+        if share:
+            sentence += f" That could explain {part} of the difference between them."
+        sentences.append(sentence)
+    else:
+        sentences.append(
+            "An error in either map shows as change. To see how much that could explain, give the "
+            "maps' overall accuracies with --accuracy."
+        )
+    sentences.append(
+        "These areas are counts of map pixels, errors included. For error-adjusted areas with "
+        "intervals, run `sample` on change.tif, label the points, and run `assess`."
+    )
+    return sentences
+
+
+def write_change_report(
+    path: Path,
+    figures: Mapping[str, Any],
+    crossing: Crossing,
+    grid: Grid,
+    legend: Legend,
+    change_legend: Legend,
+) -> None:
+    """Write the report on a `change.json`, whose maps share `legend` and lie on `grid`."""
+    has_area = figures["compared"]["hectares"] is not None
+    measure = "hectares" if has_area else "pixels"
+    bars, ribbons = change_flow.flow_shapes([np.array(step[measure]) for step in figures["steps"]])
+
+    codes = np.full(NO_CLASS + 1, legend.nodata)
+    codes[: len(legend)] = [item.code for item in legend]
+    thumbnails = np.stack([*codes[crossing.thumbnails], crossing.change_thumbnail])
+    small = Grid(
+        crossing.change_thumbnail.shape,
+        compose(grid.transform, Affine.scale(crossing.thumbnail_step)),
+        grid.crs,
+    )
+    *maps, change = View(small, _PICTURE_SIDE).place(thumbnails, Placement(small))
+    write_page(
+        path,
+        "change.html",
+        figures=figures,
+        summary=change_summary(figures),
+        measure=measure,
+        unit="ha" if has_area else "pixels",
+        digits=1 if has_area else 0,
+        shape=change.shape[1] / change.shape[0],
+        pictures=[encoded(class_colours(values, legend)) for values in maps],
+        change_picture=encoded(class_colours(change, change_legend)),
+        flow=change_flow,
+        bars=bars,
+        ribbons=ribbons,
+    )
