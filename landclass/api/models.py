@@ -69,7 +69,7 @@ def train(
     corrections
         Radiometric steps, which travel with the model.
     spatial
-        `smooth`, `majority` and `sieve`, in pixels.
+        `smooth`, `majority` and `sieve`, in pixels. `sieve` also takes an area, such as "0.5 ha".
     classes
         The `code`, `colour` and merged labels (`from`) of each class, by name.
     layer, crs

@@ -13,7 +13,8 @@ def model_html(
 ) -> str:
     """Show a model's method, features and classes, with users' text escaped."""
     classifier = predictor.classifier
-    spatial = [f"{key} {value:g}" for key, value in predictor.spatial.options().items() if value]
+    steps = predictor.spatial.options().items()
+    spatial = [f"{key} {value}".removesuffix(".0") for key, value in steps if value]
     method = escape(", ".join([classifier.method, *spatial]))
     rows = [
         f'<tr><th style="text-align: left"><span style="color: {item.colour}">■</span> '

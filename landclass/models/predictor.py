@@ -12,6 +12,7 @@ from landclass.classifiers.blend import Blend
 from landclass.errors import InputError
 from landclass.features.projection import project
 from landclass.grid import Window
+from landclass.models.tidying import Tidier
 from landclass.scenes.scene import Reader, Scene
 from landclass.spatial import Spatial
 from landclass.spatial.windows import local_sums, smooth
@@ -75,21 +76,39 @@ class Predictor:
         dict
             A (band, y, x) array under `INDEX`, as in `Scores.winner`, and under each of `extras`.
         """
-        spatial, whole = self.spatial, scene.grid.window
-        outer = window.padded(spatial.label_reach, whole)
-        found = self._empty_results(outer, extras)
-        for strip in scene.strips(outer, len(scene.bands), spatial.radius):
-            wide = strip.padded(spatial.radius, whole)
+        tidier = Tidier.of(self.spatial, scene)
+        outer = tidier.outer(window)
+        scored = self._score_window(scene, read, outer, extras)
+        found = {name: values[:, *window.within(outer)] for name, values in scored.items()}
+        if tidier.spatial.label_reach:
+            classes, label_more = len(self.classifier.classes_), partial(self._label_more, scene)
+            self._relabel(found, tidier.tidy(scored[INDEX][0], window, classes, label_more))
+        found = {name: found[name] for name in (INDEX, *extras)}
+        if "distance" in extras and self.spatial.reach:
+            self._measure_distances(scene, read, window, found)
+        return found
+
+    def _score_window(
+        self, scene: Scene, read: Reader, window: Window, extras: Collection[str]
+    ) -> dict[str, np.ndarray]:
+        """Score and smooth a window strip by strip, into (band, y, x) arrays by name."""
+        radius = self.spatial.radius
+        found = self._empty_results(window, extras)
+        for strip in scene.strips(window, len(scene.bands), radius):
+            wide = strip.padded(radius, scene.grid.window)
             for name, values in self._score_strip(read(wide), extras).items():
                 if name in found:
                     values = values.reshape(-1, *wide.shape)
-                    found[name][:, *strip.within(outer)] = values[:, *strip.within(wide)]
-        if spatial.label_reach:
-            self._filter_labels(found)
-        found = {name: found[name][:, *window.within(outer)] for name in (INDEX, *extras)}
-        if "distance" in extras and spatial.reach:
-            self._measure_distances(scene, read, window, found)
+                    found[name][:, *strip.within(window)] = values[:, *strip.within(wide)]
         return found
+
+    def _label_more(self, scene: Scene, window: Window) -> np.ndarray:
+        """Load and label a window beyond the halo, where a large sieve has to look further."""
+        planes = len(self.classifier.features_)
+        if self.projection is not None:
+            planes = self.projection.shape[1] - 1
+        read = scene.load(window.padded(self.spatial.radius, scene.grid.window), scene.bands)
+        return self._score_window(scene, lambda part: read(part)[:planes], window, ())[INDEX][0]
 
     def _empty_results(self, window: Window, extras: Collection[str]) -> dict[str, np.ndarray]:
         bands = dict.fromkeys(extras, 1)
@@ -127,10 +146,9 @@ class Predictor:
             found["confidence"] = probabilities.max(axis=0)
         return found
 
-    def _filter_labels(self, found: dict[str, np.ndarray]) -> None:
-        """Apply the majority filter and the sieve. Confidence follows a pixel's new class."""
+    def _relabel(self, found: dict[str, np.ndarray], after: np.ndarray) -> None:
+        """Put in the filtered labels. Confidence follows a pixel's new class."""
         before = found[INDEX][0]
-        after = self.spatial.tidy(before, len(self.classifier.classes_))
         found[INDEX] = after[None]
         if "confidence" in found:
             rows, columns = np.nonzero(before != after)

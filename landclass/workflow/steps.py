@@ -31,6 +31,7 @@ from landclass.models.learner import Learner
 from landclass.models.model import Model
 from landclass.models.predictor import require_able
 from landclass.models.samples import Samples, locate_training, take_samples
+from landclass.models.tidying import Tidier
 from landclass.models.training import Training, make_learner, train
 from landclass.opening.reading import WHOLE, Reading
 from landclass.opening.sources import Recipe, complete, prepare_features
@@ -141,6 +142,7 @@ def check_scene(
     classifier = saved.classifier if saved else method.classifier or MaximumLikelihood()
     spatial = method.spatial or (saved.predictor.spatial if saved else Spatial())
     require_able(classifier, spatial, scores_among(extras))
+    Tidier.of(spatial, scene)  # refuses a sieve that these pixels cannot take
     recipe = complete(recipe, scene)
     if isinstance(classifier, Auto):
         asked = with_context(recipe.features, has_periods(scene))
