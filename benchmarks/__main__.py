@@ -4,9 +4,19 @@ import os
 import platform
 import sys
 
-from benchmarks import accuracy, features, products, scale, series, series_accuracy, speed, trees
+from benchmarks import (
+    accuracy,
+    change,
+    features,
+    products,
+    scale,
+    series,
+    series_accuracy,
+    speed,
+    trees,
+)
 
-MODULES = speed, products, scale, features, trees, series, accuracy, series_accuracy
+MODULES = speed, products, scale, features, trees, series, change, accuracy, series_accuracy
 KNOWN = {function.__name__: function for module in MODULES for function in module.BENCHMARKS}
 
 if __name__ == "__main__":  # a cluster's workers import this module too
