@@ -73,6 +73,7 @@ def test_the_comparison_notices_a_changed_rule(key, value):
         {"features": ["ndvi", {"pca": 3}, {"texture": "std", "band": "nir"}]},
         {"corrections": ["dos1", {"scale": {"gain": 2}}]},
         {"compute": {"chunk": "auto", "workers": 2}, "spatial": {"smooth": 1.5, "sieve": 4}},
+        {"spatial": {"sieve": "0.5 ha"}},
     ],
     ids=str,
 )
