@@ -14,6 +14,7 @@ from landclass.geometry.placement import delivery_grid
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import Coverage, coverage_reducer
 from landclass.maps.detection import LEGEND, Changed, Magnitude, Noise, choose_threshold
+from landclass.maps.detection_probe import rank_correlation, without_crowd
 from landclass.opening.reading import stated_names
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.destinations import map_files, require_free
@@ -93,18 +94,20 @@ def detect(
         notes.append(Remark(f"{after.info.name} was brought onto the grid of {before.info.name}."))
     matches, values = _probe_pair(before, aligned, matches, compute, notes)
 
-    first, second = np.hsplit(values, 2)
-    if _best_rank_correlation(first, second) < _LEAST_CORRELATION:
+    if rank_correlation(values) < _LEAST_CORRELATION:
         raise InputError(
             f"{before.info.name} and {after.info.name} have too little in common to tell what "
             "changed. Check that they show the same ground and line up, and mask their clouds."
         )
-    alteration = fit_alteration(first, second)
-    noise = Noise.of(alteration, values)
+    varied = without_crowd(values)
+    alteration = fit_alteration(*np.hsplit(varied, 2))
+    noise = Noise.of(alteration, varied)
     magnitude = Magnitude(_pair(before, aligned, matches), alteration, noise)
     if threshold is None:
         probed = probe(magnitude, magnitude.bands, compute, _PROBES_ACROSS)
-        threshold = choose_threshold(probed[:, 0], noise)
+        ordered = np.sort(probed[:, 0])
+        crowd = round(len(ordered) * (1 - len(varied) / len(values)))  # the steadiest pixels
+        threshold = choose_threshold(ordered[crowd:], noise)
 
     coverage = _write(Changed(magnitude, threshold), folder, inputs, compute)
     positions = {"unchanged": 0, "changed": 1, "left out": -1}
@@ -186,16 +189,6 @@ def _probe_pair(
         notes.append(f"{listing(flat)} holds a single value in a scene, so it is not compared.")
     kept = {band: other for band, other in matches.items() if band not in flat}
     return kept, values[:, np.tile(varies, 2)]
-
-
-def _best_rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
-    """Measure how well any band of one (pixels, bands) table follows any band of the other.
-
-    IR-MAD's own correlations will not do, since its weights find some agreement in anything.
-    """
-    ranks = [np.searchsorted(np.sort(band), band) for band in (*first.T, *second.T)]
-    bands = first.shape[1]
-    return float(np.abs(np.corrcoef(ranks)[:bands, bands:]).max())
 
 
 def _write(changed: Changed, folder: Path, inputs: Sequence[str], compute: Compute) -> Coverage:

@@ -62,6 +62,25 @@ def test_taizhou_reaches_its_kappa_even_beside_an_unmasked_cloud(tmp_path, cloud
     assert cohen_kappa_score(labels[labels > 0], read(found.changed)[labels > 0]) >= 0.93
 
 
+def test_a_steady_sea_does_not_make_the_land_seem_changed(tmp_path, ground):
+    random = np.random.default_rng(0)
+    paths = []
+    for name, land in ("before", noisy(ground, 1)), ("after", later(ground)):
+        sea = random.normal(20, 0.5, (6, 250, 160)).astype("float32")
+        paths.append(write_raster(tmp_path / f"{name}.tif", np.hstack([land, sea]), NAMES))
+    assert_finds_the_block(landclass.detect(*paths, tmp_path / "out").changed)
+
+
+def test_change_that_stands_far_apart_is_not_taken_for_the_land(tmp_path, ground, before):
+    values = noisy(ground, 2)
+    values[:, *PLANTED] += 600
+    values[:, 100:] += 600
+    after = write_raster(tmp_path / "after.tif", values, NAMES)
+    codes = read(landclass.detect(before, after, tmp_path / "out").changed)
+    assert (codes[PLANTED] == 2).all()
+    assert (codes[65:95] == 2).mean() < 0.01
+
+
 def test_planted_change_is_found_and_counted(tmp_path, before, after):
     found = landclass.detect(before, after, tmp_path / "out")
     assert_finds_the_block(found.changed)

@@ -1,0 +1,48 @@
+"""Judging the probe of two dates on which `detect` measures what unchanged ground is like."""
+
+import numpy as np
+
+_CANDIDATES = 64
+_MOST_PIXELS = 4000
+_LEAST_CROWD = 0.15  # of the probe
+_MOST_FRINGE = 0.25  # of the crowd, and of the rest
+_LEAST_REST = 0.05  # of the probe
+_RELATED = 0.5  # a rank correlation between the dates
+_KEPT_CROWD = 0.05  # of the rest
+
+
+def rank_correlation(values: np.ndarray) -> float:
+    """Measure how well any band of one date follows any of the other, in (pixels, 2 * bands).
+
+    IR-MAD's own correlations will not do, since its weights find some agreement in anything.
+    """
+    ranks = [np.searchsorted(np.sort(band), band) for band in values.T]
+    bands = len(ranks) // 2
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant band follows nothing
+        correlations = np.corrcoef(ranks)[:bands, bands:]
+    return float(np.abs(np.nan_to_num(correlations)).max())
+
+
+def without_crowd(values: np.ndarray) -> np.ndarray:
+    """Thin out a crowd of like pixels, such as the sea, in a (pixels, 2 * bands) probe.
+
+    Such a surface is far steadier than land. If it set the level of noise, all land would seem
+    to have changed.
+    """
+    scaled = values / values.std(axis=0)
+    few = scaled[:: len(scaled) // _MOST_PIXELS + 1]
+    candidates = few[:: len(few) // _CANDIDATES + 1]
+    radii = [np.quantile(np.linalg.norm(few - pixel, axis=1), _LEAST_CROWD) for pixel in candidates]
+    distances = np.linalg.norm(scaled - candidates[np.argmin(radii)], axis=1)
+    radius = 3 * min(radii)
+    crowd, rest = values[distances <= radius], values[distances > radius]
+    fringe = np.count_nonzero(distances <= 2 * radius) - len(crowd)
+    stands_apart = fringe <= _MOST_FRINGE * min(len(crowd), len(rest))
+    if not stands_apart or len(rest) < _LEAST_REST * len(values):
+        return values
+    # Otherwise the crowd may be the unchanged land, and the rest its clouds or its change.
+    only_rest_has_pattern = rank_correlation(crowd) < _RELATED <= rank_correlation(rest)
+    if not only_rest_has_pattern:
+        return values
+    step = int(len(crowd) / (_KEPT_CROWD * len(rest))) + 1
+    return np.vstack([rest, crowd[::step]])
