@@ -30,7 +30,7 @@ def run(config: PathLike | Mapping[str, Any], force: bool = False) -> list[batch
     Returns
     -------
     list of SceneResult
-        One for each scene, and last that of the mosaic if there is one.
+        One for each scene, then those of the mosaic, `change` and `areas` if they were asked for.
 
     Raises
     ------

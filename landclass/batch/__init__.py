@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from landclass._util.stopwatch import Stopwatch
 from landclass._util.windows import require_possible_name
@@ -23,6 +23,9 @@ from landclass.workflow.identity import config_record
 from landclass.workflow.record import Outcome
 from landclass.workflow.scene_run import check_scene_data, run_scene
 
+if TYPE_CHECKING:
+    from landclass.batch.answers import Answers
+
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 
 
@@ -36,18 +39,26 @@ def run(
     plan, directory = Plan(config), Path(config.output.directory)
     for name in plan.entries:
         require_possible_name(directory / name)
+    answers = _answers(plan)
     if force or not all(current_record(directory / n, plan.identity(n)) for n in plan.sound):
         plan.check_scenes()
+        if answers:
+            answers.check()
 
     results: list[SceneResult] = []
     home = place_of(directory)
     at_risk = [path for path in plan.input_files if place_of(path).is_relative_to(home)]
-    makers = {name: partial(_scene_result, plan, name, at_risk, force) for name in plan.entries}
+    makers: dict[str, Callable[[], SceneResult]] = {
+        name: partial(_scene_result, plan, name, at_risk, force) for name in plan.entries
+    }
     if config.output.mosaic:
         makers[MOSAIC] = partial(make_mosaic, plan, results, force)
+    maps = list(makers)
+    if answers:
+        makers |= answers.makers(results, force)
     with (
         exclusive(directory),
-        Summary(directory, list(makers), plan.legend, config.output.report) as summary,
+        Summary(directory, maps, plan.legend, config.output.report) as summary,
     ):
         for name, make in makers.items():
             try:
@@ -62,6 +73,15 @@ def run(
     if any(result.error for result in results):
         raise BatchError(results, directory)
     return results
+
+
+def _answers(plan: Plan) -> "Answers | None":
+    """Read and check what the config asks of its finished maps, if it asks anything."""
+    if not (plan.config.change or plan.config.zones):
+        return None
+    from landclass.batch.answers import Answers  # most runs need none of its imports
+
+    return Answers(plan)
 
 
 def _scene_result(plan: Plan, name: str, inputs_at_risk: Sequence[str], force: bool) -> SceneResult:
@@ -115,6 +135,8 @@ def train(
 def check(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
     """Judge each scene and its training data, without mapping."""
     plan = _checked_plan(config)
+    if answers := _answers(plan):
+        answers.check()
     for name in plan.entries:
         yield name, check_scene_data(_fit(plan, name), plan.compute)
 

@@ -13,6 +13,7 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
 from landclass.estimators import Estimator
 from landclass.geometry.placement import Placement
+from landclass.grid import Grid
 from landclass.maps.classifying import EXTRAS
 from landclass.models.model import Model
 from landclass.models.samples import Samples
@@ -41,6 +42,8 @@ class Plan:
         self.inputs: dict[str, steps.Inputs] = {}
         #: Why each bad scene fails.
         self.errors: dict[str, str] = {}
+        #: The grid of each sound scene's map, once `check_scenes` has run.
+        self.grids: dict[str, Grid] = {}
         self._identities: dict[str, dict[str, Any]] = {}
         self._registrations: dict[str, dict[str, Registration]] = defaultdict(dict)
         self._searched: dict[str, SceneConfig] = {}
@@ -91,6 +94,7 @@ class Plan:
         for name in self.sound:
             with self._failing_alone(name):
                 opened = self.open(name)
+                self.grids[name] = opened.grid
                 test_misses[truth_key(opened.method.test)].append(opened.test_missed)
                 training = opened.method.training
                 if opened.labelled is not None and training and training.scope is None:

@@ -28,6 +28,8 @@ class Summary:
     def __init__(self, directory: Path, names: Sequence[str], legend: Legend, report: bool) -> None:
         self.directory, self.legend, self.report = directory, legend, report
         self.results: dict[str, SceneResult | None] = dict.fromkeys(names)
+        #: The folders that hold no scene's map: `change` and `areas`.
+        self.answers: list[SceneResult] = []
         self.thumbnails: dict[str, bytes] = {}
         self._due, self._behind = 0.0, False
         self._ours = []
@@ -49,7 +51,11 @@ class Summary:
             self._write()
 
     def add(self, result: SceneResult) -> None:
-        self.results[result.name], self._behind = result, True
+        self._behind = True
+        if result.name not in self.results:
+            self.answers.append(result)
+            return
+        self.results[result.name] = result
         if self.report and not result.error:
             from landclass.report.views import thumbnail
 
@@ -69,6 +75,7 @@ class Summary:
                     stage / "index.html",
                     "index.html",
                     results=self.results,
+                    answers=self.answers,
                     legend=self.legend,
                     thumbnails=self.thumbnails,
                 )

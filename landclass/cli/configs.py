@@ -34,7 +34,8 @@ def run(
             terminal.findings(result.record["check"])
         if fit := result.record.get("control_points"):
             terminal.control_points(fit)
-        terminal.unmapped(result.record)
+        if "mapped" in result.record:  # the folders of change and areas hold no scene
+            terminal.unmapped(result.record)
         if result.accuracy:
             terminal.accuracy(result.accuracy.to_dict())
 

@@ -91,6 +91,20 @@ class ZonesConfig(Section):
     crs: Text | None = None
 
 
+class ChangeConfig(Section):
+    """The change between a batch's maps, which are taken in the order of its scenes."""
+
+    group: Texts | dict[Text, Texts] = Field(default_factory=list)
+    dates: Texts | None = None
+
+
+def _switch(value: Any) -> Any:
+    """``true`` asks for a section with its defaults, and ``false`` for none."""
+    if isinstance(value, bool):
+        return {} if value else None
+    return value
+
+
 Fraction = Annotated[Number, Field(gt=0, lt=1)]
 
 
@@ -213,6 +227,8 @@ class Config(Learning, Masking):
     scenes: Annotated[list[Annotated[SceneConfig, short("path")]], Listed] = Field(min_length=1)
     output: Annotated[OutputConfig, short("directory")] = Field({}, validate_default=True)
     compute: ComputeConfig = Field({}, validate_default=True)
+    zones: Annotated[ZonesConfig, short("path")] | None = None
+    change: Annotated[ChangeConfig | None, ShortForm(_switch, ("boolean",))] = None
     _files: tuple[str, ...] = PrivateAttr(())
 
     @property
@@ -233,6 +249,8 @@ class Config(Learning, Masking):
     def _inherit(self) -> Self:
         """Give each scene the shared settings that it does not override."""
         self._check_names()
+        if self.change and len(self.scenes) < 2:
+            raise ValueError("'change' needs two scenes or more. List them from the earliest on.")
         for scene in self.scenes:
             scene.mask = [*scene.mask, *self.mask]
             scene.aoi = scene.aoi or self.aoi
@@ -246,6 +264,10 @@ class Config(Learning, Masking):
         reserved = {"index.html", "summary.csv"}
         if self.output.mosaic:
             reserved.add("mosaic")
+        if self.change:
+            reserved.add("change")
+        if self.zones:
+            reserved.add("areas")
         seen: set[str] = set()
         for scene in self.scenes:
             if scene.name.lower() in seen:

@@ -24,7 +24,7 @@ from landclass.truth.reading import (
     source_name,
     tidy_shapes,
 )
-from landclass.truth.shapes import ShapesCrs, to_pixels
+from landclass.truth.shapes import ShapesCrs, no_overlap, to_pixels
 from landclass.truth.where import matching
 
 _PIECES_AN_OUTLINE = 1000  # into which a shape's outline is cut, so that it can bend
@@ -59,6 +59,14 @@ class Zones:
         """Give the shapes in a raster's columns and rows. Parts far from it may be cut off."""
         with concerning(self.source):
             return to_pixels(self.shapes, self.crs, placement)
+
+    def require_on(self, placements: Sequence[Placement]) -> None:
+        """Refuse zones of which none touches any of these rasters."""
+        # Every raster is tried, so that one which cannot take the zones is refused too.
+        reached = [reach(self.on(placement), placement) for placement in placements]
+        if not any(reached):
+            with concerning(self.source):
+                raise no_overlap(self.shapes, self.crs, placements[0])
 
 
 def read_zones(config: ZonesConfig) -> Zones:
@@ -151,6 +159,12 @@ def _joined_by_name(
             joined[at] = shapely.union_all(shapes[rows])
             shared.append(name)
     return list(rows_by_name), joined, shared
+
+
+def reach(placed: np.ndarray, placement: Placement) -> bool:
+    """Tell whether any of the zones, given in a raster's pixels, touches the raster."""
+    height, width = placement.grid.shape
+    return bool(shapely.intersects(shapely.box(0, 0, width, height), placed).any())
 
 
 def pixels_beyond(

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
 
 from landclass.assessment import zones as estimation
 from landclass.assessment.strata import design_of
@@ -18,15 +17,14 @@ from landclass.assessment.testing import TestSet, assess_map, locate_test
 from landclass.assessment.zones import Estimates
 from landclass.config.schema import ClassConfig, TestConfig
 from landclass.engine.compute import Compute
-from landclass.errors import InputError, concerning, listing, plural
+from landclass.errors import InputError, listing, plural
 from landclass.legend import Legend, MapClass
 from landclass.maps.class_map import ClassMap
-from landclass.maps.zones import Zones
+from landclass.maps.zones import Zones, reach
 from landclass.maps.zones_counting import ZoneCoverage, count_zones
 from landclass.models.labels import load_truth
 from landclass.outputs.overwriting import Kind
 from landclass.outputs.tables import write_csv
-from landclass.truth.shapes import no_overlap
 
 AREAS = Kind("table of areas", (".csv",), (rb"^zone,code,class,pixels,hectares[,\r]",))
 WHOLE_MAP = "all"
@@ -127,11 +125,8 @@ def measure_areas(
         names: Sequence[str | int] = [WHOLE_MAP]
     else:
         placed = zones.on(class_map.placement)
-        height, width = class_map.grid.shape
-        on_map = shapely.intersects(shapely.box(0, 0, width, height), placed)
-        if not on_map.any() and not may_miss:
-            with concerning(zones.source):
-                raise no_overlap(zones.shapes, zones.crs, class_map.placement)
+        if not may_miss and not reach(placed, class_map.placement):
+            zones.require_on([class_map.placement])
         coverage = count_zones(class_map, zones, placed, compute)
         names = zones.names
         notes += [*zones.notes, *_zone_notes(zones, coverage)]
