@@ -87,7 +87,7 @@ def change(
 
 
 def _listed(maps: Sequence[Any]) -> list[Raster]:
-    rasters = []
+    rasters: list[Raster] = []
     for item in maps:
         rasters += item if isinstance(item, list | tuple) else [item]
     for raster in rasters:

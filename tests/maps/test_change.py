@@ -2,17 +2,30 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
 import rasterio
 from affine import Affine
 from pyproj import Geod
+from rasterio.vrt import WarpedVRT
 
 import landclass
 from landclass.legend import ClassSettings, Legend
 from landclass.outputs.sidecars import LEGEND_TAG
-from tests.support import TRANSFORM, load, read, refused, shared, write_raster
+from tests.support import (
+    CRS,
+    TRANSFORM,
+    frame,
+    load,
+    read,
+    refused,
+    shared,
+    stripe_boxes,
+    stripes,
+    write_raster,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::landclass.LandclassWarning")
 
@@ -287,3 +300,33 @@ def test_only_its_own_files_are_replaced(planted, tmp_path):
     with refused("transitions.csv", "--force"):
         landclass.change(planted, output="out")
     landclass.change(planted, output="out", force=True)
+
+
+def test_a_map_in_its_runs_folder_brings_its_accuracy():
+    values, _ = stripes(noise=150)
+    write_raster("scene.tif", values)
+    frame(stripe_boxes(NAMES.values())).to_file("train.gpkg")
+    frame(stripe_boxes(NAMES.values(), tops=(32, 44))).to_file("test.gpkg")
+    truth = {role: {"path": f"{role}.gpkg", "field": "label"} for role in ("train", "test")}
+    landclass.run(
+        {
+            "scenes": [{"name": "scene", "path": "scene.tif"}],
+            "training": truth["train"],
+            "test": truth["test"],
+            "output": {"directory": "run", "report": False},
+        }
+    )
+    shutil.copy("run/scene/classes.tif", "run/scene/edited.tif")
+    figures = landclass.change("run/scene/classes.tif", "run/scene/edited.tif", output="out")
+    accuracies = [entry["accuracy"] for entry in figures["maps"]]
+    assert accuracies == [load("run/scene/accuracy.json")["overall"], None]
+    assert figures["explained_by_error"] is None
+
+
+def test_a_map_in_another_system_is_aligned_as_gdal_does(planted):
+    with rasterio.open("b.tif") as file, WarpedVRT(file, crs="EPSG:4326", tolerance=1e-9) as warped:
+        class_map("c.tif", warped.read(1), NAMES, crs=warped.crs, transform=warped.transform)
+    place = {"crs": CRS, "transform": TRANSFORM, "width": 40, "height": 40}
+    with rasterio.open("c.tif") as file, WarpedVRT(file, tolerance=1e-9, **place) as warped:
+        expected = crosstab(read("a.tif"), warped.read(1))
+    assert landclass.change("a.tif", "c.tif", output="out")["pixels"] == expected
