@@ -54,7 +54,7 @@ def test_the_published_schema_is_current():
 @pytest.mark.parametrize(("key", "value"), [("maximum", 7), ("type", "string"), ("default", 3)])
 def test_the_comparison_notices_a_changed_rule(key, value):
     changed = json.loads(json.dumps(CURRENT))
-    changed["$defs"]["Spatial"]["properties"]["sieve"][key] = value
+    changed["$defs"]["Spatial"]["properties"]["majority"][key] = value
     assert rules(changed, changed["$defs"]) != rules(CURRENT, CURRENT["$defs"])
 
 
