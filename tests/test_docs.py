@@ -124,7 +124,7 @@ def test_links_lead_somewhere(page):
         assert file.exists(), target
         if anchor:
             assert anchor in [
-                title.lower().replace(" ", "-")
+                re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
                 for title in re.findall(r"(?m)^#+ (.*)", file.read_text("utf-8"))
             ]
 

@@ -7,15 +7,16 @@ import gc
 import importlib
 
 # numba would import scipy.linalg on its first call.
-_CORE = "landclass.batch", "pyogrio", "dask.threaded", "scipy.linalg"
+_CORE = "landclass.config", "dask.threaded", "scipy.linalg"
+_FOR_TRUTH = "landclass.batch", "pyogrio"
 
 
-def import_core() -> None:
-    """Import what every job needs, without the collector walking each new object many times."""
+def import_core(reads_truth: bool) -> None:
+    """Import what a job needs, without the collector walking each new object many times."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        for module in _CORE:
+        for module in (*_FOR_TRUTH, *_CORE) if reads_truth else _CORE:
             importlib.import_module(module)
         if not gc.get_freeze_count():
             gc.freeze()

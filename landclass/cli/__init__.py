@@ -23,6 +23,8 @@ _COMMAND_MODULES = [
     "recode",
     "vectorise",
 ]
+_READ_ONLY_RASTERS = {"change", "detect", "recode", "plot", "schema"}
+
 for _module in _COMMAND_MODULES:
     importlib.import_module(f"landclass.cli.{_module}")
 
@@ -31,7 +33,7 @@ def main() -> None:
     if sys.argv[1:] and not {"--help", "--version"} & set(sys.argv):
         # The workers are the parallelism; idle BLAS threads would only spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        import_core()
+        import_core(reads_truth=sys.argv[1] not in _READ_ONLY_RASTERS)
         gc.freeze()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name must not stop a finished run
         sys.stdout.reconfigure(errors="backslashreplace")

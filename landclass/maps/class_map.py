@@ -1,5 +1,6 @@
 """A class map is a scene with a legend, whether it is a file, an array or yet to be computed."""
 
+import datetime
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -25,11 +26,19 @@ from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 from landclass.truth.footprint import Footprint
 
 FOOTPRINT_TAG = "LANDCLASS_FOOTPRINTS"
+DATE_TAG = "ACQUISITION_DATE"
 
 _MISSING = MAX_CODE + 1  # stands for NaN among codes
 
 #: A further value that marks a map's gaps, or "none" to set aside the one that its file declares.
 Nodata: TypeAlias = float | Literal["none"] | None
+
+
+def _tagged_date(file: RasterFile) -> datetime.date | None:
+    try:
+        return datetime.datetime.fromisoformat(file.tags.get(DATE_TAG, "")).date()
+    except ValueError:
+        return None
 
 
 def as_nodata(given: float | str | None) -> Nodata:
@@ -90,7 +99,7 @@ class ClassMap(Stage):
                 raise InputError(
                     f"has {len(file.dtypes)} bands. Give a class map, which has one band of codes."
                 )
-            info = SceneInfo(stem(file.path), ("class",))
+            info = SceneInfo(stem(file.path), ("class",), date=_tagged_date(file))
             layer = Layer(file, 0, file.nodata[0])
             if nodata == "none":
                 layer = layer._replace(nodata=None)
@@ -139,10 +148,12 @@ class ClassMap(Stage):
     def layout(self) -> Layout:
         """How the codes are stored in a file."""
         layout = map_layout(self.legend)
-        if not self.footprints:
-            return layout
-        footprints = json.dumps([footprint.to_dict() for footprint in self.footprints])
-        return replace(layout, tags={**layout.tags, FOOTPRINT_TAG: footprints})
+        tags = dict(layout.tags)
+        if self.footprints:
+            tags[FOOTPRINT_TAG] = json.dumps([footprint.to_dict() for footprint in self.footprints])
+        if self.info.date:
+            tags[DATE_TAG] = self.info.date.isoformat()
+        return replace(layout, tags=tags)
 
     def with_pixels(self, scene: Scene) -> "ClassMap":
         """Put this map's legend, footprints and extras on other pixels with the same bands."""

@@ -267,6 +267,7 @@ def _info(
         sensor=shared_value(info.sensor for info in infos),
         units=shared_value(info.units for info in infos),
         scaling=shared_value(info.scaling for info in infos) or {},
+        date=tiles[0].date + (tiles[-1].date - tiles[0].date) // 2,
         tag_use=infos[0].tag_use,
         masks=(outside,) if outside else (),
         readings={WHOLE: Reading(**keys)},

@@ -127,3 +127,9 @@ def test_a_pool_takes_the_periods_of_its_first_year(tmp_path):
     landclass.run(pool_of_years(tmp_path, 12))
     assert load(tmp_path / "out/y2022/run.json")["season"]["every"] == "30 days"
     assert np.array_equal(read(tmp_path / "out/y2022/classes.tif")[:20], 2 - STRIPES[:20])
+
+
+def test_maps_of_two_years_carry_the_dates_for_yearly_rates(tmp_path):
+    landclass.run(pool_of_years(tmp_path, 30))
+    maps = [tmp_path / "out" / name / "classes.tif" for name in ("y2021", "y2022")]
+    assert landclass.change(maps, output=tmp_path / "change")["years"] == pytest.approx(1, abs=0.01)
