@@ -63,13 +63,18 @@ def _add_squares(
                 total[at] += variate[at] * variate[at]
 
 
-def fit_alteration(first: np.ndarray, second: np.ndarray) -> Alteration:
-    """Fit the variates to two (pixels, bands) tables, giving changed pixels ever less weight."""
+def fit_alteration(
+    first: np.ndarray, second: np.ndarray, start: np.ndarray | None = None
+) -> Alteration:
+    """Fit the variates to two (pixels, bands) tables, giving changed pixels ever less weight.
+
+    `start` marks the pixels that count in the first round. The default is all of them.
+    """
     bands = first.shape[1]
     values = np.ascontiguousarray(np.hstack([first, second]).T, float)
     spreads = values.std(axis=1)
     spreads[spreads == 0] = 1
-    weights = np.ones(len(first))
+    weights = np.ones(len(first)) if start is None else start.astype(float)
     before = np.zeros(bands)
     for _ in range(_MOST_ITERATIONS):
         alteration = _weighted_fit(values, spreads, weights)

@@ -19,12 +19,33 @@ def rank_correlation(values: np.ndarray) -> float:
     ranks = [np.searchsorted(np.sort(band), band) for band in values.T]
     bands = len(ranks) // 2
     with np.errstate(invalid="ignore", divide="ignore"):  # a constant band follows nothing
-        correlations = np.corrcoef(ranks)[:bands, bands:]
+        correlations = np.atleast_2d(np.corrcoef(ranks))[:bands, bands:]
     return float(np.abs(np.nan_to_num(correlations)).max())
 
 
-def without_crowd(values: np.ndarray) -> np.ndarray:
-    """Thin out a crowd of like pixels, such as the sea, in a (pixels, 2 * bands) probe.
+def pixels_to_fit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Choose IR-MAD's rows of a (pixels, 2 * bands) probe, and mark those that it starts from."""
+    rest, crowd = _split_crowd(values)
+    start = np.concatenate([_least_changed_half(rest), np.ones(len(crowd), bool)])
+    return np.vstack([rest, crowd]), start
+
+
+def _least_changed_half(values: np.ndarray) -> np.ndarray:
+    """Mark the half of a (pixels, 2 * bands) probe whose dates differ least, band by band.
+
+    Started from all pixels, IR-MAD would take a large area of like change for a part of the scene.
+    """
+    centred = values - np.median(values, axis=0)
+    spreads = np.median(np.abs(centred), axis=0)
+    spreads = np.where(spreads > 0, spreads, values.std(axis=0))
+    scaled = centred / np.where(spreads > 0, spreads, 1)
+    first, second = np.hsplit(scaled, 2)
+    distances = np.linalg.norm(second - first, axis=1)
+    return distances <= np.median(distances)
+
+
+def _split_crowd(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split off any crowd of like pixels, such as the sea. Return the rest, and a few of it.
 
     Such a surface is far steadier than land. If it set the level of noise, all land would seem
     to have changed.
@@ -39,10 +60,10 @@ def without_crowd(values: np.ndarray) -> np.ndarray:
     fringe = np.count_nonzero(distances <= 2 * radius) - len(crowd)
     stands_apart = fringe <= _MOST_FRINGE * min(len(crowd), len(rest))
     if not stands_apart or len(rest) < _LEAST_REST * len(values):
-        return values
+        return values, values[:0]
     # Otherwise the crowd may be the unchanged land, and the rest its clouds or its change.
     only_rest_has_pattern = rank_correlation(crowd) < _RELATED <= rank_correlation(rest)
     if not only_rest_has_pattern:
-        return values
+        return values, values[:0]
     step = int(len(crowd) / (_KEPT_CROWD * len(rest))) + 1
-    return np.vstack([rest, crowd[::step]])
+    return rest, crowd[::step]

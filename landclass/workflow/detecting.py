@@ -14,7 +14,7 @@ from landclass.geometry.placement import delivery_grid
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import Coverage, coverage_reducer
 from landclass.maps.detection import LEGEND, Changed, Magnitude, Noise, choose_threshold
-from landclass.maps.detection_probe import rank_correlation, without_crowd
+from landclass.maps.detection_probe import pixels_to_fit, rank_correlation
 from landclass.opening.reading import stated_names
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.destinations import map_files, require_free
@@ -99,8 +99,9 @@ def detect(
             f"{before.info.name} and {after.info.name} have too little in common to tell what "
             "changed. Check that they show the same ground and line up, and mask their clouds."
         )
-    varied = without_crowd(values)
-    alteration = fit_alteration(*np.hsplit(varied, 2))
+    varied, start = pixels_to_fit(values)
+    first, second = np.hsplit(varied, 2)
+    alteration = fit_alteration(first, second, start)
     noise = Noise.of(alteration, varied)
     magnitude = Magnitude(_pair(before, aligned, matches), alteration, noise)
     if threshold is None:
