@@ -6,6 +6,7 @@ import sys
 
 from benchmarks import (
     accuracy,
+    areas,
     change,
     features,
     products,
@@ -16,7 +17,18 @@ from benchmarks import (
     trees,
 )
 
-MODULES = speed, products, scale, features, trees, series, change, accuracy, series_accuracy
+MODULES = (
+    speed,
+    products,
+    scale,
+    features,
+    trees,
+    series,
+    change,
+    areas,
+    accuracy,
+    series_accuracy,
+)
 KNOWN = {function.__name__: function for module in MODULES for function in module.BENCHMARKS}
 
 if __name__ == "__main__":  # a cluster's workers import this module too

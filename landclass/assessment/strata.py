@@ -26,7 +26,7 @@ _SAME_AREA = 0.01
 _OVERSTATED = 1.1
 
 
-def _states_its_design(truth: Truth) -> bool:
+def states_its_design(truth: Truth) -> bool:
     return set(DESIGN_FIELDS) <= set(truth.table.columns)
 
 
@@ -35,7 +35,7 @@ def design_of(truth: Truth, config: TestConfig) -> str | None:
 
     It is "stratified" or "simple_random", or None if the truth is no probability sample.
     """
-    drawn = _states_its_design(truth)
+    drawn = states_its_design(truth)
     design = config.design or ("stratified" if drawn or config.strata else None)
     with concerning(truth.name):
         if design and not truth.is_point.all():
@@ -66,10 +66,10 @@ def area_estimates(
     design, classes = design_of(truth, config), points.classes
     nodata = classes + 1  # its position, after the classes and unclassified
     on_map = mapped < nodata
-    map_strata, map_names = _of_map(
+    map_strata, map_names = strata_of_map(
         class_map, np.minimum(mapped[on_map], len(class_map.legend)), compute
     )
-    if not (config.strata or _states_its_design(truth)):
+    if not (config.strata or states_its_design(truth)):
         if design == "simple_random" and _is_thin(map_strata):
             # Too few to stratify by the map after the draw
             map_strata = Strata(
@@ -81,12 +81,12 @@ def area_estimates(
             map_names = ["of the whole map"]
         return _within_map(design, map_strata, map_names, mapped[on_map], points.only(on_map))
 
-    strata, names = _of_sample(class_map, truth, config, points, on_map, compute)
+    strata, names = strata_of_sample(class_map, truth, config, points, on_map, compute)
     beyond = len(strata.member) - on_map.sum()
     all_mapped = np.concatenate([mapped[on_map], np.full(beyond, nodata)])
     reference = np.concatenate([points.label[on_map], np.zeros(beyond, int)])
     covered = all_mapped < nodata
-    strata = replace(strata, finite=not _correspond(strata.member, all_mapped))
+    strata = replace(strata, finite=not strata_are_classes(strata.member, all_mapped))
 
     # The map's size as a share of the sampled area: as it is, and as the sample makes it out
     true_share = _size_against(map_strata, strata)
@@ -100,7 +100,9 @@ def area_estimates(
     is_smaller = true_share < 1 - _SAME_AREA or not covered.all()
 
     # For a part of the map that the sample was drawn from, the strata's parts are known.
-    is_part = is_smaller and not is_larger and _correspond(strata.member[covered], mapped[on_map])
+    is_part = (
+        is_smaller and not is_larger and strata_are_classes(strata.member[covered], mapped[on_map])
+    )
     if is_part and (is_cut or unsampled or not _is_thin(map_strata)):
         return _within_map(design, map_strata, map_names, mapped[on_map], points.only(on_map))
 
@@ -137,7 +139,7 @@ def _is_thin(strata: Strata) -> bool:
     return bool((strata.points < np.minimum(strata.pixels, 2)).any())
 
 
-def _correspond(member: np.ndarray, mapped: np.ndarray) -> bool:
+def strata_are_classes(member: np.ndarray, mapped: np.ndarray) -> bool:
     """Tell whether, at these points, each stratum is one class of the map."""
     return len(set(zip(member, mapped))) == len(set(mapped)) == len(set(member))
 
@@ -176,7 +178,7 @@ def _thin_notes(strata: Strata, names: list[str], covered: np.ndarray) -> list[s
     return notes
 
 
-def _of_map(
+def strata_of_map(
     class_map: ClassMap, positions: np.ndarray, compute: Compute
 ) -> tuple[Strata, list[str]]:
     """Make a stratum of each class of a map, and one of its unclassified pixels."""
@@ -187,7 +189,7 @@ def _of_map(
     return Strata(positions, pixels, hectares), names
 
 
-def _of_sample(
+def strata_of_sample(
     class_map: ClassMap,
     truth: Truth,
     config: TestConfig,
@@ -224,7 +226,7 @@ def _of_raster(
             "sample was drawn from."
         )
     other_positions = positions_under(raster, others, compute)
-    return _of_map(raster, np.concatenate([positions, other_positions]), compute)
+    return strata_of_map(raster, np.concatenate([positions, other_positions]), compute)
 
 
 def _of_file(truth: Truth, points: LabelledPixels, others: Truth) -> tuple[Strata, list[str]]:

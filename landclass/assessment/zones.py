@@ -14,7 +14,12 @@ import numpy as np
 import shapely
 
 from landclass.accuracy.estimates import Share, Strata
-from landclass.assessment.strata import _correspond, _of_map, _of_sample, _states_its_design
+from landclass.assessment.strata import (
+    states_its_design,
+    strata_are_classes,
+    strata_of_map,
+    strata_of_sample,
+)
 from landclass.assessment.testing import TestSet
 from landclass.engine.compute import Compute
 from landclass.maps.class_map import ClassMap
@@ -83,12 +88,14 @@ def of_zones(
     mapped = class_map.positions_at(test.pixels.row, test.pixels.column, compute)
     on_map = mapped <= len(class_map.legend)
     points = test.pixels.only(on_map)
-    if test.config.strata or _states_its_design(test.truth):
-        strata, _ = _of_sample(class_map, test.truth, test.config, test.pixels, on_map, compute)
-        follows_map = _correspond(strata.member[: len(points)], mapped[on_map])
+    if test.config.strata or states_its_design(test.truth):
+        strata, _ = strata_of_sample(
+            class_map, test.truth, test.config, test.pixels, on_map, compute
+        )
+        follows_map = strata_are_classes(strata.member[: len(points)], mapped[on_map])
         strata = replace(strata, finite=not follows_map)
     else:
-        strata, _ = _of_map(class_map, mapped[on_map], compute)
+        strata, _ = strata_of_map(class_map, mapped[on_map], compute)
         follows_map = True
         if whole["design"] == "simple_random":
             sizes = strata.pixels.sum(keepdims=True), strata.hectares.sum(keepdims=True)

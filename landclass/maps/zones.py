@@ -17,10 +17,10 @@ from landclass.geometry.longitudes import unwrapped
 from landclass.geometry.placement import Placement, reproject
 from landclass.truth.formats import is_raster, read_frame
 from landclass.truth.reading import (
-    _require_decoded,
-    _require_in_every_file,
     find_column,
     frame_crs,
+    require_decoded,
+    require_in_every_file,
     source_name,
     tidy_shapes,
 )
@@ -84,7 +84,7 @@ def read_zones(config: ZonesConfig) -> Zones:
         if config.by or config.where:
             undecoded = about.get("undecoded", ())
             by = config.by or frame.geometry.name
-            _require_decoded(undecoded, by, list(frame.columns), config.where, config.encoding)
+            require_decoded(undecoded, by, list(frame.columns), config.where, config.encoding)
         if config.where:
             chosen = matching(frame[columns], config.where)
             counts = f"{chosen.sum():,} of {plural(len(frame), 'feature')}"
@@ -94,7 +94,7 @@ def read_zones(config: ZonesConfig) -> Zones:
         _require_polygons(shapes, frame.index)
         if config.by:
             field = find_column(config.by, columns)
-            _require_in_every_file(field, about.get("fields", {}))
+            require_in_every_file(field, about.get("fields", {}))
             names, unnamed = _names(frame[field])
             if unnamed:
                 notes.append(

@@ -170,9 +170,9 @@ def read_truth(
         if is_raster(source) and field not in columns:
             field = columns[-1]  # the names if the raster has them, or else the codes
 
-        _require_decoded(about.get("undecoded", ()), str(field), columns, where, encoding)
+        require_decoded(about.get("undecoded", ()), str(field), columns, where, encoding)
         field = find_column(str(field), columns)
-        _require_in_every_file(field, about.get("fields", {}))
+        require_in_every_file(field, about.get("fields", {}))
         notes: list[str] = []
         if where:
             chosen = matching(frame[columns], where)
@@ -209,7 +209,7 @@ def read_truth(
         return truth.placed_on(scene) if scene else truth
 
 
-def _require_decoded(
+def require_decoded(
     undecoded: Sequence[str],
     field: str,
     columns: Sequence[str],
@@ -229,7 +229,7 @@ def _require_decoded(
             )
 
 
-def _require_in_every_file(field: str, fields: Mapping[str, Sequence[str]]) -> None:
+def require_in_every_file(field: str, fields: Mapping[str, Sequence[str]]) -> None:
     lacking = [file for file, own in fields.items() if field not in own]
     if lacking:
         raise InputError(

@@ -224,6 +224,10 @@ def _with_folders_opened(
             continue
         directory = os.path.realpath(config.output.directory)
         names = [scene.name for scene in config.scenes] + ["mosaic", "summary.csv", "index.html"]
+        if config.change:
+            names.append("change")
+        if config.zones:
+            names.append("areas")
         yield from list_folder(path, frozenset(os.path.join(directory, name) for name in names))
 
 
