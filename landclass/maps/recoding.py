@@ -27,6 +27,8 @@ from landclass.spatial import Spatial
 Changes = Mapping[str, ClassSettings]
 
 _NO_POSITION = 65535
+#: The names of the two positions after a legend's classes. A class that gets one ceases to be.
+_NO_CLASS = "unclassified", "nodata"
 
 
 class PositionReader:
@@ -119,7 +121,11 @@ def changed_legend(legend: Legend, changes: Changes) -> tuple[Legend, np.ndarray
     for name, old in members.items():
         becomes |= dict.fromkeys(old, _new_class(name, changes[name], old))
     kept = [item for item in legend if not any(item in old for old in members.values())]
-    classes = [*kept, *(becomes[old[0]] for old in members.values())]
+    made = [becomes[old[0]] for old in members.values()]
+    removed = [item for item in made if item.name.lower() in _NO_CLASS]
+    classes = [item for item in (*kept, *made) if item not in removed]
+    if not classes:
+        raise InputError("the map would have no class left. Keep at least one.")
     _require_distinct(classes)
 
     # Old labels still lead to their class, so that the same test data fits the new map.
@@ -135,7 +141,13 @@ def changed_legend(legend: Legend, changes: Changes) -> tuple[Legend, np.ndarray
         new = replace(new, nodata=legend.nodata, unclassified=legend.unclassified)
     chosen = {own.code for own in changes.values()}
     new = replace(new, invented=legend.invented.intersection(codes).difference(chosen))
-    moves = [codes.index(becomes[item].code) for item in legend]
+    moves = []
+    for old_class in legend:
+        item = becomes[old_class]
+        if item in removed:
+            moves.append(len(new) + _NO_CLASS.index(item.name.lower()))
+        else:
+            moves.append(codes.index(item.code))
     return new, np.array([*moves, len(new), len(new) + 1])
 
 

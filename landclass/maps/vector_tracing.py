@@ -109,7 +109,7 @@ def _scan(
         # The four pixels around the top-left corner of pixel x, and their regions
         nw = sw = np.int64(GAP)
         nw_region = sw_region = np.int64(_NONE)
-        eastward = westward = np.int64(_NONE)  # the loose ends along this row's top
+        eastward = westward = _NONE  # the loose ends along this row's top
         for x in range(width + 1):
             ne, ne_region = np.int64(above[x]), np.int64(columns[_ABOVE, x])
             se = np.int64(labels[y, x]) if x < width else np.int64(GAP)
@@ -118,7 +118,7 @@ def _scan(
             elif se == ne:
                 region = ne_region
                 if se == sw and se != nw:
-                    one, other = _root(table, ne_region), _root(table, sw_region)
+                    one, other = _root(table, int(ne_region)), _root(table, int(sw_region))
                     table[max(one, other), _REGION] = min(one, other)
             elif se == sw:
                 region = sw_region

@@ -31,6 +31,7 @@ def names(array):
         ({"merge": {"oak": [1]}}, [2, 2, 3, 4], {2: "oak", 3: "water", 4: "town"}),
         ({"rename": {"pine": "oak", "oak": "pine"}}, [1, 2, 3, 4], NAMES | {1: "oak", 2: "pine"}),
         ({"rename": {1: 2, 2: 1}}, [2, 1, 3, 4], NAMES | {1: "oak", 2: "pine"}),
+        ({"rename": {1: "nodata", 2: "unclassified"}}, [0, 255, 3, 4], {3: "water", 4: "town"}),
         ({"classes": {"town": 0}}, [1, 2, 3, 0], {0: "town", 1: "pine", 2: "oak", 3: "water"}),
         (
             {"classes": {"land": {"from": [1, 2, 4], "code": 300}}},

@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from landclass.spatial import Spatial
+from landclass.spatial.sieving import UNDECIDED, sieve
 from landclass.spatial.windows import smooth
 from tests.support import refused
 
@@ -70,3 +71,14 @@ def test_the_sieve_removes_small_patches_and_nothing_else(size):
 def test_an_even_window_is_refused():
     with refused("odd", "5"):
         Spatial(majority=4)
+
+
+@pytest.mark.parametrize("size", [3, 12, 30])
+def test_a_cut_out_is_sieved_as_the_whole_or_else_undecided(size):
+    decided = []
+    for labels in map(speckled, range(40)):
+        part = sieve(labels[3:-2, 4:-5], 4, size, cut=[True] * 4)
+        known = part != UNDECIDED
+        assert np.array_equal(part[known], sieve(labels, 4, size)[3:-2, 4:-5][known])
+        decided.append(known.mean())
+    assert 0.1 < np.mean(decided) < 1
