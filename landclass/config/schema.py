@@ -91,6 +91,34 @@ class ZonesConfig(Section):
     crs: Text | None = None
 
 
+class ParcelsConfig(Section):
+    """The polygons that get one class each, and the field of their declared class, if any."""
+
+    path: Sources
+    declared: Text | None = None
+    where: Text | None = None
+    encoding: Encoding | None = None
+    layer: Text | None = None
+    crs: Text | None = None
+
+
+class ObjectsConfig(Section):
+    """The groups of pixels that get one class each, and how that class is decided."""
+
+    parcels: Annotated[ParcelsConfig, short("path")] | None = None
+    #: The mean size of a segment, in pixels.
+    segments: Annotated[Whole, Field(ge=4, le=10_000)] | None = None
+    decide: Literal["vote", "features"] = "vote"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.parcels is None) == (self.segments is None):
+            raise ValueError(
+                "needs either 'parcels' or 'segments'. Give one, such as {parcels: fields.gpkg}."
+            )
+        return self
+
+
 class ChangeConfig(Section):
     """The change between a batch's maps, which are taken in the order of its scenes."""
 
@@ -191,6 +219,7 @@ class Method(Section):
     features: Annotated[list[FeatureEntry], Listed, Field(min_length=1)] | None = None
     classifier: ClassifierEntry | None = None
     spatial: SpatialEntry | None = None
+    objects: ObjectsConfig | None = None
 
 
 class SceneConfig(Method, SourceConfig):

@@ -1,0 +1,1 @@
+"""Parcels and segments: groups of pixels that get one class each."""
