@@ -23,6 +23,7 @@ _REACH = 2
 _WEIGHTS = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / _SIGMA) ** 2).astype(np.float32)
 # With many bands the chi distribution is far narrower than real noise is.
 _MOST_DEGREES_OF_FREEDOM = 8
+_BLUR_SHARE = 0.5  # of the variance that this smoothing takes from an edge
 
 
 @dataclass(frozen=True)
@@ -92,25 +93,27 @@ def otsu_threshold(values: np.ndarray) -> float:
 class Magnitude(Stage):
     """The smoothed chi distance between two dates, in multiples of a typical pixel's.
 
-    `pair` holds the first date's bands, and then the same bands of the second.
+    `pair` holds the first date's bands, and then the same bands of the second. If the second
+    was `resampled`, the blur that this gives an edge counts as noise there.
     """
 
-    def __init__(self, pair: Scene, alteration: Alteration, noise: Noise) -> None:
-        super().__init__(pair, halo=_REACH)
+    def __init__(self, pair: Scene, alteration: Alteration, noise: Noise, resampled: bool) -> None:
+        self._reach = 2 * _REACH if resampled else _REACH
+        super().__init__(pair, halo=self._reach)
         self.bands = ("magnitude",)
-        self.alteration, self.noise = alteration, noise
+        self.alteration, self.noise, self.resampled = alteration, noise, resampled
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return self.source.inputs(self.source.bands)
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         whole = self.grid.window
-        read = self.source.load(window.padded(_REACH, whole), self.source.bands)
+        read = self.source.load(window.padded(self._reach, whole), self.source.bands)
 
         def magnitudes(part: Window) -> np.ndarray:
             out = np.empty((1, *part.shape), np.float32)
             for strip in self.strips(part, len(self.source.bands)):
-                outer = strip.padded(_REACH, whole)
+                outer = strip.padded(self._reach, whole)
                 out[0][strip.within(part)] = self._smoothed(read(outer))[strip.within(outer)]
             return out
 
@@ -118,16 +121,31 @@ class Magnitude(Stage):
 
     def _smoothed(self, values: np.ndarray) -> np.ndarray:
         squares = self.alteration.squares(values.reshape(len(values), -1))
+        if self.resampled:
+            squares /= 1 + _BLUR_SHARE * self._blur_squares(values) / self.noise.typical**2
         distances = (np.sqrt(squares) / self.noise.typical).astype(np.float32)
         distances = distances.reshape(values.shape[1:])
         valid = np.isfinite(distances)
         # A pixel lends only so much to its neighbours, or strong change would spill over its edge.
         lent = np.where(valid, np.minimum(distances, self.noise.certain), np.float32(0))
-        sums, weights = np.empty_like(lent), np.empty_like(lent)
-        window_sum(lent, _WEIGHTS, sums)
-        window_sum(valid.astype(np.float32), _WEIGHTS, weights)
-        weights[~valid] = np.nan
-        return sums / weights + (distances - lent)
+        return _local_mean(lent, valid) + (distances - lent)
+
+    def _blur_squares(self, values: np.ndarray) -> np.ndarray:
+        """Give the squares that blurring the first date would cause on unchanged ground."""
+        valid = np.isfinite(values).all(axis=0)
+        shifted = np.zeros(values.shape) + self.alteration.centre[:, None, None]
+        for band, plane in enumerate(values[: len(values) // 2]):
+            shifted[band] += plane - _local_mean(plane, valid)
+        return self.alteration.squares(shifted.reshape(len(values), -1))
+
+
+def _local_mean(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Average the `valid` pixels around each. An invalid pixel gets NaN."""
+    sums, weights = np.empty((2, *plane.shape), np.float32)
+    window_sum(np.where(valid, plane, 0).astype(np.float32), _WEIGHTS, sums)
+    window_sum(valid.astype(np.float32), _WEIGHTS, weights)
+    weights[~valid] = np.nan
+    return sums / weights
 
 
 class Changed(Stage):

@@ -90,7 +90,8 @@ def detect(
     matches = _matching_bands(before, after, use, notes)
     with concerning(after.info.name):
         aligned = onto(after, before.placement, "bilinear")
-    if after.grid != before.grid:
+    resampled = after.grid != before.grid
+    if resampled:
         notes.append(Remark(f"{after.info.name} was brought onto the grid of {before.info.name}."))
     matches, values = _probe_pair(before, aligned, matches, compute, notes)
 
@@ -103,7 +104,7 @@ def detect(
     first, second = np.hsplit(varied, 2)
     alteration = fit_alteration(first, second, start)
     noise = Noise.of(alteration, varied)
-    magnitude = Magnitude(_pair(before, aligned, matches), alteration, noise)
+    magnitude = Magnitude(_pair(before, aligned, matches), alteration, noise, resampled)
     if threshold is None:
         probed = probe(magnitude, magnitude.bands, compute, _PROBES_ACROSS)
         ordered = np.sort(probed[:, 0])

@@ -155,3 +155,12 @@ def test_scenes_that_cannot_be_compared_are_refused(tmp_path, ground, before):
     with refused("too little in common"):
         landclass.detect(before, elsewhere, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_blur_of_resampling_is_no_change(tmp_path, ground):
+    before = landclass.open_scene(write_raster(tmp_path / "plain.tif", ground, NAMES))
+    after = before.rio.reproject(4326, nodata=np.nan)
+    whole = landclass.detect(before, after, tmp_path / "whole")
+    assert whole.pixels["changed"] < 0.01 * whole.pixels["unchanged"]
+    pieces = landclass.detect(before, after, tmp_path / "pieces", chunk=37)
+    np.testing.assert_array_equal(read(whole.magnitude), read(pieces.magnitude))
