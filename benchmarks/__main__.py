@@ -11,6 +11,7 @@ from benchmarks import (
     features,
     products,
     scale,
+    segments,
     series,
     series_accuracy,
     speed,
@@ -26,6 +27,7 @@ MODULES = (
     series,
     change,
     areas,
+    segments,
     accuracy,
     series_accuracy,
 )

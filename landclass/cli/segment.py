@@ -1,0 +1,51 @@
+"""The command that divides a scene into superpixels."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from landclass import terminal
+from landclass.cli.base import Force, Workers, command, words
+
+
+@command("segment spring.tif --size 50 -o segments.tif")
+def segment(
+    scene: Annotated[str, typer.Argument(help="A raster, product or STAC item.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The GeoTIFF to write.")],
+    size: Annotated[int, typer.Option(help="The mean size of a segment, in pixels.")] = 50,
+    use: Annotated[
+        str | None, typer.Option(help="The bands to follow. Default: all spectral ones.")
+    ] = None,
+    bands: Annotated[
+        str | None, typer.Option(help="The raster's band names, in order: blue,green,...")
+    ] = None,
+    sensor: Annotated[
+        str | None, typer.Option(help="Maps names such as B4 to common names.")
+    ] = None,
+    nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
+    mask: Annotated[
+        list[str] | None,
+        typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
+    ] = None,
+    aoi: Annotated[Path | None, typer.Option(help="Polygons to crop to.")] = None,
+    force: Force = False,
+    workers: Workers = None,
+) -> None:
+    """Divide a scene into superpixels that follow its edges."""
+    from landclass.api.arguments import given, scene_of
+    from landclass.config import mask_from_text
+    from landclass.engine.compute import Compute
+    from landclass.opening.recipe import Recipe
+    from landclass.workflow import segmenting
+
+    compute = Compute(workers)
+    masks = [mask_from_text(text) for text in mask or ()]
+    keys = given(bands=words(bands), sensor=sensor, nodata=nodata, mask=masks, aoi=aoi)
+    opened = scene_of(scene, Recipe(), compute, **keys)
+    made = segmenting.segment(opened, output, size, compute, use=words(use), force=force)
+    terminal.say(
+        f"Made {made.count:,} segments of {made.pixels / made.count:.1f} pixels on average."
+    )
+    terminal.notes(made.notes)
+    terminal.say(f"Wrote {made.path}")
