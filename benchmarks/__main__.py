@@ -16,6 +16,7 @@ from benchmarks import (
     series_accuracy,
     speed,
     trees,
+    vectorise,
 )
 
 MODULES = (
@@ -27,6 +28,7 @@ MODULES = (
     series,
     change,
     areas,
+    vectorise,
     segments,
     accuracy,
     series_accuracy,

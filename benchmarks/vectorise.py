@@ -1,10 +1,6 @@
-"""`vectorise` against GDAL's polygonize, from a synthetic map's file to a GeoPackage.
-
-Run it as ``python -m benchmarks.vectorise [SIDE]``. The default side is that of a Sentinel-2 tile.
-"""
+"""`vectorise` against GDAL's polygonize, from a synthetic map's file to a GeoPackage."""
 
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,18 +11,10 @@ import rasterio
 from affine import Affine
 from scipy import ndimage
 
-from benchmarks.timing import COMMAND
+from benchmarks.timing import COMMAND, heading, process, row
 
 TILE = 10980
 _PATTERN = 1830  # the side of the pattern that is mirrored to fill the map
-# A child starts with its parent's peak memory, so a small process stands between.
-_MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
-"""
 # GDAL's polygonize through rasterio. It writes nothing, so no peer that does can be faster.
 _TRACE_ONLY = """
 import sys, rasterio, rasterio.features
@@ -49,30 +37,25 @@ def write_map(path: Path, side: int) -> None:
         file.write(values, 1)
 
 
-def measure(name: str, *command: object) -> None:
-    """Run a command once, and print its row of the table."""
-    figures = subprocess.check_output([sys.executable, "-c", _MEASURE, *map(str, command)])
-    seconds, cpu_seconds, megabytes = map(float, figures.split())
-    print(f"| {name} | {seconds:.1f} | {cpu_seconds:.1f} | {megabytes:.0f} |", flush=True)
-
-
-def main(side: int = TILE) -> None:
+def polygons() -> None:
+    """A tile-sized map into a GeoPackage, as whole processes."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        source, small, ours = folder / "map.tif", folder / "small.tif", folder / "ours.gpkg"
-        write_map(source, side)
+        source, small, output = folder / "map.tif", folder / "small.tif", folder / "ours.gpkg"
+        write_map(source, TILE)
         write_map(small, 64)
-        warm_up = [COMMAND, "vectorise", small, "-o", ours]
-        subprocess.run(warm_up, check=True, stdout=subprocess.DEVNULL)
-
-        print(f"| {side} x {side} pixels | Seconds | CPU seconds | MB |\n|---|---|---|---|")
-        measure("`landclass vectorise`", COMMAND, "vectorise", source, "-o", ours)
+        process(COMMAND, "vectorise", small, "-o", output)  # to compile
+        ours = process(COMMAND, "vectorise", source, "-o", output)
         if program := shutil.which("gdal_polygonize.py") or shutil.which("gdal_polygonize"):
-            measure("`gdal_polygonize`", program, "-q", source, folder / "gdal.gpkg")
+            peer, theirs = "`gdal_polygonize`", process(program, "-q", source, folder / "gdal.gpkg")
         else:
-            measure("GDAL's polygonize, writing nothing", sys.executable, "-c", _TRACE_ONLY, source)
-        print(f"\n{pyogrio.read_info(ours, 'polygons')['features']:,} polygons")
+            peer, theirs = (
+                "GDAL, writing nothing",
+                process(sys.executable, "-c", _TRACE_ONLY, source),
+            )
+        count = pyogrio.read_info(output, "polygons")["features"]
+    heading("Polygons", "`vectorise`", peer, "Ratio")
+    row(f"{count:,}", ours, theirs, f"{theirs.seconds / ours.seconds:.1f}x")
 
 
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+BENCHMARKS = (polygons,)
