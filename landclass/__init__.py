@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from landclass.api.areas import areas
     from landclass.api.detect import detect
     from landclass.api.change import change
+    from landclass.api.cluster import cluster
     from landclass.api.jobs import check, compare, init, run
     from landclass.api.maps import assess, plot, sample, write
     from landclass.api.models import classify, load_model, train
     from landclass.api.recode import recode
     from landclass.api.scenes import open_scene, rectify
+    from landclass.api.segment import segment
     from landclass.api.vectorise import vectorise
     from landclass.batch.results import BatchError, SceneResult
     from landclass.legend import Legend
@@ -39,6 +41,7 @@ __all__ = [
     "change",
     "check",
     "classify",
+    "cluster",
     "compare",
     "detect",
     "init",
@@ -49,6 +52,7 @@ __all__ = [
     "rectify",
     "run",
     "sample",
+    "segment",
     "train",
     "vectorise",
     "write",
@@ -60,11 +64,13 @@ _NAMES_BY_MODULE = {
     "api.areas": ["areas"],
     "api.detect": ["detect"],
     "api.change": ["change"],
+    "api.cluster": ["cluster"],
     "api.jobs": ["check", "compare", "init", "run"],
     "api.maps": ["assess", "plot", "sample", "write"],
     "api.models": ["classify", "load_model", "train"],
     "api.recode": ["recode"],
     "api.scenes": ["open_scene", "rectify"],
+    "api.segment": ["segment"],
     "api.vectorise": ["vectorise"],
     "batch.results": ["BatchError", "SceneResult"],
     "legend": ["Legend"],

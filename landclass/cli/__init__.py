@@ -17,13 +17,15 @@ _COMMAND_MODULES = [
     "configs",
     "scenes",
     "detect",
+    "cluster",
     "maps",
     "change",
     "areas",
     "recode",
     "vectorise",
+    "segment",
 ]
-_READ_ONLY_RASTERS = {"change", "detect", "recode", "plot", "schema"}
+_READ_ONLY_RASTERS = {"change", "detect", "recode", "plot", "schema", "segment"}
 
 for _module in _COMMAND_MODULES:
     importlib.import_module(f"landclass.cli.{_module}")

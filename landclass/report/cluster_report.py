@@ -1,0 +1,90 @@
+"""The page that `cluster` writes: the map, and each cluster's colour, spectrum and area."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from landclass.classifiers.base import spreads
+from landclass.maps.class_map import ClassMap
+from landclass.maps.coverage import Coverage
+from landclass.models.clustering import Clusters
+from landclass.report.pages import write_page
+from landclass.report.views import View, class_colours, encoded
+from landclass.scenes.scene import Scene, find_band
+
+_PICTURE_SIDE = 700  # pixels
+_WIDTH, _HEIGHT = 240, 90  # of a spectrum's drawing
+_MOST_TICKS = 7
+_MIXED_SCALES = 20  # features whose spreads differ by this factor cannot share an axis
+
+
+def write_cluster_report(
+    path: Path,
+    written: ClassMap,
+    coverage: Coverage,
+    clusters: Clusters,
+    features: Scene,
+    method: str,
+    notes: Sequence[str],
+) -> None:
+    """Write the report on a map of clusters, which is already in its file."""
+    assert written.path is not None
+    codes = View(written.grid, _PICTURE_SIDE).read(written.path)
+    names = features.bands
+
+    means, deviations = clusters.means, clusters.deviations
+    centre, scale = clusters.sample.mean(axis=0), spreads(clusters.sample, standardise=True)
+    standardised = scale.max() > _MIXED_SCALES * scale.min()
+    if standardised:
+        means, deviations = (means - centre) / scale, deviations / scale
+        centre = np.zeros(len(names))
+    low, high = (means - deviations).min(), (means + deviations).max()
+    x = (np.arange(len(names)) + 0.5) * _WIDTH / len(names)
+
+    def points(values: np.ndarray) -> list[str]:
+        y = _HEIGHT * (high - values) / (high - low)
+        return [f"{across:.1f},{down:.1f}" for across, down in zip(x, y)]
+
+    rows = coverage.entries(written.legend)[:-2]
+    mapped = coverage.pixels[:-2].sum()
+    looks = _true_colours(clusters, names)
+    for row, mean, deviation, look, values in zip(rows, means, deviations, looks, clusters.means):
+        outline = [*points(mean + deviation), *reversed(points(mean - deviation))]
+        row.update(share=row["pixels"] / mapped, look=look, means=values)
+        row.update(line=points(mean), band=outline)
+
+    room = _MOST_TICKS if max(map(len, names)) <= 7 else 2
+    step = -(-len(names) // room)
+    write_page(
+        path,
+        "clusters.html",
+        scene=features.info.name,
+        file=Path(written.path).name,
+        method="k-means" if method == "kmeans" else "a Gaussian mixture",
+        sampled=len(clusters.sample),
+        features=names,
+        rows=rows,
+        has_area=written.grid.crs is not None,
+        notes=notes,
+        picture=encoded(class_colours(codes, written.legend)),
+        shape=codes.shape[1] / codes.shape[0],
+        standardised=standardised,
+        scene_line=points(centre),
+        ends=(low, high),
+        ticks=list(zip(x, names))[step // 2 :: step],
+        width=_WIDTH,
+        height=_HEIGHT,
+    )
+
+
+def _true_colours(clusters: Clusters, names: Sequence[str]) -> list[str | None]:
+    """Give each cluster's mean as it looks from above, if red, green and blue are features."""
+    bands = [find_band(colour, names) for colour in ("red", "green", "blue")]
+    columns = [names.index(band) for band in bands if band]
+    if len(columns) < 3:
+        return [None] * len(clusters)
+    low, high = np.percentile(clusters.sample[:, columns], (0.5, 99.5), axis=0)
+    stretched = (clusters.means[:, columns] - low) / np.maximum(high - low, 1e-30)
+    levels = (255 * stretched.clip(0, 1) ** 0.7).astype(np.uint8)
+    return ["#" + bytes(level).hex() for level in levels]
