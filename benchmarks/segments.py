@@ -42,7 +42,7 @@ def least_slic_variance(values: np.ndarray, count: int) -> float:
     """
     left = []
     pixels = values[0].size
-    for compactness in 0.06, 0.12, 0.25, 0.5:
+    for compactness in 0.06, 0.12, 0.18, 0.25:
         counts, variances = [], []
         spacing = int(np.sqrt(pixels / count)) + 1
         while spacing > 1 and (not counts or counts[-1] < count):
@@ -77,7 +77,7 @@ def segments() -> None:
         ours = variance_left(values, numbers)
         theirs = least_slic_variance(values, len(np.unique(numbers)))
         fast = _cpu_seconds(lambda size=size: Segments(large, size, compute).read(), 3)
-        slow = _cpu_seconds(lambda size=size: slic_of(large_values, 1500**2 / size, 0.06), 1)
+        slow = _cpu_seconds(lambda size=size: slic_of(large_values, 1500**2 / size, 0.18), 1)
         variances = f"{ours:.1%}", f"{theirs:.1%}", f"{ours / theirs:.2f}"
         row(size, *variances, f"{fast:.2f}", f"{slow:.2f}", f"{slow / fast:.1f}")
 

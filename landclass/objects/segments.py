@@ -8,13 +8,15 @@ import numpy as np
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.grid import Window
-from landclass.objects.segments_kernel import PLANES, project, reach, superpixels
+from landclass.objects.segments_kernel import PLANES, project, reach, renumber, superpixels
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Reader, Scene, Stage
 
 SMALLEST_SIZE, LARGEST_SIZE = 4, 10_000
-#: A window is segmented in parts of at most this side, or of two halos, which bounds the memory.
-_PART_SIDE = 1280
+#: A window is segmented in parts, whose side is this many halos so that those waste little...
+_HALOS_ACROSS = 16
+#: ...but within these limits, which bound the memory.
+_LEAST_SIDE, _MOST_SIDE = 1024, 2048
 _NUMBER_BYTES = 8
 #: The percentiles within which a band's spread is measured, so that a few outliers do not set it.
 _USUAL_RANGE = 1, 99
@@ -73,13 +75,14 @@ class Segments(Stage):
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         read = self.source.load(window.padded(self.reach, self.grid.window), self.used)
         numbers = np.empty((1, *window.shape))
-        most = max(_PART_SIDE, 2 * self.reach)
+        most = min(max(_HALOS_ACROSS * self.reach, _LEAST_SIDE), _MOST_SIDE)
         height, width = (math.ceil(side / math.ceil(side / most)) for side in window.shape)
         for part in window.tiles(height, width):
-            numbers[0][part.within(window)] = self._segment(read, part)
+            self._segment(read, part, numbers[0][part.within(window)])
         return lambda strip: numbers[:, *strip.within(window)].copy()
 
-    def _segment(self, read: Reader, part: Window) -> np.ndarray:
+    def _segment(self, read: Reader, part: Window, out: np.ndarray) -> None:
+        """Fill the (y, x) array `out` with the segment numbers of `part`."""
         padded = part.padded(self.reach, self.grid.window)
         height, width = padded.shape
         planes = np.empty((height, PLANES, width), np.float32)
@@ -87,15 +90,10 @@ class Segments(Stage):
             rows, columns = strip.within(padded)
             values = np.ascontiguousarray(read(strip), np.float32)
             planes[rows, :, columns] = project(values, self._centre, self._axes)
-        pixels = superpixels(planes, padded, self.grid.shape, self.size)[part.within(padded)]
-
-        # From places in the padded part to places in the scene.
+        places = superpixels(planes, padded, self.grid.shape, self.size)
         scene_width = self.grid.shape[1]
-        numbers = (pixels // width) * float(scene_width - width)
-        numbers += pixels
-        numbers += padded.top * scene_width + padded.left + 1
-        numbers[pixels < 0] = np.nan
-        return numbers
+        first = padded.top * scene_width + padded.left + 1
+        renumber(places[part.within(padded)], width, scene_width, first, out)
 
 
 def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,12 +14,12 @@ from landclass.grid import Shape, Window
 
 #: How many planes pixels are compared in. A constant lets the compiler unroll the loops.
 PLANES = 6
-_ROUNDS = 5
+_ROUNDS = 4
 #: What lying one cell from a seed costs, where the planes' variances sum to 1.
 _COMPACTNESS = 0.25
 #: Loose pixels first join only segments that cost less than this, which then doubles each pass.
-_FIRST_TOLERANCE = 0.25
-_CHOOSY_PASSES = 5
+_FIRST_TOLERANCE = 0.5
+_CHOOSY_PASSES = 2
 #: A seed is its planes' means, then its row and column.
 _ROW, _COLUMN, _COUNT = PLANES, PLANES + 1, PLANES + 2
 _NONE = -1
@@ -157,7 +157,7 @@ def _assign(
                     difference = planes[y, plane, x] - near[corner, plane, x]
                     cost += difference * difference
                 costs[x] = cost
-            for x in range(width):
+            for x in range(width):  # a loop of its own, or neither would run on vectors
                 is_cheaper = costs[x] < least[x]  # never true of an invalid pixel's NaN
                 labels[y, x] = names[corner, x] if is_cheaper else labels[y, x]
                 least[x] = costs[x] if is_cheaper else least[x]
@@ -284,3 +284,16 @@ def project(values: np.ndarray, centre: np.ndarray, axes: np.ndarray) -> np.ndar
         for x in range(width):
             planes[y, 0, x] = planes[y, 0, x] if np.isfinite(planes[y, 0, x]) else np.nan
     return planes
+
+
+@compiled
+def renumber(places: np.ndarray, width: int, scene_width: int, first: int, out: np.ndarray) -> None:
+    """Turn flat indices in a window into the scene's numbers. Index 0 has the number `first`."""
+    place, number = _NONE, np.nan
+    for y in range(places.shape[0]):
+        for x in range(places.shape[1]):
+            if places[y, x] != place:
+                place = places[y, x]
+                row, column = divmod(place, width)
+                number = np.nan if place == _NONE else first + row * scene_width + column
+            out[y, x] = number

@@ -8,7 +8,7 @@ from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.objects.segments import Segments
 from landclass.scenes import open_product
-from tests.support import ROOT, read, refused, write_raster
+from tests.support import BANDS, ROOT, read, refused, write_raster
 
 SAMPLE = str(ROOT / "sample_scenes" / "raleigh.tif")
 
@@ -100,3 +100,15 @@ def test_bad_requests_are_refused_and_nothing_is_written(tmp_path):
         landclass.segment(SAMPLE, empty)
     assert not (tmp_path / "out.tif").exists()
     assert empty.read_bytes() == before
+
+
+def test_a_series_shows_an_edge_that_only_one_period_has(tmp_path):
+    rows, columns = np.indices((60, 60))
+    sown = rows + 2 * columns < 85
+    random = np.random.default_rng(0)
+    for month in 3, 4, 5, 6:
+        values = random.normal(0.2, 0.002, (4, 60, 60)) + 0.2 * sown * (month == 5)
+        write_raster(tmp_path / f"2021-0{month}-15.tif", values.astype(np.float32), BANDS)
+    series = landclass.open_scene(series=str(tmp_path / "2021*.tif"), every="month")
+    numbers = read(landclass.segment(series, tmp_path / "segments.tif").path)
+    assert not set(numbers[sown]) & set(numbers[~sown])
