@@ -87,7 +87,8 @@ def decide_by_features(
     notes: list[str] = [
         Remark(
             f"Objects were classified as wholes, by {predictor.classifier.method} fitted to "
-            f"{plural(len(rows), 'object')}."
+            f"{plural(len(rows), 'object')}. model.json holds only the model of pixels, and "
+            "cannot make this map again."
         ),
         *(f"For objects: {note}" for note in predictor.classifier.notes_),
     ]
