@@ -106,6 +106,8 @@ def _result_names(config: Config, entry: SceneConfig) -> list[str]:
     names += [f"{extra}.tif" for extra in EXTRAS if getattr(config.output, extra)]
     if entry.series:
         names.append("clear.tif")
+    if entry.objects and entry.objects.parcels:
+        names.append("objects.gpkg")
     if config.output.report:
         names += ["report.html", "map.png"]
     return names

@@ -82,6 +82,8 @@ def input_files(
     for truth in (entry.training, entry.test):
         if truth:
             files += known.source_files(truth.path)
+    if entry.objects and entry.objects.parcels:
+        files += known.source_files(entry.objects.parcels.path)
     for raster in (entry.test.strata if entry.test else None, config.output.like):
         if raster:
             files += known.raster_files(raster)

@@ -1,7 +1,7 @@
 """One scene's way from its config to a folder of results."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from landclass._util.stopwatch import Stopwatch
 from landclass.accuracy.assessment import Assessment
@@ -21,6 +21,9 @@ from landclass.scenes.masks import masked_shares, share_notes
 from landclass.series.scene import Series
 from landclass.workflow import steps
 from landclass.workflow.record import Outcome, run_record
+
+if TYPE_CHECKING:
+    from landclass.workflow.objects import Decided
 
 
 def run_scene(
@@ -47,13 +50,24 @@ def run_scene(
     fitted.model.write(folder / "model.json")
 
     wants_report = settings["output"]["report"]
-    written, thumbnail = _map(fitted, folder / "classes.tif", wants_report, compute, stopwatch)
+    decided, object_notes, of_objects = None, list[str](), {}
+    if opened.method.objects:
+        from landclass.workflow import object_accuracy, objects  # most runs need neither
+
+        with stopwatch("objects"):
+            decided = objects.decide(fitted, compute)
+            of_objects["objects"], object_notes = objects.deliver(decided, folder)
+    path = folder / "classes.tif"
+    written, thumbnail = _map(fitted, decided, path, wants_report, compute, stopwatch)
 
     with stopwatch("assess"):
-        accuracy, notes = steps.assess(fitted, written, compute)
+        if decided:
+            accuracy, notes = object_accuracy.assess_objects(decided, written)
+        else:
+            accuracy, notes = steps.assess(fitted, written, compute)
         if accuracy:
             write_accuracy(folder, accuracy)
-        record = _describe(fitted, written, settings, notes, compute)
+        record = _describe(fitted, written, settings, [*object_notes, *notes], compute) | of_objects
 
     if thumbnail:
         with stopwatch("report"):
@@ -71,14 +85,20 @@ def check_scene_data(fitted: steps.Fitted, compute: Compute) -> dict[str, Any]:
 
 
 def _map(
-    fitted: steps.Fitted, path: Path, with_thumbnail: bool, compute: Compute, stopwatch: Stopwatch
+    fitted: steps.Fitted,
+    decided: "Decided | None",
+    path: Path,
+    with_thumbnail: bool,
+    compute: Compute,
+    stopwatch: Stopwatch,
 ) -> tuple[ClassMap, Thumbnail | None]:
     grid = fitted.prepared.opened.grid
     features = fitted.prepared.features
     if not with_thumbnail:
-        return write_map(_classified(fitted, features), grid, path, compute, (), stopwatch)[0], None
+        class_map = _with_objects(_classified(fitted, features), decided)
+        return write_map(class_map, grid, path, compute, (), stopwatch)[0], None
     maker = ThumbnailMaker(features, fitted.model.mismatch_test)
-    class_map = _classified(fitted, maker.scene)
+    class_map = _with_objects(_classified(fitted, maker.scene), decided)
     written, (thumbnail,) = write_map(class_map, grid, path, compute, [maker.reducer], stopwatch)
     return written, thumbnail
 
@@ -90,6 +110,14 @@ def _classified(fitted: steps.Fitted, features: FeatureScene) -> Classified:
         return steps.classify(fitted, features)
     counting = FeatureScene(features.source, [*features.asked, ClearCount(name=CLEAR_PLANE)])
     return Classified(counting, fitted.model, [*opened.extras, "clear"])
+
+
+def _with_objects(pixel_map: Classified, decided: "Decided | None") -> Classified:
+    if decided is None:
+        return pixel_map
+    from landclass.objects.object_map import ObjectMap
+
+    return ObjectMap(pixel_map, decided.objects, decided.decision.shares)
 
 
 def _series_record(series: Series | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ the Python interface all call these.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rasterio.crs import CRS
@@ -43,7 +44,14 @@ from landclass.truth.pixels import LabelledPixels
 from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
 
-_NO_TEST_PIXEL = "No usable test pixel lies on this scene."
+if TYPE_CHECKING:
+    from landclass.objects.parcels import Parcels
+
+NO_TEST_PIXEL = "No usable test pixel lies on this scene."
+NO_OBJECTS_TO_LEARN = (
+    "'decide: features' learns from the training data on the scene itself, and this scene has "
+    "none. Give it 'training', or use 'decide: vote'."
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ class Opened:
     test: TestSet | None
     #: Why shared test data has no pixel on this scene.
     test_missed: str | None
+    parcels: "Parcels | None" = None
 
     @property
     def series(self) -> Series | None:
@@ -160,7 +169,19 @@ def check_scene(
             if not inputs.test_is_shared:
                 raise
             test_missed = str(error)
-    return Opened(scene, method, inputs, recipe, grid, extras, labelled, test, test_missed)
+    if method.objects and method.objects.decide == "features" and labelled is None:
+        raise InputError(NO_OBJECTS_TO_LEARN)
+    parcels = _read_parcels(scene, method, inputs)
+    return Opened(scene, method, inputs, recipe, grid, extras, labelled, test, test_missed, parcels)
+
+
+def _read_parcels(scene: Scene, method: Method, inputs: Inputs) -> "Parcels | None":
+    if not (method.objects and method.objects.parcels):
+        return None
+    from landclass.objects.parcels import read_parcels  # most runs need none of its imports
+
+    field = method.training.field if method.training else None
+    return read_parcels(method.objects.parcels, scene.placement, field, inputs.in_batch)
 
 
 def has_periods(scene: Scene) -> bool:
@@ -262,7 +283,7 @@ def fit(prepared: Prepared, compute: Compute, pool: Training | None = None) -> F
 
     notes = list(features.info.notes)
     if opened.test_missed:
-        notes.append(_NO_TEST_PIXEL)
+        notes.append(NO_TEST_PIXEL)
     if training is None or name not in training.samples:
         allow = bool(opened.method.allow_mismatch)
         notes += model.mismatch_test.require(features, allow, compute)
@@ -308,7 +329,7 @@ def assess(
         except NoPixels:
             if not opened.inputs.test_is_shared:
                 raise
-            notes.append(_NO_TEST_PIXEL)
+            notes.append(NO_TEST_PIXEL)
 
     name = opened.scene.info.name
     if training is None or name not in training.samples:
