@@ -1,7 +1,9 @@
 """The description of whole objects, and `decide: features`. All scenes are synthetic."""
 
+import geopandas
 import numpy as np
 import pytest
+import shapely
 from affine import Affine
 from skimage import draw, measure
 
@@ -13,6 +15,7 @@ from landclass.objects.learning import labelling_pixels
 from landclass.objects.shape import on_even_scales
 from landclass.scenes.scene import Scene, SceneInfo
 from landclass.truth.pixels import LabelledPixels
+from tests.support import Project, box, on_map, point, refused
 
 HOOK = np.array([(0, 0), (30, 2), (28, 20), (20, 18), (21, 9), (2, 7)], float)
 
@@ -119,3 +122,98 @@ def test_objects_take_labels_from_cover_or_points_but_not_from_slivers():
     teaches, mixed = labelling_pixels(numbers, pixels, np.array([0, 10, 10, 10, 10]))
     assert numbers[teaches].tolist() == [1] * 8 + [3]
     assert mixed == 1
+
+
+SIDE, CELLS = 30, 8
+
+
+class Fields(Project):
+    """Round and square fields of one spectrum, at random sizes and angles, on bare ground.
+
+    The upper half is for training, and the lower for testing.
+    """
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        rng = np.random.default_rng(0)
+        self.fields = []
+        for row, column in np.ndindex(CELLS, CELLS):
+            is_round, area = rng.random() < 0.5, rng.uniform(150, 380)
+            angles = rng.uniform(0, np.pi) + np.linspace(0, 2 * np.pi, 65 if is_round else 5)
+            radius = np.sqrt(area / (np.pi if is_round else 2))
+            x = (column + 0.5) * SIDE + radius * np.cos(angles)
+            y = (row + 0.5) * SIDE + radius * np.sin(angles)
+            outline = shapely.Polygon(np.column_stack(on_map(x, y)))
+            self.fields.append(("pivot" if is_round else "square", outline))
+        self.scene(rng.normal(1000, 30, (4, CELLS * SIDE, CELLS * SIDE)).astype("uint16"))
+        self.truth(self.fields, "parcels")
+        self.truth(self.fields[:32])
+        self.truth(self.fields[32:], "test")
+
+    def by_features(self, **changes):
+        return self.run(objects={"parcels": "parcels.gpkg", "decide": "features"}, **changes)
+
+
+@pytest.fixture
+def fields(tmp_path):
+    return Fields(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*For objects. Dropped")
+@pytest.mark.parametrize("classifier", [None, "linear_discriminant"])
+def test_shape_tells_apart_two_classes_of_one_spectrum(fields, classifier):
+    codes = fields.by_features(classifier=classifier)
+    rows = geopandas.read_file(fields.out / "objects.gpkg")
+    centres = codes[SIDE // 2 :: SIDE, SIDE // 2 :: SIDE].ravel()
+    planted = np.array([1 if label == "pivot" else 2 for label, _ in fields.fields])
+    assert np.mean(centres[32:] == planted[32:]) >= 0.95
+    assert rows["code"].tolist() == centres.tolist()
+    assert fields.results[0].accuracy["overall"] >= 0.95
+    assert "model.json" in fields.notes
+
+
+def test_folds_keep_an_object_whole(fields):
+    # The labels are random, so only a fold that saw another point of the field could know them.
+    labels = np.random.default_rng(1).choice(["a", "b"], CELLS**2)
+    points = [
+        (label, point(row * SIDE + 15 + down, column * SIDE + 15 + across))
+        for label, (row, column) in zip(labels, np.ndindex(CELLS, CELLS))
+        for down, across in ((-4, 0), (3, -4), (3, 3))
+    ]
+    fields.truth(points)
+    codes = fields.by_features(test=None)
+    assert (codes[15::SIDE, 15::SIDE].ravel() == np.where(labels == "a", 1, 2)).all()
+    assert fields.results[0].accuracy["overall"] < 0.7
+
+
+def test_cross_validation_measures_the_objects_and_not_the_pixels(fields):
+    fields.by_features(test=None)
+    figures = fields.results[0].accuracy["objects"]
+    assert figures["by_area"] >= 0.95
+    assert figures["per_pixel"] < 0.7
+
+
+def test_segments_are_decided_by_features_whatever_the_windows(tmp_path):
+    project = Project(tmp_path)
+    objects = {"segments": 16, "decide": "features"}
+    codes = project.run(objects=objects, classifier="auto")
+    assert np.mean(codes == project.planted + 1) >= 0.95
+    assert "by extra_trees" in project.notes
+    pieced = project.run(
+        objects=objects, classifier="auto", compute={"chunk": 32}, output={"directory": "pieced"}
+    )
+    np.testing.assert_array_equal(pieced, codes)
+
+
+def test_a_class_without_an_object_is_refused(fields):
+    fields.truth([*fields.fields[:32], ("road", box(0, 0, 1, 200))])
+    with refused("no object takes the label of road", "decide: vote"):
+        fields.by_features()
+
+
+def test_a_saved_model_cannot_decide_by_features(fields):
+    fields.run()
+    with refused("decide: features", "training"):
+        fields.by_features(
+            training=None, model="out/scene/model.json", output={"directory": "again"}
+        )
