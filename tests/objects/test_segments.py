@@ -8,7 +8,7 @@ from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.objects.segments import Segments
 from landclass.scenes import open_product
-from tests.support import BANDS, ROOT, read, refused, write_raster
+from tests.support import BANDS, ROOT, Project, read, refused, stripes, write_raster
 
 SAMPLE = str(ROOT / "sample_scenes" / "raleigh.tif")
 
@@ -112,3 +112,18 @@ def test_a_series_shows_an_edge_that_only_one_period_has(tmp_path):
     series = landclass.open_scene(series=str(tmp_path / "2021*.tif"), every="month")
     numbers = read(landclass.segment(series, tmp_path / "segments.tif").path)
     assert not set(numbers[sown]) & set(numbers[~sown])
+
+
+def test_a_run_gives_one_class_to_each_segment_of_the_command(tmp_path):
+    project = Project(tmp_path)
+    values, _ = stripes(noise=400)
+    scene = project.scene(values)
+    by_pixel = project.run().copy()
+    by_segment = project.run(objects={"segments": 25})
+    numbers = read(landclass.segment(scene, tmp_path / "segments.tif", size=25).path)
+
+    def is_uniform(classes):
+        return all(np.ptp(classes[numbers == number]) == 0 for number in np.unique(numbers))
+
+    assert is_uniform(by_segment)
+    assert not is_uniform(by_pixel)
