@@ -16,6 +16,7 @@ from benchmarks import (
     series,
     series_accuracy,
     speed,
+    suggesting,
     trees,
     vectorise,
 )
@@ -34,6 +35,7 @@ MODULES = (
     segments,
     accuracy,
     series_accuracy,
+    suggesting,
 )
 KNOWN = {function.__name__: function for module in MODULES for function in module.BENCHMARKS}
 

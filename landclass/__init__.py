@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from landclass.api.recode import recode
     from landclass.api.scenes import open_scene, rectify
     from landclass.api.segment import segment
+    from landclass.api.suggest import suggest
     from landclass.api.vectorise import vectorise
     from landclass.batch.results import BatchError, SceneResult
     from landclass.legend import Legend
@@ -53,6 +54,7 @@ __all__ = [
     "run",
     "sample",
     "segment",
+    "suggest",
     "train",
     "vectorise",
     "write",
@@ -71,6 +73,7 @@ _NAMES_BY_MODULE = {
     "api.recode": ["recode"],
     "api.scenes": ["open_scene", "rectify"],
     "api.segment": ["segment"],
+    "api.suggest": ["suggest"],
     "api.vectorise": ["vectorise"],
     "batch.results": ["BatchError", "SceneResult"],
     "legend": ["Legend"],

@@ -18,6 +18,7 @@ _COMMAND_MODULES = [
     "scenes",
     "detect",
     "cluster",
+    "suggest",
     "maps",
     "change",
     "areas",
