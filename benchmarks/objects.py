@@ -17,32 +17,40 @@ from benchmarks.scenes import CRS, TILED, TRANSFORM
 from benchmarks.timing import COMMAND, heading, process, row
 
 SETS = {
-    "uzbekistan_fields": ("ndvi_5steps.tif", []),
-    "slovenia_s2_series": ("scenes13/*08*30*.tif", ["cultivated land"]),
+    "uzbekistan_fields": "ndvi_5steps.tif",
+    "slovenia_s2_series": "scenes13/S2_L1C_2015-08-30.tif",
 }
 METHODS = "maximum_likelihood", "extra_trees", "auto"
 PARCEL_SIDE = 5
 
 
+def _halves(scene: Path, parcels: geopandas.GeoDataFrame, method: str, seed: int) -> list[float]:
+    """Train on half of each class's parcels, and test on the others."""
+    shuffled = parcels.sample(frac=1, random_state=seed)
+    trains = shuffled.groupby("label").cumcount() % 2 == 0
+    with tempfile.TemporaryDirectory() as folder:
+        config = {
+            "scenes": str(scene),
+            "training": {"path": shuffled[trains], "field": "label"},
+            "test": {"path": shuffled[~trains], "field": "label", "buffer": 2},
+            "classifier": method,
+            "objects": {"parcels": parcels[["geometry"]]},
+            "output": {"directory": folder, "report": False},
+        }
+        (result,) = landclass.run(config)
+    return [result.accuracy["objects"][key] for key in ("per_pixel", "by_area", "by_object")]
+
+
 def parcel_accuracy() -> None:
-    """Cross-validated overall accuracy in %, with the labelled polygons as parcels."""
+    """Overall accuracy in %, with the labelled polygons as parcels, over splits into halves."""
     warnings.simplefilter("ignore", landclass.LandclassWarning)
-    heading("Set", "Method", "Parcels", "Per pixel", "By area", "By parcel")
-    for name, (scene, ignore) in SETS.items():
-        truth = str(SHARED / name / "truth.gpkg")
+    heading("Set", "Method", "Per pixel", "By area", "By parcel")
+    for name, scene in SETS.items():
+        parcels = geopandas.read_file(SHARED / name / "truth.gpkg")
+        parcels = parcels[parcels["label"] != "cultivated land"]  # it has 11 pixels
         for method in METHODS:
-            with tempfile.TemporaryDirectory() as folder:
-                config = {
-                    "scenes": str(SHARED / name / scene),
-                    "training": {"path": truth, "field": "label", "ignore": ignore},
-                    "classifier": method,
-                    "objects": {"parcels": truth},
-                    "output": {"directory": folder, "report": False},
-                }
-                (result,) = landclass.run(config)
-            figures = result.accuracy["objects"]
-            shares = (f"{100 * figures[key]:.1f}" for key in ("per_pixel", "by_area", "by_object"))
-            row(name, method, figures["tested"], *shares)
+            splits = [_halves(SHARED / name / scene, parcels, method, seed) for seed in range(4)]
+            row(name, method, *(f"{100 * share:.1f}" for share in np.mean(splits, axis=0)))
 
 
 def _farm(folder: Path, count: int) -> Path:

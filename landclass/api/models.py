@@ -148,6 +148,7 @@ def classify(
     distance: bool = False,
     features: bool = False,
     spatial: Mapping[str, Any] | None = None,
+    objects: Mapping[str, Any] | None = None,
     allow_mismatch: bool = False,
     mask: Entries | None = None,
     bands: Sequence[str] | None = None,
@@ -175,6 +176,9 @@ def classify(
         Whether to give what the classifier saw too.
     spatial
         `smooth`, `majority` and `sieve`, in place of the model's own.
+    objects
+        `parcels` (a file or a GeoDataFrame) or `segments`, whose pixels then vote for one class
+        each. The votes are counted at once.
     allow_mismatch
         Whether to map a scene that the model plainly does not fit.
     mask, bands, sensor, nodata
@@ -203,7 +207,8 @@ def classify(
     from landclass.maps.arrays import map_array, map_dataset  # it imports xarray
 
     compute = compute_of(workers, chunk, scheduler)
-    method = validate(Method, given(spatial=spatial, allow_mismatch=allow_mismatch))
+    asked = given(spatial=spatial, objects=objects, allow_mismatch=allow_mismatch)
+    method = validate(Method, asked)
     delivery = validate(GridConfig, given(crs=crs, resolution=resolution, like=like))
     wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
     wanted["features"] = features
@@ -215,4 +220,9 @@ def classify(
     fitted = steps.apply_saved(saved, stored, method, delivery, extras, compute)
     warn(fitted.notes)
     as_xarray = map_dataset if extras else map_array
-    return as_xarray(steps.classify(fitted), fitted.prepared.opened.grid, compute)
+    class_map = steps.classify(fitted)
+    if method.objects:
+        from landclass.workflow.objects import decide
+
+        class_map = decide(fitted, compute).paint(class_map)
+    return as_xarray(class_map, fitted.prepared.opened.grid, compute)

@@ -33,6 +33,7 @@ class ObjectMap(Classified):
     def __init__(self, pixels: Classified, objects: Scene, shares: np.ndarray) -> None:
         super().__init__(pixels.source, pixels.model, list(pixels.extras))
         self.objects = objects
+        self.info = self.info.but(sources=(*self.info.sources, *objects.info.sources))
         #: For each band that objects overrule, its value by object number, or NaN.
         self.painted = {"class": code_table(self.legend)[winners(shares)]}
         for band, (extra, at) in self.origins.items():

@@ -23,6 +23,7 @@ from landclass.truth.reading import (
     find_column,
     frame_crs,
     require_decoded,
+    source_files,
     source_name,
     tidy_shapes,
 )
@@ -44,6 +45,8 @@ class Parcels:
         The parcels in a scene's columns and rows.
     declared
         The column of their declared class, if they have one.
+    sources
+        The files that were read.
     notes
         Sentences for the user about how the rows were read.
     """
@@ -52,6 +55,7 @@ class Parcels:
     crs: ShapesCrs
     placed: np.ndarray
     declared: str | None
+    sources: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -96,7 +100,7 @@ def read_parcels(
         placed = to_pixels(shapes, crs, placement)
         if not may_miss and not reach(placed, placement):
             raise no_overlap(shapes, crs, placement)
-    return Parcels(frame, crs, placed, declared, tuple(notes))
+    return Parcels(frame, crs, placed, declared, tuple(source_files(config.path)), tuple(notes))
 
 
 class ParcelScene(Scene):
@@ -105,8 +109,8 @@ class ParcelScene(Scene):
     Where parcels overlap, the smallest has the pixel, and of equal ones the first.
     """
 
-    def __init__(self, placed: np.ndarray, like: Scene) -> None:
-        info = SceneInfo(like.info.name, (OBJECT,)).at(like.placement)
+    def __init__(self, placed: np.ndarray, like: Scene, sources: Sequence[str] = ()) -> None:
+        info = SceneInfo(like.info.name, (OBJECT,), sources=tuple(sources)).at(like.placement)
         super().__init__(like.grid, (OBJECT,), info, like.block, value_bytes=8)
         self.count = len(placed)
         self._edges = _Edges.of(placed)

@@ -11,11 +11,13 @@ import numpy as np
 from landclass._util.notes import Remark
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, plural
+from landclass.maps.classifying import Classified
 from landclass.models.learner import FittedFold
 from landclass.objects.base import Decision
 from landclass.objects.holding_out import fit_object_folds, sample_objects
 from landclass.objects.learning import Learned, decide_by_features
 from landclass.objects.numbering import Renumbered
+from landclass.objects.object_map import ObjectMap
 from landclass.objects.parcel_table import check_columns, class_columns, write_parcels
 from landclass.objects.parcels import Parcels, ParcelScene
 from landclass.objects.segments import Segments
@@ -33,6 +35,10 @@ class Decided:
     #: What `decide: features` learned, or None for a vote.
     learned: Learned | None
     compute: Compute
+
+    def paint(self, pixel_map: Classified) -> ObjectMap:
+        """Give the map in which every object has its class."""
+        return ObjectMap(pixel_map, self.objects, self.decision.shares)
 
     @cached_property
     def under_samples(self) -> np.ndarray:
@@ -90,7 +96,7 @@ def decide(fitted: steps.Fitted, compute: Compute) -> Decided:
     assert config is not None
     objects: ParcelScene | Renumbered
     if opened.parcels:
-        objects = ParcelScene(opened.parcels.placed, features)
+        objects = ParcelScene(opened.parcels.placed, features, opened.parcels.sources)
     else:
         assert config.segments is not None
         objects = Renumbered(Segments(features.source, config.segments, compute), compute)

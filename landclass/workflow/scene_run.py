@@ -113,11 +113,7 @@ def _classified(fitted: steps.Fitted, features: FeatureScene) -> Classified:
 
 
 def _with_objects(pixel_map: Classified, decided: "Decided | None") -> Classified:
-    if decided is None:
-        return pixel_map
-    from landclass.objects.object_map import ObjectMap
-
-    return ObjectMap(pixel_map, decided.objects, decided.decision.shares)
+    return decided.paint(pixel_map) if decided else pixel_map
 
 
 def _series_record(series: Series | None) -> dict[str, Any]:

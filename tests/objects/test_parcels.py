@@ -10,6 +10,8 @@ from rasterio.features import rasterize
 
 import landclass
 from landclass.errors import InputError
+from landclass.models.folds import Fold
+from landclass.objects.holding_out import _with_whole_objects
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -169,3 +171,21 @@ def test_whole_parcels_are_judged_by_their_features(farm):
     result, _, _ = run(farm, objects=farm["objects"] | {"decide": "features"})
     assert rows(farm).judged_as[LIAR] == NAMES[TRUE[LIAR]]
     assert 0.9 < result.accuracy.overall < 1
+
+
+def test_classify_takes_parcels_and_a_method_without_probabilities(farm):
+    fields = geopandas.read_file(farm["training"]["path"])
+    model = landclass.train(farm["scenes"], fields, "label", classifier="minimum_distance")
+    codes = landclass.classify(farm["scenes"], model, objects={"parcels": fields}).values
+    for at in range(CLOUDED):
+        top, left = 12 * (at // 6) + 2, 12 * (at % 6) + 2
+        assert (codes[top : top + 8, left : left + 8] == TRUE[at] + 1).all()
+
+
+def test_a_fold_never_trains_on_an_object_that_it_tests():
+    labels = np.array([0, 0, 0, 0, 1, 1, 1, 1])
+    numbers = np.array([1, 1, 2, 0, 3, 3, 3, 0])
+    fold = Fold(trained=np.array([1, 2, 3, 5, 6]), tested=np.array([0, 4, 7]))
+    trained, tested = _with_whole_objects(fold, labels, numbers)
+    # Object 3 holds all that is left of its class, so it is trained on and not tested.
+    assert (trained.tolist(), tested.tolist()) == ([2, 3, 5, 6], [0, 7])
