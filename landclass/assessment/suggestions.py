@@ -84,7 +84,7 @@ def find_candidates(
     probabilities = _probabilities(model, squares[:, _CENTRE], own[:, _CENTRE])
     ranked = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
     first, second = np.take_along_axis(probabilities, ranked, axis=1).T
-    is_unlike = outliers.all(axis=1)  # a lone outlier is noise, and no kind of ground
+    is_unlike = outliers.sum(axis=1) == _SQUARE  # a lone outlier is noise, and no kind of ground
     inner = _off_edges(standard, np.where(is_unlike, -1, ranked[:, 0]))
     return Candidates(
         places=places[inner],

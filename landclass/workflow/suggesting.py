@@ -145,10 +145,10 @@ def doubtful_training(training: Training) -> Any:
     sample_ids = []
     for own in every:
         truth = own.truth
-        ids = [str(id) for id in truth.table.index]
-        if len({id(other.truth) for other in every}) > 1:
-            ids = [f"{id} of {os.path.basename(truth.name)}" for id in ids]
-        rows.update({id: (truth, at) for at, id in enumerate(ids)})
+        ids = list(map(str, truth.table.index))
+        if any(other.truth is not truth for other in every):
+            ids = [f"{name} of {os.path.basename(truth.name)}" for name in ids]
+        rows.update({name: (truth, at) for at, name in enumerate(ids)})
         sample_ids.append(np.array(ids, object)[own.pixels.feature])
     patch_ids = np.empty(training.patch.max() + 1, object)
     patch_ids[training.patch] = np.concatenate(sample_ids)
@@ -160,7 +160,7 @@ def doubtful_training(training: Training) -> Any:
     frames = []
     for finding in mislabelled(values, labels, training.patch, patch_ids, names, noun):
         (feature_id,) = finding.features
-        truth, at = rows[feature_id]
+        truth, at = rows[str(feature_id)]
         row = {"feature_id": feature_id, "labelled": str(truth.labels[at]), "finding": finding.text}
         crs = truth.crs.to_wkt() if isinstance(truth.crs, CRS) else None
         frames.append(geopandas.GeoDataFrame([row], geometry=[truth.shapes[at]], crs=crs))
