@@ -65,7 +65,7 @@ def _buffer_bytes(handle: Any) -> int:
 
 
 # macOS allows a process 256 open files. A URL's handle is none of them.
-_LOCAL, _LASTING = _Ledger(160, 80 << 20), _Ledger(2000, 300 << 20)
+_LOCAL, _LASTING = _Ledger(160, 48 << 20), _Ledger(2000, 300 << 20)
 
 
 class HandlePool:

@@ -14,7 +14,7 @@ from landclass.geometry.placement import Placement
 from landclass.legend import Legend
 from landclass.models.learner import Learner
 from landclass.models.mismatch import origins_of
-from landclass.models.table import Surroundings, Table
+from landclass.models.table import Table, read_with_surroundings
 from landclass.opening.reading import reading_of_whole
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
@@ -108,7 +108,12 @@ def take_samples(
     scene's part in a pool of scenes.
     """
     legend, compute = learner.legend, learner.compute
-    values = values_at(scene, pixels.row, pixels.column, compute)
+    near = None
+    if learner.needs_surroundings:
+        seed = getattr(learner.classifier, "seed", 0)
+        values, near = read_with_surroundings(scene, pixels, seed, share, compute)
+    else:
+        values = values_at(scene, pixels.row, pixels.column, compute)
     valid = ~np.isnan(values).any(axis=1)
     values, usable = values[valid], pixels.only(valid, "nodata")
     if required and len(empty := np.setdiff1d(legend.positions(truth.labels), usable.label)):
@@ -118,11 +123,6 @@ def take_samples(
             for at in empty[:5]
         )
         raise InputError(f"{truth.name}: {'; '.join(reasons)}. {ignore_advice(legend, empty)}")
-    near = None
-    if learner.needs_surroundings:
-        near = Surroundings.read(
-            scene, usable, getattr(learner.classifier, "seed", 0), share, compute
-        )
     part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
     place = np.column_stack([usable.row, usable.column])
     table = Table(scene.bands, values, usable.label, part, usable.unit, place, near)

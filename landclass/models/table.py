@@ -28,32 +28,6 @@ class Surroundings:
     squares: np.ndarray
     values: np.ndarray
 
-    @classmethod
-    def read(
-        cls, scene: Scene, pixels: LabelledPixels, seed: int, share: float, compute: Compute
-    ) -> "Surroundings":
-        """Every polygon gives a pixel before any gives a second. `share` scales the cap."""
-        order = np.random.default_rng(seed).permutation(len(pixels))
-        by_unit = np.argsort(pixels.unit[order], kind="stable")
-        units = pixels.unit[order][by_unit]
-        turn = np.empty(len(order), int)
-        turn[by_unit] = np.arange(len(order)) - np.searchsorted(units, units)
-        rows = order[np.argsort(turn, kind="stable")][: max(int(_MOST_TARGETS * share), 100)]
-        down, across = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
-        height, width = scene.grid.shape
-        while True:
-            y, x = pixels.row[rows, None] + down, pixels.column[rows, None] + across
-            inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-            places, at = np.unique((y * width + x)[inside], return_inverse=True)
-            if len(places) * len(scene.bands) <= _MOST_VALUES * share or len(rows) <= 100:
-                break
-            rows = rows[: len(rows) // 2]
-        values = values_at(scene, places // width, places % width, compute)
-        squares = np.full(inside.shape, -1, np.int32)
-        squares[inside] = np.where(np.isnan(values).any(axis=1)[at], -1, at)
-        unit = pixels.unit[rows]
-        return cls(rows, np.bincount(pixels.unit)[unit] / np.bincount(unit)[unit], squares, values)
-
     def smoothing(self, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Any]:
         """Give the (planes, pixels) around some targets, and a sparse (targets, pixels) window.
 
@@ -68,6 +42,46 @@ class Surroundings:
         used, column = np.unique(squares[target, tap], return_inverse=True)
         window = csr_array((np.outer(line, line).ravel()[tap], (target, column)))
         return np.ascontiguousarray(self.values[used].T), window
+
+
+def read_with_surroundings(
+    scene: Scene, pixels: LabelledPixels, seed: int, share: float, compute: Compute
+) -> tuple[np.ndarray, Surroundings]:
+    """Read the (pixels, planes) values of labelled pixels, and in the same pass some squares.
+
+    The rows of the surroundings count among the valid pixels. `share` scales their cap.
+    """
+    rows = _in_turns(pixels.unit, seed)[: max(int(_MOST_TARGETS * share), 100)]
+    down, across = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
+    height, width = scene.grid.shape
+    while True:
+        y, x = pixels.row[rows, None] + down, pixels.column[rows, None] + across
+        inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+        places, at = np.unique((y * width + x)[inside], return_inverse=True)
+        if len(places) * len(scene.bands) <= _MOST_VALUES * share or len(rows) <= 100:
+            break
+        rows = rows[: len(rows) // 2]
+
+    wanted = np.r_[pixels.row, places // width], np.r_[pixels.column, places % width]
+    own, around = np.split(values_at(scene, *wanted, compute), [len(pixels)])
+    squares = np.full(inside.shape, -1, np.int32)
+    squares[inside] = np.where(np.isnan(around).any(axis=1)[at], -1, at)
+
+    valid = ~np.isnan(own).any(axis=1)
+    rows, squares = rows[valid[rows]], squares[valid[rows]]
+    unit = pixels.unit[rows]
+    weights = np.bincount(pixels.unit[valid])[unit] / np.bincount(unit)[unit]
+    return own, Surroundings(np.cumsum(valid)[rows] - 1, weights, squares, around.copy())
+
+
+def _in_turns(units: np.ndarray, seed: int) -> np.ndarray:
+    """Shuffle pixels so that every unit gives one before any gives a second."""
+    order = np.random.default_rng(seed).permutation(len(units))
+    by_unit = np.argsort(units[order], kind="stable")
+    ordered = units[order][by_unit]
+    turn = np.empty(len(order), int)
+    turn[by_unit] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return order[np.argsort(turn, kind="stable")]
 
 
 @dataclass(frozen=True)

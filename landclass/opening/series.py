@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from landclass._util.memory import release_freed_memory
 from landclass._util.notes import Remark
 from landclass.config.sources import ARRAY_KEYS, NO_MASK, MaskConfig, SourceConfig
 from landclass.engine.compute import Compute
@@ -42,6 +43,7 @@ def open_series(
         trained = reading_of_whole(recipe.readings).season
         listed, year, notes = _in_season(every_scene, source, trained)
         scenes = [_open_date(item, recipe, compute) for item in listed]
+        release_freed_memory()  # of the many short passes that probed the dates
         place, outside = _placement(scenes, source)
         tiles = _tiles(listed, scenes, place)
         if len(tiles) < len(listed):

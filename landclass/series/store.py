@@ -20,8 +20,8 @@ from landclass.errors import InputError
 from landclass.grid import Window
 
 _IN_MEMORY_BYTES = 16 << 20
-_MOST_BYTES = 8 << 30
-_SHARE_OF_FREE_SPACE = 0.25
+_MOST_BYTES = 32 << 30
+_SHARE_OF_FREE_SPACE = 0.5
 #: Whatever their size, so that no cell gives way while the workers still need it.
 _LEAST_CELLS = 64
 #: A cell is stored as slabs of so many columns, each (y, band, x), so that a halo reads little.
