@@ -19,6 +19,7 @@ from landclass.errors import InputError, concerning, listing
 from landclass.maps.class_map import ClassMap
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
+from landclass.truth.suggested import holds_suggestions
 
 #: Areas that differ by less than this share count as equal: grids and projections differ so much.
 _SAME_AREA = 0.01
@@ -38,6 +39,11 @@ def design_of(truth: Truth, config: TestConfig) -> str | None:
     drawn = states_its_design(truth)
     design = config.design or ("stratified" if drawn or config.strata else None)
     with concerning(truth.name):
+        if design and holds_suggestions(truth.table):
+            raise InputError(
+                "holds places from `landclass suggest`, which were chosen for being hard and are "
+                "no probability sample. Train on them, and draw a sample with `landclass sample`."
+            )
         if design and not truth.is_point.all():
             raise InputError(
                 "holds polygons, but 'design' is for a probability sample of points. Remove "

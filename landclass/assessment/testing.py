@@ -19,6 +19,7 @@ from landclass.maps.class_map import ClassMap
 from landclass.models.samples import loss_notes
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
+from landclass.truth.suggested import holds_suggestions
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
     if design:  # its points were drawn one by one, however close they fell
         pixels = replace(pixels, unit=np.arange(len(pixels)))
     notes = truth.notes
+    if holds_suggestions(truth.table):
+        notes += (
+            "The test data holds places from `landclass suggest`, which were chosen for being "
+            "hard, so its accuracy is not the map's. Draw test points with `landclass sample`.",
+        )
     if missed := [item.name for item, count in zip(extra, pixels.counts()[len(legend) :]) if count]:
         notes += (
             f"The map has no class {listing(missed)}, so those test pixels count as errors. "

@@ -15,6 +15,7 @@ from landclass._util.paths import is_local
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, choices, listing
 from landclass.truth.companions import vector_files
+from landclass.truth.suggested import DOUBTFUL_LAYER, PLACES_LAYER
 from landclass.truth.tables import has_header, read_table
 
 _ARCHIVES = ".zip", ".scp", ".scpx"
@@ -65,6 +66,9 @@ def read_sheet(path: str, layer: str | None) -> Any:
 
 
 def _chosen(layer: str | None, layers: Collection[str]) -> str:
+    # A file from `suggest` needs no 'layer'. In a list, one that it lacks is for the other files.
+    if set(layers) - {DOUBTFUL_LAYER} == {PLACES_LAYER} and layer not in layers:
+        return PLACES_LAYER
     if layer is None and len(layers) > 1:
         raise InputError(
             f"has several layers: {listing(layers)}. Name one with 'layer' (--layer). "

@@ -119,3 +119,26 @@ def test_bad_input_is_refused_and_a_shortfall_is_told(project):
         landclass.suggest(project.config(), other)
     found = landclass.suggest(project.config(), other, n=1000, force=True)
     assert f"Only {len(found.places)} of 1000" in " ".join(found.notes)
+
+
+@pytest.mark.parametrize("layer", [None, "train"])
+def test_a_file_with_both_layers_joins_training(project, layer):
+    path = project.folder / "next.gpkg"
+    project.truth([*stripe_boxes(LABELS), ("crop", box(25, 44, 6, 10))])
+    assert len(landclass.suggest(project.config(), path, n=8).doubtful) == 1
+    label_some(project, path, 3)
+    project.run(training={"path": ["train.gpkg", "next.gpkg"], "layer": layer})
+    assert trained_pixels(project) == 6 * 80 + 60 + 3
+
+
+@pytest.mark.parametrize("design", ["simple_random", "stratified"])
+def test_suggestions_are_no_probability_sample(project, design):
+    path = project.folder / "next.gpkg"
+    landclass.suggest(project.config(), path, n=12)
+    label_some(project, path, 12)
+    geopandas.read_file(path)[["label", "suggested", "geometry"]].to_file(path.with_suffix(".shp"))
+    project.run(test={"path": "next.gpkg"})
+    assert "chosen for being hard" in project.notes
+    for name in "next.gpkg", "next.shp":
+        with refused("no probability sample"):
+            project.run(test={"path": name, "design": design})
