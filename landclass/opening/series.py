@@ -55,7 +55,7 @@ def open_series(
         dates = sorted({tile.date for tile in tiles})
         season, choice = trained, None
         if season is None:
-            season, choice = _own_season(source, dates, spectral, recipe.trained)
+            season, choice = _own_season(source, dates, spectral, recipe)
         notes = [*every_scene.notes, *notes, *band_notes, *([choice.remark] if choice else [])]
         info = _info(name, tiles, season, notes, outside).at(place)
         extra = choice.features if choice else ()
@@ -92,13 +92,13 @@ def _day(item: Listed) -> datetime.date:
 
 
 def _own_season(
-    source: SourceConfig, dates: Sequence[datetime.date], spectral: Sequence[str], has_model: bool
+    source: SourceConfig, dates: Sequence[datetime.date], spectral: Sequence[str], recipe: Recipe
 ) -> tuple[Season, defaults.Choice | None]:
     """Make the season that the keys state. A model of single scenes takes one image."""
     span = source.dates or (dates[0], dates[-1])
-    if source.composite or source.every or has_model:
+    if source.composite or source.every or recipe.trained:
         return Season.over(span, dates, source.composite or "median", Every.of(source.every)), None
-    choice = defaults.choose(dates, spectral)
+    choice = defaults.choose(dates, spectral, summarise=not recipe.features)
     return Season.over(span, dates, choice.composite, choice.every), choice
 
 

@@ -32,8 +32,10 @@ class Choice(NamedTuple):
     remark: Remark
 
 
-def choose(dates: Sequence[datetime.date], bands: Sequence[str]) -> Choice:
+def choose(dates: Sequence[datetime.date], bands: Sequence[str], summarise: bool = True) -> Choice:
     """Choose periods and temporal features for a series of these days and spectral bands.
+
+    Without `summarise`, as when a config lists its own features, only the periods are chosen.
 
     Examples
     --------
@@ -52,11 +54,11 @@ def choose(dates: Sequence[datetime.date], bands: Sequence[str]) -> Choice:
         summarised = ["ndvi"] if has_ndvi else summarised[:: math.ceil(len(bands) / _FEW_BANDS)]
     features: list[Any] = []
     words = []
-    if len(days) >= len(_PERCENTILES):
+    if summarise and len(days) >= len(_PERCENTILES):
         features.append({"statistic": list(_PERCENTILES), "of": summarised})
         words.append("percentiles")
     harmonics = min(len(days) // _DATES_A_HARMONIC, _MOST_HARMONICS)
-    if harmonics and span >= _LEAST_DAYS_FOR_HARMONICS:
+    if summarise and harmonics and span >= _LEAST_DAYS_FOR_HARMONICS:
         features.append({"harmonics": harmonics, "of": summarised})
         words.append(plural(harmonics, "harmonic"))
 
