@@ -189,3 +189,22 @@ def test_a_fold_never_trains_on_an_object_that_it_tests():
     trained, tested = _with_whole_objects(fold, labels, numbers)
     # Object 3 holds all that is left of its class, so it is trained on and not tested.
     assert (trained.tolist(), tested.tolist()) == ([2, 3, 5, 6], [0, 7])
+
+
+def test_a_pool_holds_a_parcel_out_of_every_scene(farm):
+    scenes = [{"path": farm["scenes"], "name": name} for name in ("earlier", "s")]
+    training = farm["training"] | {"scope": "batch"}
+    trees = {"method": "extra_trees", "trees": 10}
+    landclass.run(farm | {"scenes": scenes, "training": training, "classifier": trees})
+    assert np.flatnonzero(rows(farm).flagged).tolist() == [LIAR]
+
+
+def test_a_saved_model_checks_declarations_with_a_warning(farm, tmp_path):
+    fields = farm["training"]["path"]
+    landclass.train(farm["scenes"], fields, "label").save(tmp_path / "model.json")
+    farm |= {"training": None, "model": str(tmp_path / "model.json")}
+    result, _, _ = run(farm, objects={"parcels": {"path": fields, "declared": "LABEL"}})
+    assert np.flatnonzero(rows(farm).flagged).tolist() == [LIAR]
+    assert any("cannot hold a parcel out" in note for note in result.record["warnings"])
+    with pytest.raises(InputError, match="decide: vote"):
+        run(farm, objects={"parcels": fields, "decide": "features"})
