@@ -12,9 +12,9 @@ from landclass.errors import InputError, LandclassError, LandclassWarning
 if TYPE_CHECKING:
     from landclass.accuracy.assessment import Assessment
     from landclass.api.areas import areas
-    from landclass.api.detect import detect
     from landclass.api.change import change
     from landclass.api.cluster import cluster
+    from landclass.api.detect import detect
     from landclass.api.jobs import check, compare, init, run
     from landclass.api.maps import assess, plot, sample, write
     from landclass.api.models import classify, load_model, train

@@ -52,8 +52,8 @@ def basis(accuracy: Mapping[str, Any]) -> str:
         )
     if unit == "point":
         return (
-            f"{how} on {plural(accuracy['pixels'], unit)}, which stand for the whole map only if they were "
-            "drawn at random."
+            f"{how} on {plural(accuracy['pixels'], unit)}, which stand for the whole map only if "
+            "they were drawn at random."
         )
     return (
         f"{how} on {plural(accuracy['pixels'], 'pixel')} in {plural(units, unit)}. The interval "

@@ -35,7 +35,7 @@ class ZoneCoverage:
     hectares: np.ndarray
 
 
-class _Edges(NamedTuple):
+class Edges(NamedTuple):
     """The zones' outlines. Zone z has the rows ``first[z]:first[z + 1]`` of `ends`."""
 
     #: (edges, 4): the column and row of an edge's upper end, then of its lower end.
@@ -45,7 +45,7 @@ class _Edges(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, shapes: np.ndarray) -> "_Edges":
+    def of(cls, shapes: np.ndarray) -> "Edges":
         polygons, zone_of_polygon = shapely.get_parts(shapes, return_index=True)
         rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
         corners, ring = shapely.get_coordinates(rings, return_index=True)
@@ -70,7 +70,7 @@ def count_zones(
     class_map: ClassMap, zones: Zones, placed: np.ndarray, compute: Compute
 ) -> ZoneCoverage:
     """Count each zone's classes. `placed` holds the zones' shapes in the map's pixels."""
-    areas, edges = PixelAreas(class_map.grid), _Edges.of(placed)
+    areas, edges = PixelAreas(class_map.grid), Edges.of(placed)
     pixel_hectares = areas.uniform
     if pixel_hectares is None:
         height, width = class_map.grid.shape
@@ -100,7 +100,7 @@ def count_zones(
 
 
 def _count_window(
-    class_map: ClassMap, edges: _Edges, areas: PixelAreas, step_hectares: float, window: Window
+    class_map: ClassMap, edges: Edges, areas: PixelAreas, step_hectares: float, window: Window
 ) -> tuple[np.ndarray, np.ndarray]:
     """List the zones in a window, with their (zones, 2, positions) pixels and steps of area."""
     legend = class_map.legend
@@ -152,7 +152,7 @@ def _count(
 ) -> None:
     height, width = positions.shape
     for at, zone in enumerate(zones):
-        crossings = _crossings(ends[first[zone] : first[zone + 1]], top, left, height, width)
+        crossings = row_crossings(ends[first[zone] : first[zone + 1]], top, left, height, width)
         pixels, area = counts[at, 0], counts[at, 1]
         # Along a row, an outline is entered and left in turn.
         for pair in range(0, len(crossings) - 1, 2):
@@ -167,7 +167,7 @@ def _count(
 
 
 @compiled
-def _crossings(ends: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
+def row_crossings(ends: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
     """Find where edges cross a window's rows of pixel centres, as sorted ``row * (width + 1) + x``.
 
     A centre on an edge belongs to the zone to the left of it or below it, and so to only one.

@@ -9,6 +9,7 @@ ALWAYS_TRAINED = -1
 
 _ENOUGH_EVIDENCE = 0.8  # of what the folds would give with no buffer
 _LEAST_OF_A_CLASS = 0.25
+_SCRAP_SAMPLES, _SCRAP_SHARE = 50, 0.02
 
 
 class Fold(NamedTuple):
@@ -48,6 +49,7 @@ def make_folds(
     places : (samples, 2)
         Rows and columns.
     """
+    units = _without_scraps(labels, units)
     fold = assign_folds(labels, units, seed=seed)
     unbuffered = _buffered(fold, labels, places, None)
     # In a pool of years, one place may be in several units, since its label changes.
@@ -66,6 +68,21 @@ def within_reach(places: np.ndarray, others: np.ndarray, reach: float) -> np.nda
 
     tree = KDTree(others, balanced_tree=False)
     return tree.query(places, p=np.inf, distance_upper_bound=reach + 1)[0] <= reach
+
+
+def _without_scraps(labels: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Make one unit of a class that has only scraps beside its largest.
+
+    The fold that tested the large unit would train on the scraps, and so be unlike the model.
+    """
+    units = units.copy()
+    for label in np.unique(labels):
+        own = labels == label
+        numbers, sizes = np.unique(units[own], return_counts=True)
+        rest = sizes.sum() - sizes.max()
+        if rest < min(_SCRAP_SAMPLES, _SCRAP_SHARE * sizes.sum()):
+            units[own] = numbers[sizes.argmax()]
+    return units
 
 
 def _evidence(folds: list[Fold]) -> int:

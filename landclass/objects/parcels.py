@@ -15,7 +15,7 @@ from landclass.errors import InputError, concerning, plural
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.maps.zones import reach
-from landclass.maps.zones_counting import _crossings, _Edges
+from landclass.maps.zones_counting import Edges, row_crossings
 from landclass.objects.base import OBJECT
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 from landclass.truth.formats import is_raster, read_frame
@@ -113,7 +113,7 @@ class ParcelScene(Scene):
         info = SceneInfo(like.info.name, (OBJECT,), sources=tuple(sources)).at(like.placement)
         super().__init__(like.grid, (OBJECT,), info, like.block, value_bytes=8)
         self.count = len(placed)
-        self._edges = _Edges.of(placed)
+        self._edges = Edges.of(placed)
         self._areas = shapely.area(placed)
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
@@ -131,7 +131,7 @@ def _paint(
 ) -> None:
     height, width = numbers.shape
     for parcel in order:
-        crossings = _crossings(ends[first[parcel] : first[parcel + 1]], top, left, height, width)
+        crossings = row_crossings(ends[first[parcel] : first[parcel + 1]], top, left, height, width)
         # Along a row, an outline is entered and left in turn.
         for pair in range(0, len(crossings) - 1, 2):
             row, start = divmod(crossings[pair], width + 1)

@@ -225,3 +225,12 @@ def test_a_pool_is_checked_as_a_whole(project):
         assert not result["findings"]
     landclass.run(config)
     assert "outside" not in load(project.folder / "out/tile1/model.json")["training"]["dropped"]
+
+
+def test_no_fold_learns_a_class_from_scraps_alone():
+    units = np.r_[np.zeros(1000, int), 1, 1, np.repeat(np.arange(2, 12), 10)]
+    labels = (units > 1).astype(int)
+    places = np.column_stack([100 * units, np.arange(len(units))])
+    folds = make_folds(labels, units, places, reach=2)
+    assert all(np.count_nonzero(labels[fold.trained] == 0) == 1002 for fold in folds)
+    assert sum(len(fold.tested) for fold in folds) == 100
