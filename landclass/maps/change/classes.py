@@ -133,7 +133,9 @@ def _with_own_codes_and_colours(classes: dict[str, MapClass]) -> dict[str, MapCl
     """Give a new code or colour to each class whose own an earlier class has taken."""
     highest = max(item.code for item in classes.values())
     spare_codes = count(highest + 1)
-    codes, colours, settled = set(), set(), {}
+    codes: set[int] = set()
+    colours: set[str] = set()
+    settled = {}
     for key, item in classes.items():
         code = next(spare_codes) if item.code in codes else item.code
         colour = pick_colour(item.name, colours) if item.colour in colours else item.colour
