@@ -15,7 +15,7 @@ from benchmarks import timing
 from benchmarks.scenes import DATA, TILED, Synthetic
 from benchmarks.timing import heading, row
 from landclass.classifiers.trees import fitting, kernel, program
-from tests.support import CRS, SAMPLE, box, frame, write_raster
+from tests.support import SAMPLE, box, frame, write_raster
 
 _GROUND = np.s_[:, 60:400, 60:430]  # the part of the sample that is valid in every band
 
@@ -116,10 +116,10 @@ def auto_fitting() -> None:
         rng, count = np.random.default_rng(0), max(500, 3 * classes)
         plain = landclass.run(scene.config())[0].folder / "classes.tif"
         with rasterio.open(plain) as file:
-            labels, transform = file.read(1), file.transform
+            labels, transform, crs = file.read(1), file.transform, file.crs
         corners = rng.permutation(np.indices((48, 48)).reshape(2, -1).T * 31)[:count]
         polygons = [(int(labels[y + 4, x + 4]), box(y, x, 8, 8, transform)) for y, x in corners]
-        frame(polygons, CRS).to_file(scene.folder / "many.gpkg")
+        frame(polygons, crs).to_file(scene.folder / "many.gpkg")
         config = scene.config(
             "auto", classifier="auto", test=None, training={"path": "many.gpkg", "field": "label"}
         )
