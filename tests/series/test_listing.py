@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -118,8 +119,8 @@ def test_every_file_of_a_series_counts_for_a_rerun(folder, project):
     (folder / "items.json").write_text(json.dumps(content))
     scene = {"series": [f"{folder}/nir_*", f"{folder}/items.json"], "mask": f"{folder}/cloud_*"}
     config = load_config(project.config(scenes=scene))
-    expected = {str(path) for path in folder.iterdir()}
-    assert expected <= set(input_files(config.scenes[0], config, None))
+    watched = {Path(path) for path in input_files(config.scenes[0], config, None)}
+    assert set(folder.iterdir()) <= watched
 
 
 @pytest.mark.parametrize(
