@@ -23,6 +23,11 @@ MapNodata = Annotated[
     str | None,
     typer.Option(help="A further value that is no class, or none to ignore the map's own."),
 ]
+Masks = Annotated[
+    list[str] | None,
+    typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
+]
+SceneNodata = Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 
 

@@ -7,7 +7,7 @@ import typer
 
 import landclass
 from landclass import terminal
-from landclass.cli.base import Force, Workers, command, words
+from landclass.cli.base import Force, SceneNodata, Workers, command, words
 
 
 @command("cluster scene.tif -k 20 -o clusters.tif")
@@ -26,7 +26,7 @@ def cluster(
     sensor: Annotated[
         str | None, typer.Option(help="Maps names such as B4 to common names.")
     ] = None,
-    nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
+    nodata: SceneNodata = None,
     mask: Annotated[
         list[str] | None,
         typer.Option(help='A raster, polygons, a band or "{band: qa, keep: [0]}".'),

@@ -7,7 +7,7 @@ import typer
 
 import landclass
 from landclass import terminal
-from landclass.cli.base import Force, Workers, command, words
+from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
 
 
 @command("classify out/spring/model.json autumn.tif -o autumn_map.tif")
@@ -18,11 +18,8 @@ def classify(
     bands: Annotated[
         str | None, typer.Option(help="The raster's band names, in order: blue,green,...")
     ] = None,
-    nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
-    mask: Annotated[
-        list[str] | None,
-        typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
-    ] = None,
+    nodata: SceneNodata = None,
+    mask: Masks = None,
     gcps: Annotated[Path | None, typer.Option(help="A file of control points.")] = None,
     confidence: Annotated[
         bool, typer.Option("--confidence", help="Also write the winner's posterior.")

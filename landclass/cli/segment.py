@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from landclass import terminal
-from landclass.cli.base import Force, Workers, command, words
+from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
 
 
 @command("segment spring.tif --size 50 -o segments.tif")
@@ -23,11 +23,8 @@ def segment(
     sensor: Annotated[
         str | None, typer.Option(help="Maps names such as B4 to common names.")
     ] = None,
-    nodata: Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")] = None,
-    mask: Annotated[
-        list[str] | None,
-        typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
-    ] = None,
+    nodata: SceneNodata = None,
+    mask: Masks = None,
     aoi: Annotated[Path | None, typer.Option(help="Polygons to crop to.")] = None,
     force: Force = False,
     workers: Workers = None,
