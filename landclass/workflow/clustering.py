@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from landclass._util.colours import pick_colour
 from landclass.classifiers.components import Components
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
@@ -15,6 +14,7 @@ from landclass.features import FeatureScene, outputs_of
 from landclass.geometry.placement import delivery_grid
 from landclass.grid import Window
 from landclass.legend import Legend, MapClass
+from landclass.legend.colours import choose_colours
 from landclass.maps.class_map import ClassMap
 from landclass.maps.writing import write_map
 from landclass.models.clustering import METHODS, assign, fit_clusters
@@ -163,8 +163,6 @@ def _features(scene: Scene, recipe: Recipe, compute: Compute) -> FeatureScene:
 
 
 def _legend(count: int) -> Legend:
-    classes: list[MapClass] = []
-    for code in range(1, count + 1):
-        colour = pick_colour("", [item.colour for item in classes])
-        classes.append(MapClass(code, f"cluster {code}", colour))
-    return Legend.of(classes)
+    codes = range(1, count + 1)
+    names = [f"cluster {code}" for code in codes]
+    return Legend.of(map(MapClass, codes, names, choose_colours(names)))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import combinations, count
 from typing import NamedTuple
 
-from landclass._util.colours import pick_colour
 from landclass._util.notes import Remark
 from landclass.errors import InputError, listing
 from landclass.legend import Legend, MapClass, label_key
+from landclass.legend.colours import choose_colours
 
 #: With one more for "no class", a pair of positions then fits in 16 bits.
 MAX_SHARED_CLASSES = 255
@@ -133,14 +133,16 @@ def _with_own_codes_and_colours(classes: dict[str, MapClass]) -> dict[str, MapCl
     """Give a new code or colour to each class whose own an earlier class has taken."""
     highest = max(item.code for item in classes.values())
     spare_codes = count(highest + 1)
+    kept: list[str | None] = []
+    for item in classes.values():
+        kept.append(None if item.colour in kept else item.colour)
+    colours = choose_colours([item.name for item in classes.values()], kept)
+
     codes: set[int] = set()
-    colours: set[str] = set()
     settled = {}
-    for key, item in classes.items():
+    for (key, item), colour in zip(classes.items(), colours):
         code = next(spare_codes) if item.code in codes else item.code
-        colour = pick_colour(item.name, colours) if item.colour in colours else item.colour
         codes.add(code)
-        colours.add(colour)
         settled[key] = MapClass(code, item.name, colour)
     return settled
 

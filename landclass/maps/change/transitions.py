@@ -1,13 +1,16 @@
 """The classes of a change map: single transitions, or the groups of them that a user names."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from landclass._util.colours import pick_colour, rgb
+from landclass._util.colours import rgb
+from landclass._util.distinct_colours import MANY, distinct_colours
 from landclass.errors import InputError, choices, listing
 from landclass.legend import MAX_CLASSES, MAX_CODE, Legend, MapClass, as_label, label_key, tidy_text
+from landclass.legend.colours import BACKGROUNDS
 
 #: Rules such as "forest loss=forest>*", or the transitions of each group by its name.
 Groups = str | Sequence[str] | Mapping[str, str | Sequence[str]]
@@ -17,7 +20,7 @@ _OTHER = "other change"
 _OTHER_COLOUR = "#707078"
 _GROUP_COLOURS = "#d6001c", "#1f5fa8", "#f28e2b", "#7b52ab", "#17becf", "#e377c2"
 _EXAMPLE = '"forest loss=forest>*"'
-_WHITE, _BLACK = "#ffffff", "#000000"
+_WHITE = "#ffffff"
 _MAX_BYTE = 255
 
 
@@ -26,7 +29,7 @@ class Transitions(NamedTuple):
 
     #: (from, to): the code of each pair of positions.
     codes: np.ndarray
-    #: Every class that the map could hold, by code.
+    #: Every class that the map could hold, by code, in the colour that it prefers.
     classes: dict[int, MapClass]
     #: The codes of the groups that the user named.
     groups: list[int]
@@ -41,7 +44,21 @@ class Transitions(NamedTuple):
                 f"classes. Name those that matter, as in --group {_EXAMPLE}."
             )
         unclassified = int(np.iinfo(self.codes.dtype).max)
-        return Legend(tuple(self.classes[code] for code in present), NODATA, unclassified)
+        # Where all transitions can be told apart, each has one colour whichever of them occur.
+        colours = self._colours(list(self.classes) if len(self.classes) <= MANY else present)
+        classes = (replace(self.classes[code], colour=colours[code]) for code in present)
+        return Legend(tuple(classes), NODATA, unclassified)
+
+    def _colours(self, codes: Sequence[int]) -> dict[int, str]:
+        """Choose distinct colours: pale for stable ground, and strong for change."""
+        stable = set(self.codes.diagonal().tolist()) - set(self.groups)
+        in_turn = sorted(codes, key=lambda code: (code not in self.groups, code not in stable))
+        colours = distinct_colours(
+            [self.classes[code].colour for code in in_turn],
+            backgrounds=BACKGROUNDS,
+            pale=[code in stable for code in in_turn],
+        )
+        return dict(zip(in_turn, colours))
 
 
 def plan_transitions(legend: Legend, groups: Groups = ()) -> Transitions:
@@ -70,11 +87,8 @@ def plan_transitions(legend: Legend, groups: Groups = ()) -> Transitions:
             if label != titles[code][0]:
                 labels[code].append(label)
 
-    classes, colours = {}, set()
+    classes = {}
     for code, (name, colour) in titles.items():
-        while colour in colours:  # a GIS that sorts by colour must still tell them apart
-            colour = f"#{(int(colour[1:], 16) + 1) % 0x1000000:06x}"
-        colours.add(colour)
         classes[code] = MapClass(code, name, colour, tuple(labels[code]))
     highest = _MAX_BYTE if max(classes) < _MAX_BYTE else MAX_CODE
     group_codes = list(range(1, len(members) + 1))
@@ -82,7 +96,7 @@ def plan_transitions(legend: Legend, groups: Groups = ()) -> Transitions:
 
 
 def _one_by_one(legend: Legend) -> tuple[np.ndarray, dict[int, tuple[str, str]]]:
-    """Number the transitions row by row. Change takes the colour of what the ground became."""
+    """Number the transitions row by row. Change prefers the colour of what the ground became."""
     size = len(legend)
     codes = np.arange(1, size * size + 1).reshape(size, size)
     titles = {}
@@ -91,8 +105,7 @@ def _one_by_one(legend: Legend) -> tuple[np.ndarray, dict[int, tuple[str, str]]]
         if start == end:
             titles[int(code)] = _stable(before)
         else:
-            shade = _mixed(after.colour, _BLACK, 0.45 * start / size)
-            titles[int(code)] = f"{before.name} > {after.name}", shade
+            titles[int(code)] = f"{before.name} > {after.name}", after.colour
     return codes, titles
 
 
@@ -118,9 +131,7 @@ def _grouped(
                 f"({listing(earlier)}): a pixel has one class. Reorder the groups to change that."
             )
         codes[chosen & ~taken] = code
-        used = [colour for _, colour in titles.values()]
-        spare = [colour for colour in _GROUP_COLOURS if colour not in used]
-        titles[code] = name, spare[0] if spare else pick_colour("", used)
+        titles[code] = name, _GROUP_COLOURS[(code - 1) % len(_GROUP_COLOURS)]
 
     rest = {code: title for code, title in rest.items() if code in codes}
     reserved = {label_key(name) for name, _ in rest.values()}

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,67 +11,21 @@ from typing import Any
 import numpy as np
 
 from landclass._util.colours import parse_colour as parse_colour
-from landclass._util.colours import pick_colour
 from landclass._util.colours import rgb as rgb
-from landclass.errors import InputError, choices
-
-#: What a truth file calls a class: an integer is its code, text its name.
-Label = int | str
+from landclass.errors import InputError
+from landclass.legend.colours import UNCLASSIFIED_COLOUR as UNCLASSIFIED_COLOUR
+from landclass.legend.colours import choose_colours
+from landclass.legend.labels import Label as Label
+from landclass.legend.labels import as_label as as_label
+from landclass.legend.labels import label_key as label_key
+from landclass.legend.labels import spelling
+from landclass.legend.labels import tidy_text as tidy_text
+from landclass.legend.settings import ClassSettings as ClassSettings
+from landclass.legend.settings import coded_twins, distinct_labels, merge_labels, pair_with_settings
 
 MAX_CLASSES = 1000
 MAX_CODE = 65535
 _MAX_BYTE = 255
-UNCLASSIFIED_COLOUR = "#1a1a1a"
-_STOPS = ". \u3002"
-_INVISIBLE = re.compile(
-    "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]"
-)
-
-
-def tidy_text(text: str) -> str:
-    """Remove stray spaces, and the control characters that XML cannot hold."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colour codes
-    return re.sub("[\x00-\x1f\x7f-\x9f\ufffe\uffff]", "", " ".join(text.split()))
-
-
-def _visible(text: str) -> str:
-    """Remove what has no width, such as a zero-width space, a soft hyphen or a byte-order mark."""
-    if text.isascii():
-        return text
-    return tidy_text(_INVISIBLE.sub("", text))
-
-
-def _spelling(label: object) -> str:
-    return unicodedata.normalize("NFKC", tidy_text(str(label))).casefold()
-
-
-def label_key(label: object) -> str:
-    """Return what all spellings of a label share.
-
-    Case, stray spaces, invisible characters and a trailing stop do not count.
-
-    Examples
-    --------
-    >>> label_key("Forest. ") == label_key("for\\u200best")
-    True
-    """
-    key = _visible(_spelling(label))
-    return key.rstrip(_STOPS) or key
-
-
-def as_label(value: Any) -> Label:
-    """Read a whole number, however it is stored or spelt, as a code, and the rest as text.
-
-    Examples
-    --------
-    >>> as_label("3.0"), as_label(" open  water")
-    (3, 'open water')
-    """
-    text = tidy_text(str(value))
-    visible = _visible(text)
-    if re.fullmatch(r"-?\d{1,18}(\.0*)?", visible, re.ASCII):
-        return int(visible.split(".")[0])
-    return text if visible else ""
 
 
 @dataclass(frozen=True)
@@ -85,15 +36,6 @@ class MapClass:
     name: str
     colour: str
     #: The labels that it merges.
-    parts: tuple[Label, ...] = ()
-
-
-@dataclass(frozen=True)
-class ClassSettings:
-    """What a config sets for one class. A code or colour that is None is chosen for it."""
-
-    code: int | None = None
-    colour: str | None = None
     parts: tuple[Label, ...] = ()
 
 
@@ -141,21 +83,23 @@ class Legend:
 
         An integer keeps its value as its code. Text gets the free codes in alphabetical order.
         """
-        labels, settings = _merged(list(labels), settings or {})
-        twins = _twins(settings)
+        labels, settings = merge_labels(list(labels), settings or {})
+        twins = coded_twins(settings)
         twin_keys = set(map(label_key, twins))
-        distinct = [label for label in _distinct(labels) if label_key(label) not in twin_keys]
+        distinct = [label for label in distinct_labels(labels) if label_key(label) not in twin_keys]
         check_class_count(len(distinct))
         others = {name: own for name, own in settings.items() if name not in twins}
-        entries = [*_pair_with_settings(distinct, others), *twins.items()]
+        entries = [*pair_with_settings(distinct, others), *twins.items()]
         taken = {own.code for _, own in entries} | {own.code for own in settings.values()}
         free = (code for code in itertools.count(1) if code not in taken)
-        used_colours = {own.colour for _, own in entries if own.colour}
+        colours = choose_colours(
+            [name for name, _ in entries],
+            [own.colour for _, own in entries],
+            [own.code for _, own in entries],
+        )
         classes = []
-        for name, own in entries:
+        for (name, own), colour in zip(entries, colours):
             code = next(free) if own.code is None else own.code
-            colour = own.colour or pick_colour(name, used_colours)
-            used_colours.add(colour)
             classes.append(MapClass(code, name, colour, own.parts))
         invented = frozenset({item.code for item in classes} - taken)
         return replace(cls.of(classes), invented=invented)
@@ -189,8 +133,8 @@ class Legend:
     @cached_property
     def _part_by_label(self) -> dict[Label, int]:
         by_name: dict[Label, int] = {label_key(name): at for at, (name, _) in enumerate(self.parts)}
-        by_name |= {_spelling(name): at for at, (name, _) in enumerate(self.parts)}
-        by_code = {item.code: by_name[_spelling(item.name)] for item in self}
+        by_name |= {spelling(name): at for at, (name, _) in enumerate(self.parts)}
+        by_code = {item.code: by_name[spelling(item.name)] for item in self}
         merged: dict[Label, int] = {}
         for item in self:
             merged |= {part: by_name[str(part)] for part in item.parts if isinstance(part, int)}
@@ -200,7 +144,7 @@ class Legend:
         """Find a code or a name in `parts`, and return its index or None."""
         if isinstance(label, int):
             return self._part_by_label.get(label)
-        exact = self._part_by_label.get(_spelling(label))
+        exact = self._part_by_label.get(spelling(label))
         return self._part_by_label.get(label_key(label)) if exact is None else exact
 
     def position(self, label: Label) -> int | None:
@@ -283,88 +227,3 @@ def _check(classes: tuple[MapClass, ...]) -> None:
                 "Give each its own under 'classes'."
             )
         seen[item.code] = item.name
-
-
-def _merged(
-    labels: list[Label], settings: Mapping[str, ClassSettings]
-) -> tuple[list[Label], dict[str, ClassSettings]]:
-    """Replace each merged label by its class. Merged codes give the class their lowest."""
-    known = set(map(label_key, labels))
-    owners: dict[str, str] = {}
-    settled = dict(settings)
-    for name, own in settings.items():
-        for part in own.parts:
-            if label_key(part) not in known:
-                raise InputError(
-                    f"classes: '{name}' is made from '{part}', which is no training label. "
-                    f"{choices(part, _distinct(labels))}"
-                )
-            if owners.setdefault(label_key(part), name) != name:
-                raise InputError(
-                    f"classes: '{part}' is merged into both '{owners[label_key(part)]}' and "
-                    f"'{name}'. Keep one."
-                )
-        codes = [part for part in own.parts if isinstance(part, int)]
-        if own.code is None and codes:
-            settled[name] = replace(own, code=min(codes))
-    return [owners.get(label_key(label), label) for label in labels], settled
-
-
-def _twins(settings: Mapping[str, ClassSettings]) -> dict[str, ClassSettings]:
-    """Find the classes that have codes of their own, though their names differ only by a stop.
-
-    They stay apart, since a saved model may hold both.
-    """
-    coded = {name: own for name, own in settings.items() if own.code is not None}
-    keys = Counter(map(label_key, set(map(_spelling, coded))))
-    return {name: own for name, own in coded.items() if keys[label_key(name)] > 1}
-
-
-def _distinct(labels: Iterable[Label]) -> list[Label]:
-    """Keep one label for each class, in its commonest spelling, whatever the rows' order."""
-    counts = Counter(labels)
-
-    def preference(label: Label) -> tuple[bool, int, bool, str]:
-        has_stray_marks = _spelling(label) != label_key(label)
-        return has_stray_marks, -counts[label], str(label).isupper(), str(label)
-
-    def names_then_numbers(key: str) -> tuple[int, str]:
-        digits = len(key) if key.isdigit() else 0
-        return digits, key
-
-    best: dict[str, Label] = {}
-    for label in sorted(counts, key=preference):
-        best.setdefault(label_key(label), label)
-    return [best[key] for key in sorted(best, key=names_then_numbers)]
-
-
-def _pair_with_settings(
-    labels: list[Label], settings: Mapping[str, ClassSettings]
-) -> list[tuple[str, ClassSettings]]:
-    """Pair each label with the class settings that name it, or that name its code."""
-    entries, unused = [], dict(settings)
-    for label in labels:
-        names = [
-            name
-            for name, own in settings.items()
-            if label_key(name) == label_key(label) or (isinstance(label, int) and own.code == label)
-        ]
-        if len(names) > 1:
-            raise InputError(
-                f"classes '{names[0]}' and '{names[1]}' both stand for the label {label!r}. "
-                "Give each its own name and code under 'classes'."
-            )
-        name = names[0] if names else str(label)
-        own = unused.pop(name, ClassSettings())
-        if isinstance(label, int):
-            if own.code not in (None, label):
-                raise InputError(
-                    f"classes: '{name}' is an integer label, which keeps its value as its code. "
-                    f"Remove 'code: {own.code}', or name it: NAME: {{code: {label}}}."
-                )
-            own = replace(own, code=label)
-        entries.append((tidy_text(name), own))
-    if unused:
-        name = next(iter(unused))
-        raise InputError(f"classes: no training label matches '{name}'. {choices(name, labels)}")
-    return entries
