@@ -17,9 +17,11 @@ from landclass._util.handles import HandlePool
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
+from landclass.scenes.blocks import KeptBlocks
 from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size, stamp
 from landclass.scenes.remote import REMEDY, remote_options, retried
 from landclass.scenes.spill import Spill
+from landclass.scenes.tiffs import TiffBlocks, has_large_blocks
 from landclass.scenes.variables import subdatasets, variables_as_bands
 from landclass.scenes.vrt import VrtCheck
 
@@ -96,6 +98,10 @@ class RasterFile:
             self._direct_size = direct_size(dataset)
             self._checksums = DeflateCheck.of(dataset, self.name)
             self._behind_vrt = VrtCheck.of(dataset)
+            self._tiff = TiffBlocks.of(dataset)
+            self._kept: KeptBlocks | None = None
+            if dataset.compression is not None and has_large_blocks(dataset):
+                self._kept = KeptBlocks(dataset.shape, self.block)
             self._spill: Spill | None = None
             expensive = self._remote or dataset.driver.startswith("JP2")
             if expensive and len(set(self.dtypes)) == 1:
@@ -118,7 +124,12 @@ class RasterFile:
         return {**self.__dict__, "gcps": ([], None)}
 
     def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
-        """Read stored values as (band, y, x), for bands of one type that are counted from 0."""
+        """Read stored values as (band, y, x), for bands of one type that are counted from 0.
+
+        The array may be read-only, and its axes may lie in memory in any order.
+        """
+        if self._kept and window.size:
+            return self._kept.read(window, indexes, self._read)
         if self._spill is None:
             return self._with_retries(partial(self._read, window, indexes))
 
@@ -145,6 +156,14 @@ class RasterFile:
             return attempt()
 
     def _read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
+        if self._tiff and window.size:
+            self._require_unchanged()
+            values = self._tiff.read(window, indexes)
+            if values is not None:
+                return _select(values, indexes) if self._tiff.together else values
+        return self._read_through_gdal(window, indexes)
+
+    def _read_through_gdal(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
         bands = [index + 1 for index in indexes]
         with self.handle() as dataset:
             if self._checksums:
@@ -162,9 +181,8 @@ class RasterFile:
 
     def cheapest(self, indexes: set[int]) -> list[int]:
         """Choose the bands to ask `read` for: all of them, if it would fetch all anyway."""
-        check = self._checksums or self._behind_vrt
-        checked_together = check is not None and check.together
-        if self._spill or self._direct_size or checked_together:
+        by_block = self._tiff or self._checksums or self._behind_vrt
+        if self._spill or self._direct_size or (by_block and by_block.together):
             return list(range(len(self.dtypes)))
         return sorted(indexes)
 

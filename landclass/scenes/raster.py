@@ -116,7 +116,7 @@ class _Stored:
         # A flat view lets one compiled loop serve every interleaving.
         steps = np.array(values.strides) // values.itemsize
         span = int(steps @ (np.array(values.shape) - 1)) + 1
-        flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,))
+        flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,), writeable=False)
         band_step, row_step, column_step = steps.tolist()
         self._layout = flat, self.indexes * band_step, row_step, column_step
 

@@ -1,0 +1,151 @@
+"""Decoding each block of a compressed raster once, although samples and halos cut through it."""
+
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from landclass.grid import Shape, Window
+
+#: Decodes some bands of a window, counted from 0, as (band, y, x) in any memory order.
+Decoder = Callable[[Window, Sequence[int]], np.ndarray]
+
+_RING_BYTES = 1500 << 20
+_MOST_OF_FREE_DISK = 0.25
+
+
+def blocks_under(window: Window, block: Shape, shape: Shape) -> list[Window]:
+    """List the blocks that a window touches, each cut to a raster of `shape`."""
+    whole = Window(0, 0, *shape)
+    return [cell.clipped(whole) for cell in window.cells(block)]
+
+
+def cuts_blocks(window: Window, blocks: Sequence[Window]) -> bool:
+    """Tell whether a window takes only a part of some of the `blocks` under it."""
+    return blocks[0][:2] != window[:2] or blocks[-1][2:] != window[2:]
+
+
+def joined(window: Window, blocks: Sequence[Window], values: Iterable[np.ndarray]) -> np.ndarray:
+    """Put a window together from the (band, y, x) `values` of its blocks, in their memory order."""
+    out = None
+    for block, found in zip(blocks, values):
+        if block == window:
+            return found
+        if out is None:
+            out = np.empty_like(found, shape=(len(found), *window.shape))
+        part = block.clipped(window)
+        out[:, *part.within(window)] = found[:, *part.within(block)]
+    assert out is not None
+    return out
+
+
+class _Kept(NamedTuple):
+    """Where an array lies in the ring."""
+
+    #: How many bytes had passed through the ring before it.
+    position: int
+    #: Its shape in memory, and the axes that turn that into its own.
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]
+    dtype: np.dtype
+
+
+class _Ring:
+    """A temporary file of bounded size, in which new arrays overwrite the oldest."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._size = 0
+        self._position = 0
+        self._seeking = threading.Lock()
+
+    def put(self, values: np.ndarray) -> _Kept | None:
+        """Keep an array, or return None if there is no room for it."""
+        order = np.argsort(values.strides)[::-1]
+        plain = np.ascontiguousarray(values.transpose(order))
+        with self._seeking, suppress(OSError):
+            file = self._opened()
+            if plain.nbytes > self._size:
+                return None
+            room_before_end = self._size - self._position % self._size
+            if plain.nbytes > room_before_end:
+                self._position += room_before_end
+            kept = _Kept(self._position, plain.shape, tuple(np.argsort(order)), plain.dtype)
+            self._position += plain.nbytes
+            file.seek(kept.position % self._size)
+            if file.write(plain.data) == plain.nbytes:
+                return kept
+        return None
+
+    def get(self, kept: _Kept) -> np.ndarray | None:
+        """Read an array back, or return None if it has been overwritten."""
+        plain = np.empty(kept.shape, kept.dtype)
+        with self._seeking:
+            if self._position - kept.position > self._size:
+                return None
+            file: Any = self._opened()
+            file.seek(kept.position % self._size)
+            if file.readinto(plain.data) != plain.nbytes:
+                return None
+        return plain.transpose(kept.axes)
+
+    def _opened(self) -> IO[bytes]:
+        if self._file is None:
+            free = shutil.disk_usage(tempfile.gettempdir()).free
+            self._size = min(_RING_BYTES, int(free * _MOST_OF_FREE_DISK))
+            self._file = tempfile.TemporaryFile(buffering=0)
+            weakref.finalize(self, self._file.close)
+        return self._file
+
+
+# Each process has one ring, for as long as a raster uses it. A forked one needs its own.
+_rings: weakref.WeakValueDictionary[int, _Ring] = weakref.WeakValueDictionary()
+
+
+class KeptBlocks:
+    """The decoded blocks of one raster that are likely to be read again.
+
+    A window that cuts through blocks is a sample, a probe or a halo, so the rest of those blocks
+    will be wanted too. They wait in a temporary file. A window of whole blocks keeps nothing.
+
+    Parameters
+    ----------
+    shape, block : (rows, columns)
+        The size of the raster and of its blocks.
+    """
+
+    def __init__(self, shape: Shape, block: Shape) -> None:
+        self._shape, self._block = shape, block
+        self._pid = os.getpid()
+        self._ring = _rings.setdefault(self._pid, _Ring())
+        self._kept: dict[tuple[Window, tuple[int, ...]], _Kept] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KeptBlocks, (self._shape, self._block)
+
+    def read(self, window: Window, indexes: Sequence[int], decode: Decoder) -> np.ndarray:
+        """Read some bands of a window as (band, y, x), decoding only what is not kept."""
+        if os.getpid() != self._pid:  # a fork would share the file's position with its parent
+            return decode(window, indexes)
+        bands = tuple(indexes)
+        blocks = blocks_under(window, self._block, self._shape)
+        keeping = cuts_blocks(window, blocks)
+        if not keeping and not any((block, bands) in self._kept for block in blocks):
+            return decode(window, indexes)
+
+        def read_block(block: Window) -> np.ndarray:
+            kept = self._kept.get((block, bands))
+            values = self._ring.get(kept) if kept else None
+            if values is None:
+                values = decode(block, indexes)
+                if keeping and (kept := self._ring.put(values)):
+                    self._kept[block, bands] = kept
+            return values
+
+        return joined(window, blocks, map(read_block, blocks))
