@@ -12,6 +12,7 @@ import numpy as np
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
 from landclass.grid import Window
+from landclass.scenes.fill_runs import DARK, LIT, RAGGED_EDGE, ZERO, in_long_runs, staggered_edges
 from landclass.scenes.masks import Mask, blanked
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 
@@ -22,10 +23,16 @@ _SATURATED = 32767.0, 65535.0
 _WHITE = 255.0
 #: Where a value may be real, so many pixels of it in a row or a column are fill.
 _LONG_RUN = 16
+#: Roofs reach the white of 8 bits far more often, so its runs must be longer.
+_LONG_WHITE_RUN = 32
+#: One band's fill outreaches the others' by a quarter of an edge at most, and by so many pixels.
+_WIDEST_STAGGER = 200
 #: A border runs along an eighth of an edge, within these bounds in pixels.
 _SHORTEST_BORDER, _LONGEST_BORDER = 3, 64
 #: A value is nearly 0 below this share of the scene's median.
 _NEARLY_BLACK = 0.1
+#: An 8-bit pixel is nearly white if every band reaches this.
+_NEARLY_WHITE = 230
 #: In a scene of no more pixels, fill is sought and counted in full, whatever the probe met.
 _SMALL_SCENE = 2**22
 
@@ -40,11 +47,25 @@ class _Rule:
     any_band: bool
     #: With a white surround: the first and last pixel within it, of each row and of each column.
     inside: tuple[np.ndarray, np.ndarray] | None
+    #: With staggered edges: how many pixels wide they may be, and below what a value is nearly 0.
+    stagger: int = 0
+    dark: float = 0.0
 
     @property
     def values(self) -> tuple[float, ...]:
         white = () if self.inside is None else (_WHITE,)
-        return *self.anywhere, *self.in_long_runs, *white
+        return tuple(dict.fromkeys([*self.anywhere, *self.in_long_runs, *white]))
+
+    @property
+    def doubtful(self) -> list[float]:
+        """The values that are fill only in some places."""
+        return [value for value in self.values if value not in self.anywhere]
+
+    @property
+    def reach(self) -> int:
+        """How many pixels around one decide whether it is fill."""
+        runs = [_run_length(value) + RAGGED_EDGE for value in self.in_long_runs]
+        return max(runs, default=0) + self.stagger
 
     def certain(self, values: np.ndarray) -> np.ndarray:
         """Find the fill in (band, ...) values that is fill wherever it lies."""
@@ -52,6 +73,13 @@ class _Rule:
         if self.any_band:
             fill |= np.isin(values, IMPOSSIBLE).any(axis=0)
         return fill
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        """Grade (band, ...) values as `staggered_edges` takes them."""
+        levels = np.full(values.shape, LIT, np.uint8)
+        levels[np.abs(values) < self.dark] = DARK
+        levels[values == 0] = ZERO
+        return levels
 
 
 def without_fill(scene: Scene, probed: np.ndarray, zero_is_data: bool, compute: Compute) -> Scene:
@@ -71,22 +99,28 @@ def without_fill(scene: Scene, probed: np.ndarray, zero_is_data: bool, compute: 
     dtype = np.dtype(scene.info.dtype)
     anywhere = [value for value in IMPOSSIBLE if _can_hold(dtype, value)]
     in_long_runs = [value for value in _SATURATED if _can_hold(dtype, value)]
+    several_bands = len(probed) > 1
+    white_may_be_fill = dtype == np.uint8 and several_bands and scene.info.fill != _WHITE
+    if white_may_be_fill and not _fades_to_white(probed):
+        in_long_runs.append(_WHITE)
     small = scene.grid.window.size <= _SMALL_SCENE
     if not small:  # which spares the usual tile any work on each pixel
         in_long_runs = [value for value in in_long_runs if _uniform(probed, [value]).any()]
-    several_bands = len(probed) > 1
+    stagger, dark = 0, 0.0
     if not zero_is_data and scene.info.fill != 0:
         if several_bands and _fades_to_black(probed):
             in_long_runs.append(0.0)
         elif several_bands or (scene.info.fill is None and _has_border(scene, 0, _SHORTEST_BORDER)):
             anywhere.append(0.0)
+        if several_bands and _has_zero_fill(scene, probed):
+            stagger, dark = min(min(scene.grid.shape) // 4, _WIDEST_STAGGER), _nearly_zero(probed)
     inside = None
-    if dtype == np.uint8 and several_bands and scene.info.fill != _WHITE:
+    if white_may_be_fill:
         length = np.clip(min(scene.grid.shape) // 8, _SHORTEST_BORDER, _LONGEST_BORDER)
         if _has_border(scene, _WHITE, int(length)):
             inside = _inside_white(scene, compute)
     any_band = bool(np.isin(probed, IMPOSSIBLE).any())
-    rule = _Rule(tuple(anywhere), tuple(in_long_runs), any_band, inside)
+    rule = _Rule(tuple(anywhere), tuple(in_long_runs), any_band, inside, stagger, dark)
     if not rule.values:
         return scene
 
@@ -97,7 +131,8 @@ def without_fill(scene: Scene, probed: np.ndarray, zero_is_data: bool, compute: 
     if seen:
         info = info.but(
             f"The scene holds {' and '.join(f'{value:g}' for value in seen)} as fill that it does "
-            "not declare, so such pixels were left out. If they are data, set 'nodata: none'."
+            "not declare, so such pixels were left out. If they are data, set 'nodata: none' "
+            "(--nodata none)."
         )
     # Counting reads the bands again, which a large scene with plain nodata gaps is spared.
     if seen or info.fill is None or small:
@@ -129,7 +164,32 @@ def _fades_to_black(probed: np.ndarray) -> bool:
     one_band_lit = np.count_nonzero(lit, axis=0) == 1
     if not one_band_lit.any():
         return False
-    return bool(lit[:, one_band_lit].max(axis=0).min() < _NEARLY_BLACK * np.median(lit[lit > 0]))
+    return bool(lit[:, one_band_lit].max(axis=0).min() < _nearly_zero(probed))
+
+
+def _nearly_zero(probed: np.ndarray) -> float:
+    """Find the size below which a value of this scene is nearly 0."""
+    sizes = np.abs(probed[:, np.isfinite(probed).all(axis=0)])
+    if not sizes.any():
+        return 0.0
+    return _NEARLY_BLACK * float(np.median(sizes[sizes > 0]))
+
+
+def _fades_to_white(probed: np.ndarray) -> bool:
+    """Tell whether real pixels come close to white, so that some may reach it."""
+    darkest_band = probed.min(axis=0)
+    return bool(((darkest_band >= _NEARLY_WHITE) & (darkest_band < _WHITE)).any())
+
+
+def _has_zero_fill(scene: Scene, probed: np.ndarray) -> bool:
+    """Tell whether the probe, or else a corner, shows 0 in every band."""
+    if _uniform(probed, [0]).any():
+        return True
+    return scene.info.fill is None and _has_border(scene, 0, _SHORTEST_BORDER)
+
+
+def _run_length(value: float) -> int:
+    return _LONG_WHITE_RUN if value == _WHITE else _LONG_RUN
 
 
 def _has_border(scene: Scene, value: float, length: int) -> bool:
@@ -172,12 +232,11 @@ def _ends_in(scene: Scene, window: Window) -> list[np.ndarray]:
     return ends
 
 
-def _in_long_runs(found: np.ndarray) -> np.ndarray:
-    """Keep those of the (y, x) pixels that lie in a long run along a row or a column."""
-    from scipy.ndimage import binary_opening
-
-    across = np.ones((1, _LONG_RUN), bool)
-    return np.asarray(binary_opening(found, across) | binary_opening(found, across.T))
+def _outside(inside: tuple[np.ndarray, np.ndarray], window: Window) -> np.ndarray:
+    """Tell which (y, x) pixels lie beyond the ends that `_inside_white` found."""
+    rows, columns = inside
+    y, x = np.ogrid[window.top : window.bottom, window.left : window.right]
+    return (x < rows[0, y]) | (x > rows[1, y]) | (y < columns[0, x]) | (y > columns[1, x])
 
 
 class _FillCodes(Scene):
@@ -191,24 +250,25 @@ class _FillCodes(Scene):
 
     def find(self, window: Window) -> np.ndarray:
         """Tell which (y, x) pixels of a window are fill."""
-        rule = self.rule
-        reach = _LONG_RUN - 1 if rule.in_long_runs else 0
-        padded = window.padded(reach, self.scene.grid.window)
-        fill, doubtful, white = np.zeros((3, *padded.shape), bool)
-        for strip, values in self.scene.read_strips(padded, self.scene.info.spectral):
-            at = strip.within(padded)
-            fill[at] = rule.certain(values)
-            doubtful[at] = _uniform(values, rule.in_long_runs)
-            if rule.inside is not None:
-                white[at] = _uniform(values, [_WHITE])
-        if doubtful.any():
-            fill |= _in_long_runs(doubtful)
+        rule, bands = self.rule, self.scene.info.spectral
+        padded = window.padded(rule.reach, self.scene.grid.window)
+        fill = np.zeros(padded.shape, bool)
+        holding = {value: np.zeros(padded.shape, bool) for value in rule.doubtful}
+        levels = np.empty((len(bands) if rule.stagger else 0, *padded.shape), np.uint8)
+        for strip, values in self.scene.read_strips(padded, bands):
+            rows, columns = strip.within(padded)
+            fill[rows, columns] = rule.certain(values)
+            for value, found in holding.items():
+                found[rows, columns] = _uniform(values, [value])
+            if rule.stagger:
+                levels[:, rows, columns] = rule.levels(values)
         if rule.inside is not None:
-            rows, columns = rule.inside
-            y, x = np.ogrid[padded.top : padded.bottom, padded.left : padded.right]
-            outside = (x < rows[0, y]) | (x > rows[1, y])
-            outside |= (y < columns[0, x]) | (y > columns[1, x])
-            fill |= white & outside
+            fill |= holding[_WHITE] & _outside(rule.inside, padded)
+        for value in rule.in_long_runs:
+            if (holding[value] & ~fill).any():
+                fill |= in_long_runs(holding[value], _run_length(value))
+        if rule.stagger:
+            fill |= staggered_edges(levels, fill, rule.stagger)
         return fill[window.within(padded)]
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
@@ -240,19 +300,27 @@ class _WithoutFill(Stage):
         loaded = [at for at, band in enumerate(bands) if band in self.spectral]
         complete = set(self.spectral) <= set(bands)
         suspects = np.array(rule.values, np.float32)
-        doubtful = [value for value in rule.values if value not in rule.anywhere]
+        zero, doubtful = np.zeros(1, np.float32), rule.doubtful
         # This reads the window again, with all spectral bands and its surroundings.
         fill_of_window = cache(partial(self.codes.find, window))
 
         def without(part: Window) -> np.ndarray:
             values = read(part)
-            if loaded and not rule.any_band and not _holds_any(values[loaded[0]].ravel(), suspects):
+            by_values = bool(loaded) and not rule.any_band  # fill shows in the loaded bands
+            staggered = rule.stagger and any(_holds_any(values[at].ravel(), zero) for at in loaded)
+            if by_values and not staggered and not _holds_any(values[loaded[0]].ravel(), suspects):
                 return values
             spectral = values[loaded]
-            if complete and not _uniform(spectral, doubtful).any():
+            if staggered and complete:
+                zeros = spectral == 0
+                staggered = not np.array_equal(zeros.any(axis=0), zeros.all(axis=0))
+            if complete and not staggered and not _uniform(spectral, doubtful).any():
                 return blanked(values, rule.certain(spectral))
-            if loaded and not rule.any_band and not _uniform(spectral, rule.values).any():
+            if by_values and not staggered and not _uniform(spectral, rule.values).any():
                 return values
-            return blanked(values, fill_of_window()[part.within(window)])
+            fill = fill_of_window()[part.within(window)]
+            if by_values and rule.stagger:  # as with nodata, an unread band's edge hides nothing
+                fill = fill & np.isin(spectral, suspects).any(axis=0)
+            return blanked(values, fill)
 
         return without

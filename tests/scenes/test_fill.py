@@ -89,3 +89,57 @@ def test_an_array_loses_its_fill_as_its_file_does(project):
     values[:, 30:33, 5:50] = 0
     classes = landclass.classify(rioxarray.open_rasterio(project.scene(values)), model)
     assert np.array_equal(classes == 0, values[0] == 0)
+
+
+@pytest.mark.parametrize("chunk", [16, 512])
+def test_an_enclosed_white_hole_goes_unless_the_ground_fades_to_white(project, chunk):
+    values = (project.values[:3] // 16).clip(max=200).astype("uint8")
+    rows, columns = np.indices((60, 60))
+    hole = np.hypot((rows - 20) / 9, (columns - 30) / 20) < 1
+    values[:, hole] = 255
+    values[:, 40:50, 10:30] = 255  # a roof
+    assert np.array_equal(gaps(project.scene(values, None), chunk=chunk), hole)
+    values[:, 52, 10:30] = 243  # as at the edge of snow
+    assert not gaps(project.scene(values, None), chunk=chunk).any()
+
+
+def staggered(values):
+    """Give each band a slanted and toothed edge of zeros of its own, on both sides."""
+    rows, columns = np.indices(values.shape[1:])
+    for number, band in enumerate(values):
+        band[columns < 2 + rows // 12 + 2 * number + rows // 4 % 2] = 0
+        band[columns > 50 + 2 * number] = 0
+    return (values == 0).any(axis=0)
+
+
+@pytest.mark.parametrize("chunk", [16, 512])
+def test_staggered_edges_are_neither_trained_on_nor_mapped(project, chunk):
+    values = project.values.copy()
+    fill = staggered(values)
+    project.scene(values)
+    classes = project.run(compute={"chunk": chunk})
+    assert np.array_equal(classes, np.where(fill, 0, project.planted + 1))
+    (cause,) = project.file("run")["unmapped"]["causes"]
+    assert (cause["cause"], cause["pixels"]) == ("fill by an undeclared value", fill.sum())
+
+
+@pytest.mark.parametrize("side", [7, 60])
+def test_a_staggered_edge_counts_only_in_the_bands_that_are_read(project, side):
+    values = project.values.copy()
+    staggered(values)
+    scene = to_scene(landclass.open_scene(project.scene(values)))
+    for window in scene.grid.window.tiles(side, side):
+        found = np.isnan(scene.read(window, BANDS[1:3])).all(axis=0)
+        expected = (values[1:3] == 0).any(axis=0)
+        assert np.array_equal(found, expected[window.within(scene.grid.window)])
+
+
+@pytest.mark.parametrize("chunk", [16, 512])
+def test_water_that_is_0_in_one_band_stays_beside_fill(project, chunk):
+    values = project.values.copy()
+    values[3, :20, :30] = 0  # a sea
+    values[3, 25:40, :12] = np.random.default_rng(0).integers(0, 3, (15, 12))  # a noisy bay
+    values[3, 25:40, 12] = 5
+    values[3, 45:50, 10:15] = 0  # a pond
+    values[:, :, :4] = 0
+    assert np.array_equal(gaps(project.scene(values), chunk=chunk), values[0] == 0)
