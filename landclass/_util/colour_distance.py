@@ -77,5 +77,5 @@ def ciede2000(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _vividness(chroma: np.ndarray) -> np.ndarray:
     """Rise from 0 for greys to 1 for vivid colours."""
-    power = (chroma / 25 + 1e-3) ** 7  # the small addition avoids slow subnormal numbers
+    power = np.maximum(chroma / 25, 1e-3) ** 7  # the floor avoids slow subnormal numbers
     return np.sqrt(power / (power + 1))

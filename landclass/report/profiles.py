@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from landclass.report.canvas import canvas, png, shortened
-from landclass.report.spectra import MOST_CLASSES, Groups
+from landclass.report.line_charts import MOST_LINES, Lines, line_chart
+from landclass.report.spectra import Groups
 from landclass.scenes.scene import find_band
 
 _MOST_PROFILES = 4
-_DPI = 150
+_MOST_LARGE_PROFILES = 2  # with a plot for each class
 
 #: For each class, the (samples, periods) values of one band.
 Courses = list[np.ndarray]
@@ -40,7 +40,8 @@ def profiles(
                 np.nan_to_num((high - low) / (high + low), posinf=0, neginf=0)
                 for high, low in zip(courses[nir], courses[red])
             ]
-    shown = list(dict.fromkeys([ndvi, *ranked] if ndvi else ranked))[:_MOST_PROFILES]
+    most = _MOST_PROFILES if len(groups) <= MOST_LINES else _MOST_LARGE_PROFILES
+    shown = list(dict.fromkeys([ndvi, *ranked] if ndvi else ranked))[:most]
     return [
         (band, _draw(groups, courses[band], band, [starts[at] for at in columns[band]]))
         for band in shown
@@ -64,17 +65,10 @@ def _separation(courses: Courses) -> float:
 
 
 def _draw(groups: Groups, courses: Courses, band: str, days: Sequence[datetime.date]) -> bytes:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-    with canvas(5.2, 2.8, layout="constrained") as figure:
-        axes = figure.subplots()
-        for (item, _), values in zip(groups, courses):
-            low, median, high = np.percentile(values, (25, 50, 75), axis=0)
-            if len(groups) <= MOST_CLASSES:
-                axes.fill_between(days, low, high, color=item.colour, alpha=0.16, linewidth=0)
-            axes.plot(days, median, color=item.colour, marker="o", markersize=2)
-        locator = AutoDateLocator(minticks=3, maxticks=9)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        axes.set_ylabel(shortened(band))
-        return png(figure, _DPI)
+    quartiles = np.array([np.percentile(values, (25, 50, 75), axis=0) for values in courses])
+    low, median, high = quartiles.swapaxes(0, 1)
+    classes = [item for item, _ in groups]
+    x = np.array([day.toordinal() for day in days])
+    steps = [f"{day.day} {day:%b %Y}" for day in days]
+    title = f"Median of {band}"
+    return line_chart(Lines(classes, x, steps, low, median, high, title, "the middle half"))

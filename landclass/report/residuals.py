@@ -1,15 +1,18 @@
 """The control points' residuals as arrows on the image."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from landclass.grid import Shape
-from landclass.report.canvas import INK, canvas, png, shortened
+from landclass.report.canvas import INK, canvas, literal_text, png
+from landclass.report.labelling import text_width, wrapped
 
 _MOST_LABELS = 40
 _LABELS_IN_A_CROWD = 5
+_NAME_SIZE, _NAME_WIDTH = 7, 14  # in points, and in font sizes
 _ARROW_SHARE = 0.08  # the longest arrow, as a share of the image's longer side
 _BLUNDER_COLOUR, _POINT_COLOUR = "#c62828", "#2b6cb0"
 
@@ -37,11 +40,13 @@ def residual_picture(fit: Mapping[str, Any], shape: Shape) -> bytes:
         axes.fill([0, width, width, 0], [0, 0, height, height], color="#f0f2f5")
         axes.scatter(*places.T, s=10, c=colours)
         _draw_arrows(axes, places, misses, colours, _ARROW_SHARE * max(shape))
-        _name_points(axes, points, places, misses)
         axes.margins(0.08)
         axes.invert_yaxis()
         axes.set(aspect="equal", xlabel="column", ylabel="row")
         axes.set_title(title, loc="left")
+        figure.get_layout_engine().execute(figure)  # names need to know where the points end up
+        axes.apply_aspect()
+        _name_points(axes, points, places, misses)
         return png(figure)
 
 
@@ -66,12 +71,38 @@ def _draw_arrows(
 def _name_points(
     axes: Any, points: Sequence[Mapping[str, Any]], places: np.ndarray, misses: np.ndarray
 ) -> None:
-    """Name every point or, if there are many, the worst few."""
-    worst_first = np.argsort(-np.linalg.norm(misses, axis=1))
+    """Name every point or, if there are many, the worst few.
+
+    A name goes to a free corner of its point. Blunders choose first, then the worst of the rest,
+    and a name that has no room is left out.
+    """
+    from matplotlib.transforms import Bbox
+
+    is_sound = [not point["blunder"] for point in points]
+    worst_first = np.lexsort((-np.linalg.norm(misses, axis=1), is_sound))
     if len(points) > _MOST_LABELS:
         worst_first = worst_first[:_LABELS_IN_A_CROWD]
+    to_points = 72 / axes.figure.dpi
+    frame = Bbox(axes.bbox.get_points() * to_points)
+    taken: list[Bbox] = []
     for index in worst_first:
         name, _, _ = points[index]["name"].partition(" (line")  # without its place in the file
-        axes.annotate(
-            shortened(name, 12), places[index], (3, 3), textcoords="offset points", fontsize=7
-        )
+        lines = wrapped(name, _NAME_WIDTH)
+        width, height = _NAME_SIZE * max(map(text_width, lines)), 1.3 * _NAME_SIZE * len(lines)
+        x, y = axes.transData.transform(places[index]) * to_points
+        for across, up in (3, 3), (3, -3 - height), (-3 - width, 3), (-3 - width, -3 - height):
+            box = Bbox.from_bounds(x + across, y + up, width, height)
+            if frame.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
+                taken.append(box)
+                axes.annotate(
+                    "\n".join(lines),
+                    places[index],
+                    (math.copysign(3, across), up + height / 2),
+                    textcoords="offset points",
+                    horizontalalignment="left" if across > 0 else "right",
+                    verticalalignment="center",
+                    fontsize=_NAME_SIZE,
+                    in_layout=False,
+                    **literal_text(name),
+                )
+                break

@@ -1,125 +1,114 @@
 """Pictures of the samples: signatures, histograms and feature space."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from landclass.legend import MapClass
-from landclass.report.canvas import canvas, png, shortened
+from landclass.report.canvas import GREY, canvas, literal_text, png
+from landclass.report.class_marks import (
+    FONT_SIZE,
+    LINE_HEIGHT,
+    POINTS_PER_INCH,
+    NameColumn,
+    add_plot,
+    class_marks,
+    line_colour,
+    write,
+)
+from landclass.report.labelling import wrapped
+from landclass.report.line_charts import MOST_LINES, Lines, line_chart
 
-#: More classes than this cannot be told apart by colour.
-MOST_CLASSES = 8
-_MOST_FEATURE_TICKS = 24
-_MOST_CLASS_TICKS = 64
-_MOST_MARKERS = 30
+#: More classes than this cannot be told apart in a histogram or in feature space.
+MOST_CLASSES = MOST_LINES
 _MOST_DOTS = 250  # of one class
 _BINS = 40
 _ELLIPSE = 2.448  # standard deviations that hold 95% of a Gaussian in two dimensions
 _DPI = 150
+# Lengths, in points.
+_HISTOGRAM_WIDTH, _BAR_HEIGHT = 245, 18
+_SCATTER_WIDTH, _SCATTER_HEIGHT = 420, 210
+_MARGIN, _X_NUMBERS, _Y_NUMBERS = 12, 24, 46
 
 #: Each class with its (samples, features) values.
 Groups = Sequence[tuple[MapClass, np.ndarray]]
 
 
 def signatures(groups: Groups, features: Sequence[str]) -> bytes:
-    """Draw each class's mean features as a PNG: lines for a few classes, a heat map for many."""
+    """Draw each class's mean features as a PNG, with their standard deviations."""
     classes = [item for item, _ in groups]
     means = np.array([values.mean(axis=0) for _, values in groups])
     spreads = np.array([values.std(axis=0) for _, values in groups])
     # A feature's standard deviation if all classes were equally common.
     scale = np.sqrt(means.var(axis=0) + np.mean(spreads**2, axis=0))
     scale[scale == 0] = 1
-    standardised = (means - means.mean(axis=0)) / scale
-
-    many_classes = len(classes) > MOST_CLASSES
+    title = "Mean"
     mixed_scales = scale.max() > 20 * scale.min()  # as with bands beside indices
-    height = min(1.4 + 0.17 * len(classes), 12) if many_classes else 3.2
-    with canvas(5.6, height, layout="constrained") as figure:
-        axes = figure.subplots()
-        if many_classes:
-            _draw_heat_map(axes, classes, standardised)
-        elif mixed_scales:
-            _draw_lines(axes, classes, standardised, spreads / scale)
-            axes.set_ylabel("mean ± standard deviation, standardised")
-        else:
-            _draw_lines(axes, classes, means, spreads)
-            axes.set_ylabel("mean ± standard deviation")
-        _name_features(axes, features)
-        return png(figure, _DPI)
+    if mixed_scales:
+        means, spreads = (means - means.mean(axis=0)) / scale, spreads / scale
+        title += ", standardised"
+    x = np.arange(len(features))
+    low, high = means - spreads, means + spreads
+    return line_chart(Lines(classes, x, features, low, means, high, title, "± standard deviation"))
 
 
 def histogram(groups: Groups, feature: int, name: str) -> bytes:
-    """Draw each class's histogram of the feature in column `feature`, as a PNG."""
+    """Draw the histograms of the feature in column `feature` as a PNG, one class above another.
+
+    Each is scaled to its own tallest bar.
+    """
     edges = _bin_edges(groups, feature)
-    with canvas(3.4, 2.4) as figure:
-        axes = _panel(figure)
-        for item, values in groups:
+    width = _HISTOGRAM_WIDTH - 2 * _MARGIN
+    names = [wrapped(item.name, width / FONT_SIZE) for item, _ in groups]
+    rows = [LINE_HEIGHT * len(lines) + _BAR_HEIGHT + 4 for lines in names]
+    title = wrapped(name, width / FONT_SIZE)
+    bottom = _X_NUMBERS + LINE_HEIGHT * len(title)
+    total = bottom + sum(rows) + _MARGIN / 2
+    with canvas(_HISTOGRAM_WIDTH / POINTS_PER_INCH, total / POINTS_PER_INCH) as figure:
+        axes = add_plot(figure, _MARGIN, bottom, width, sum(rows))
+        for (item, values), lines, base in zip(groups, names, sum(rows) - np.cumsum(rows)):
             counts, _ = np.histogram(values[:, feature], edges)
-            translucent = item.colour + "30"
-            axes.stairs(
-                counts / len(values),
-                edges,
-                fill=True,
-                facecolor=translucent,
-                edgecolor=item.colour,
-                linewidth=1,
-            )
-        axes.set(xlabel=shortened(name), ylabel="share of the class")
+            tops = base + _BAR_HEIGHT * counts / max(counts.max(), 1)
+            # A polygon, since matplotlib's own stairs are slow to add.
+            x, y = np.repeat(edges, 2), [base, *np.repeat(tops, 2), base]
+            axes.fill(x, y, facecolor=item.colour, edgecolor=line_colour(item.colour), lw=0.6)
+            write(axes, edges[0], base + _BAR_HEIGHT + 1, lines, verticalalignment="bottom")
+        axes.set(xlim=(edges[0], edges[-1]), ylim=(0, sum(rows)), yticks=[], axisbelow=True)
+        axes.spines[["left", "right", "top"]].set_visible(False)
+        axes.locator_params(axis="x", nbins=4)
+        axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
+        axes.set_xlabel("\n".join(title), fontsize=FONT_SIZE, **literal_text(name))
         return png(figure, _DPI)
 
 
 def scatter(groups: Groups, pair: Sequence[int], names: Sequence[str]) -> bytes:
     """Draw the samples in the two columns of `pair`, with each class's 95% ellipse, as a PNG."""
-    with canvas(3.4, 3.0) as figure:
-        axes = _panel(figure)
-        for item, values in groups:
+    marks = class_marks([item for item, _ in groups])
+    column = NameColumn(marks)
+    height = max(_SCATTER_HEIGHT, column.height)
+    x_title, y_title = (wrapped(name, _SCATTER_HEIGHT / FONT_SIZE) for name in names)
+    left = _Y_NUMBERS + LINE_HEIGHT * len(y_title)
+    bottom = _X_NUMBERS + LINE_HEIGHT * len(x_title)
+    total = bottom + height + _MARGIN
+    with canvas(_SCATTER_WIDTH / POINTS_PER_INCH, total / POINTS_PER_INCH) as figure:
+        axes = add_plot(figure, left, bottom, _SCATTER_WIDTH - left - column.width, height)
+        centres = []
+        for mark, (_, values) in zip(marks, groups):
             points = values[:, list(pair)].astype(float)
             step = len(points) // _MOST_DOTS + 1
             x, y = points[::step].T
-            axes.plot(x, y, ".", color=item.colour, markersize=3, alpha=0.55, markeredgewidth=0)
+            axes.plot(x, y, ".", color=mark.line, markersize=3, alpha=0.5, markeredgewidth=0)
             x, y = _ellipse(points)
-            axes.plot(x, y, color=item.colour, linewidth=1.1)
+            axes.plot(x, y, color=mark.line, linestyle=mark.dashes, linewidth=1.1)
+            centres.append(points.mean(axis=0))
+            style = mark.marker_style | {"markeredgecolor": "black"}
+            axes.plot(*centres[-1], markersize=6, zorder=3, **style)
         axes.set(xlim=_span(groups, pair[0]), ylim=_span(groups, pair[1]))
-        axes.set(xlabel=shortened(names[0]), ylabel=shortened(names[1]))
+        axes.locator_params(nbins=4)
+        axes.set_xlabel("\n".join(x_title), fontsize=FONT_SIZE, **literal_text(names[0]))
+        axes.set_ylabel("\n".join(y_title), fontsize=FONT_SIZE, **literal_text(names[1]))
+        column.draw(axes, np.array(centres))
         return png(figure, _DPI)
-
-
-def _draw_heat_map(axes: Any, classes: Sequence[MapClass], standardised: np.ndarray) -> None:
-    cells = axes.imshow(standardised, cmap="RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto")
-    step = len(classes) // _MOST_CLASS_TICKS + 1
-    names = [shortened(item.name, 22) for item in classes[::step]]
-    axes.set_yticks(range(0, len(classes), step), names)
-    axes.figure.colorbar(cells, label="class mean, standardised", aspect=40)
-
-
-def _draw_lines(
-    axes: Any, classes: Sequence[MapClass], means: np.ndarray, spreads: np.ndarray
-) -> None:
-    x = np.arange(means.shape[1])
-    marker = "o" if len(x) < _MOST_MARKERS else ""
-    for item, mean, spread in zip(classes, means, spreads):
-        low, high = mean - spread, mean + spread
-        axes.fill_between(x, low, high, color=item.colour, alpha=0.14, linewidth=0)
-        axes.plot(x, mean, color=item.colour, marker=marker, markersize=3)
-
-
-def _name_features(axes: Any, features: Sequence[str]) -> None:
-    step = len(features) // _MOST_FEATURE_TICKS + 1
-    ticks = range(0, len(features), step)
-    names = [shortened(name, 16) for name in features[::step]]
-    crowded = sum(len(name) for name in features) > 40
-    if crowded:
-        axes.set_xticks(ticks, names, rotation=45, horizontalalignment="right")
-    else:
-        axes.set_xticks(ticks, names)
-
-
-def _panel(figure: Any) -> Any:
-    """Add axes with fixed margins, so that pictures side by side line up."""
-    axes = figure.add_axes((0.17, 0.17, 0.8, 0.8))
-    axes.locator_params(nbins=4)
-    return axes
 
 
 def _span(groups: Groups, feature: int) -> tuple[float, float]:
