@@ -25,6 +25,16 @@ def percent(share: float | None, digits: int = 1) -> str:
     return "–" if share is None else f"{share:.{digits}%}"
 
 
+def percent_range(ends: Sequence[float]) -> str:
+    """Write an interval of shares as percentages."""
+    return f"{percent(ends[0])} to {percent(ends[1])}"
+
+
+def coordinates(x: float, y: float) -> str:
+    """Write a place as a file would hold it, in degrees or in metres."""
+    return f"({x:.9g}, {y:.9g})"
+
+
 def number(value: float | None, digits: int = 0) -> str:
     """Write a number with commas between thousands, or a dash if it is unknown."""
     return "–" if value is None else f"{value:,.{digits}f}"
@@ -130,7 +140,9 @@ def unmapped_summary(gaps: Mapping[str, Any]) -> str:
 
 
 def status(record: Mapping[str, Any]) -> str:
-    """Return the status of a scene that did not fail."""
+    """Return the status of a scene, or of a mosaic, that did not fail."""
+    if record.get("lacking"):
+        return "partial"
     return "partial" if unmapped(record)["share"] > MOSTLY else "ok"
 
 

@@ -53,12 +53,13 @@ def run(
     }
     if config.output.mosaic:
         makers[MOSAIC] = partial(make_mosaic, plan, results, force)
-    maps = list(makers)
     if answers:
         makers |= answers.makers(results, force)
     with (
         exclusive(directory),
-        Summary(directory, maps, plan.legend, config.output.report) as summary,
+        Summary(
+            directory, plan.entries, plan.legend, config.output.report, config.output.mosaic
+        ) as summary,
     ):
         for name, make in makers.items():
             try:
@@ -71,7 +72,7 @@ def run(
             summary.add(result)
             done(result)
     if any(result.error for result in results):
-        raise BatchError(results, directory)
+        raise BatchError(results, directory, plan.entries)
     return results
 
 

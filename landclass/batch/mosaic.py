@@ -11,7 +11,7 @@ from landclass.accuracy.assessment import Assessment
 from landclass.assessment.independence import Trained
 from landclass.assessment.testing import assess_map, locate_test
 from landclass.batch.plan import Plan
-from landclass.batch.results import SceneResult, produce
+from landclass.batch.results import SceneResult, inherited_warnings, produce
 from landclass.errors import InputError, NoPixels, listing
 from landclass.maps.class_map import ClassMap
 from landclass.maps.mosaic import mosaic
@@ -35,9 +35,14 @@ def make_mosaic(plan: Plan, results: Sequence[SceneResult], force: bool) -> Scen
     identity = {
         "inputs": fingerprints(str(scene.folder / "classes.tif") for scene in scenes),
         "scenes": [scene.record["identity"] for scene in scenes],
+        "lacking": _lacking(plan, scenes),
     }
     force = force or not all(scene.skipped for scene in scenes)
     return produce(folder, identity, force, partial(_write, plan, scenes, folder))
+
+
+def _lacking(plan: Plan, scenes: Sequence[SceneResult]) -> list[str]:
+    return sorted(plan.entries.keys() - {scene.name for scene in scenes})
 
 
 def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -> Outcome:
@@ -48,9 +53,9 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     notes: list[str] = [
         Remark(f"Joined from {listing(names)}; where they overlap, the first with a class wins.")
     ]
-    lacking = sorted(plan.entries.keys() - set(names))
+    lacking = _lacking(plan, scenes)
     if lacking:
-        notes.append(f"It lacks the scenes that failed: {listing(lacking)}.")
+        notes.append(f"The mosaic lacks the scenes that failed: {listing(lacking)}.")
     accuracy = None
     try:
         accuracy = _assess(plan, scenes, written)
@@ -64,10 +69,11 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     sections = {"scenes", "classes", "output"}
     settings = plan.config.model_dump(include=sections, exclude_none=True, by_alias=True)
     record = run_record(MOSAIC, settings, written, notes, compute, unmapped=unmapped)
+    record |= {"lacking": lacking, "inherited": inherited_warnings(scenes)}
     if plan.config.output.report:
         from landclass.report.scene_report import write_report  # it imports matplotlib
 
-        write_report(stage, home, written, record, accuracy)
+        write_report(stage, home, written, record, accuracy, in_batch=True)
     return Outcome(record, accuracy)
 
 

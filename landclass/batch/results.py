@@ -1,7 +1,7 @@
 """One folder's result: taken from an earlier run if nothing has changed, else made anew."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import landclass
 from landclass._util.json_values import to_json
 from landclass.accuracy.assessment import Assessment
-from landclass.errors import LandclassError, redact
+from landclass.errors import LandclassError, listing, plural, redact
 from landclass.outputs.folders import (
     file_sizes,
     intact_record,
@@ -18,10 +18,13 @@ from landclass.outputs.folders import (
     require_replaceable,
 )
 from landclass.outputs.staging import RECORD, write_json
+from landclass.report.caveats import caveats_of_making
 from landclass.workflow.record import Outcome, digest
+from landclass.workflow.steps import NO_TEST_PIXEL
 
 #: In place of a fingerprint that cannot be taken. It never counts as unchanged.
 UNKNOWN = "unknown"
+_MOST_INHERITED = 10
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,15 @@ class SceneResult:
 class BatchError(LandclassError):
     """Some scenes failed. `results` holds every scene's result."""
 
-    def __init__(self, results: Sequence[SceneResult], directory: Path) -> None:
+    def __init__(
+        self, results: Sequence[SceneResult], directory: Path, scenes: Collection[str]
+    ) -> None:
         failed = [result for result in results if result.error]
+        what = [result.name for result in failed if result.name not in scenes]  # as the mosaic
+        if count := len(failed) - len(what):
+            what.insert(0, f"{count} of {plural(len(scenes), 'scene')}")
         lines = "".join(f"\n{result.name}: {result.error}" for result in failed[:10])
-        super().__init__(
-            f"{len(failed)} of {len(results)} failed; see {directory / 'summary.csv'}.{lines}"
-        )
+        super().__init__(f"{' and '.join(what)} failed; see {directory / 'summary.csv'}.{lines}")
         self.results = results
 
 
@@ -71,6 +77,24 @@ def cause(error: Exception) -> str:
     if isinstance(error, LandclassError):
         return str(error)
     return redact(f"{type(error).__name__}: {error}")
+
+
+def inherited_warnings(scenes: Sequence[SceneResult]) -> list[str]:
+    """Word the serious warnings of some scenes for whatever is made from their maps.
+
+    Those about a scene's own accuracy are left out, since they do not touch its map.
+    """
+    scenes_by_text: dict[str, list[str]] = {}
+    for scene in scenes:
+        of_accuracy = [NO_TEST_PIXEL, *(scene.accuracy["notes"] if scene.accuracy else ())]
+        for caveat in caveats_of_making(scene.record):
+            if caveat.serious and caveat.text not in of_accuracy:
+                scenes_by_text.setdefault(caveat.text, []).append(scene.name)
+    warnings = [f"{listing(names, 5)}: {text}" for text, names in scenes_by_text.items()]
+    if more := warnings[_MOST_INHERITED:]:
+        rest = f"The index has {plural(len(more), 'more warning')} about the scenes."
+        return [*warnings[:_MOST_INHERITED], rest]
+    return warnings
 
 
 def current_record(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:

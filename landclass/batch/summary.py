@@ -1,18 +1,21 @@
 """`summary.csv` and `index.html`: every scene at a glance."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from landclass._util import wording
+from landclass.batch.mosaic import MOSAIC
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
 from landclass.outputs.in_use import FileInUse, require_closed
 from landclass.outputs.staging import staged, writing
 from landclass.outputs.tables import write_csv
+from landclass.report.caveats import from_warnings, map_caveats
+from landclass.report.index_page import Entry, write_index
 
 # Each file with what shows it to be ours
 _MARKS = {
@@ -25,12 +28,14 @@ _EVERY = 5  # seconds
 class Summary:
     """Kept up to date while the batch runs, so that it is of use after a kill too."""
 
-    def __init__(self, directory: Path, names: Sequence[str], legend: Legend, report: bool) -> None:
+    def __init__(
+        self, directory: Path, scenes: Iterable[str], legend: Legend, report: bool, mosaic: bool
+    ) -> None:
         self.directory, self.legend, self.report = directory, legend, report
-        self.results: dict[str, SceneResult | None] = dict.fromkeys(names)
-        #: The folders that hold no scene's map: `change` and `areas`.
-        self.answers: list[SceneResult] = []
-        self.thumbnails: dict[str, bytes] = {}
+        self.scenes = {name: Entry(name) for name in scenes}
+        self.mosaic = Entry(MOSAIC) if mosaic else None
+        #: The folders that hold no map of classes: `change` and `areas`.
+        self.answers: list[Entry] = []
         self._due, self._behind = 0.0, False
         self._ours = []
         require_closed([directory / "summary.csv"])
@@ -51,74 +56,93 @@ class Summary:
             self._write()
 
     def add(self, result: SceneResult) -> None:
+        """Take in a result, and write the files if they are due."""
         self._behind = True
-        if result.name not in self.results:
-            self.answers.append(result)
+        if result.name in self.scenes:
+            self.scenes[result.name] = self._map_entry(result)
+        elif result.name == MOSAIC:
+            self.mosaic = self._map_entry(result)
+        else:
+            self.answers.append(_answer_entry(result))
             return
-        self.results[result.name] = result
-        if self.report and not result.error:
-            from landclass.report.views import thumbnail
-
-            self.thumbnails[result.name] = thumbnail(result.folder / "classes.tif", self.legend)
         if time.monotonic() > self._due and not result.error:  # the error may be a full disk
             # A look at the summary must not stop a batch. Only the last write insists.
             with suppress(FileInUse):
                 self._write()
 
-    def _write(self) -> None:
-        with staged(self.directory, outdates=self._ours) as stage:
-            write_csv(stage / "summary.csv", self._rows())
-            if self.report:
-                from landclass.report.pages import write_page
+    def _map_entry(self, result: SceneResult) -> Entry:
+        if result.error:
+            return Entry(result.name, "failed", result.error)
+        picture = None
+        if self.report:
+            from landclass.report.views import thumbnail
 
-                write_page(
-                    stage / "index.html",
-                    "index.html",
-                    results=self.results,
-                    answers=self.answers,
-                    legend=self.legend,
-                    thumbnails=self.thumbnails,
-                )
+            picture = thumbnail(result.folder / "classes.tif", self.legend)
+        return Entry(
+            result.name,
+            wording.status(result.record),
+            record=result.record,
+            accuracy=result.accuracy,
+            caveats=map_caveats(result.record, result.accuracy),
+            thumbnail=picture,
+        )
+
+    def _write(self) -> None:
+        scenes = list(self.scenes.values())
+        maps = [*scenes, self.mosaic] if self.mosaic else scenes
+        with staged(self.directory, outdates=self._ours) as stage:
+            write_csv(stage / "summary.csv", _rows(maps, self.legend))
+            if self.report:
+                write_index(stage / "index.html", scenes, self.mosaic, self.answers, self.legend)
         self._due, self._behind = time.monotonic() + _EVERY, False
 
-    def _rows(self) -> Iterator[list[Any]]:
-        areas = [f"{name} mapped ha" for name in (*self.legend.names, "unclassified")]
-        gap_titles = ["unmapped ha", "unmapped share", "unmapped cause"]
-        yield [
-            "scene",
-            "status",
-            "validation",
-            "overall",
-            "overall_low",
-            "overall_high",
-            "kappa",
-            "error",
-            *areas,
-            *gap_titles,
-        ]
-        for name, result in self.results.items():
-            figures: list[Any] = [None] * 5
-            if result is None or result.error:
-                yield [
-                    name,
-                    "failed" if result else "waiting",
-                    *figures,
-                    result and result.error,
-                    *[None] * (len(areas) + len(gap_titles)),
-                ]
-                continue
-            if accuracy := result.accuracy:
-                overall, interval = accuracy.headline
-                how = "area_weighted" if "estimates" in accuracy else accuracy.validation
-                figures = [how, overall, *(interval or (None, None)), accuracy.kappa]
-            gaps = wording.unmapped(result.record)
-            yield [
-                name,
-                wording.status(result.record),
-                *figures,
-                None,
-                *(entry["hectares"] for entry in result.record["mapped"][:-1]),
-                gaps["hectares"],
-                gaps["share"],
-                wording.unmapped_causes(gaps),
-            ]
+
+def _answer_entry(result: SceneResult) -> Entry:
+    if result.error:
+        return Entry(result.name, "failed", result.error)
+    caveats = from_warnings(result.record["warnings"])
+    return Entry(result.name, "ok", record=result.record, caveats=caveats)
+
+
+def _rows(maps: Sequence[Entry], legend: Legend) -> Iterator[list[Any]]:
+    titles = ["scene", "status", "validation", "overall", "overall_low", "overall_high", "kappa"]
+    titles.append("error")
+    if any(entry.estimates for entry in maps):
+        titles += [title for name in legend.names for title in _estimate_titles(name)]
+    titles += [f"{name} mapped ha" for name in (*legend.names, "unclassified")]
+    titles += ["unmapped ha", "unmapped share", "unmapped cause", "serious warnings", "warnings"]
+    yield titles
+    for entry in maps:
+        cells = {"scene": entry.name, "status": entry.status, "error": entry.error}
+        if entry.record:
+            cells |= _figures(entry, legend)
+        yield [cells.get(title) for title in titles]
+
+
+def _estimate_titles(name: str) -> list[str]:
+    return [f"{name} estimated ha", f"{name} estimated ha low", f"{name} estimated ha high"]
+
+
+def _figures(entry: Entry, legend: Legend) -> dict[str, Any]:
+    """Give the cells of a finished map's row, by title."""
+    gaps = wording.unmapped(entry.record)
+    cells = {
+        "validation": entry.validation,
+        "unmapped ha": gaps["hectares"],
+        "unmapped share": gaps["share"],
+        "unmapped cause": wording.unmapped_causes(gaps),
+        "serious warnings": sum(caveat.serious for caveat in entry.caveats),
+        "warnings": " | ".join(caveat.text for caveat in entry.caveats),
+    }
+    for name, size in zip([*legend.names, "unclassified"], entry.record["mapped"]):
+        cells[f"{name} mapped ha"] = size["hectares"]
+    if entry.accuracy:
+        overall, interval = entry.accuracy.headline
+        cells |= {"overall": overall, "kappa": entry.accuracy.kappa}
+        cells |= zip(["overall_low", "overall_high"], interval or ())
+    if estimates := entry.estimates:
+        for name, area, ends in zip(
+            legend.names, estimates["area_ha"], estimates["area_ha_interval"]
+        ):
+            cells |= zip(_estimate_titles(name), [area, *(ends or ())])
+    return cells

@@ -1,8 +1,10 @@
-"""What all figures share: a style, text that is never markup, and encoding as PNG."""
+"""What all figures share: a style, text that is never markup, and encoding as PNG or SVG."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -28,6 +30,10 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "landclass",  # or else an SVG's ids are random
 }
+_AS_SVG = ContextVar("as_svg", default=False)
+_MOST_VECTOR_DOTS = 3000  # more make a file large and slow to draw
+_RASTER_DPI = 300
+_NOT_IN_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 @contextmanager
@@ -41,8 +47,32 @@ def canvas(width: float, height: float, **options: Any) -> Iterator[Any]:
         yield Figure((width, height), **options)
 
 
+@contextmanager
+def as_svg() -> Iterator[None]:
+    """Have every chart that is drawn inside come as SVG, which a page both shows and saves."""
+    before = _AS_SVG.set(True)
+    try:
+        yield
+    finally:
+        _AS_SVG.reset(before)
+
+
+def svg(figure: Any) -> bytes:
+    """Encode a figure as an SVG file whose text is text. A dense scatter is an image inside it."""
+    for axes in figure.axes:
+        scatters = [line for line in axes.lines if line.get_linestyle() == "None"]
+        if sum(len(line.get_xydata()) for line in scatters) > _MOST_VECTOR_DOTS:
+            for line in scatters:
+                line.set_rasterized(True)
+    buffer = BytesIO()
+    figure.savefig(buffer, format="svg", dpi=_RASTER_DPI, metadata={"Creator": None, "Date": None})
+    return _NOT_IN_XML.sub(b"", buffer.getvalue())
+
+
 def png(figure: Any, dpi: int = 110) -> bytes:
-    """Encode a figure as a PNG file, quickly rather than as small as can be."""
+    """Encode a figure as a PNG file, quickly rather than small. Within `as_svg`, give an SVG."""
+    if _AS_SVG.get():
+        return svg(figure)
     buffer = BytesIO()
     figure.savefig(
         buffer,

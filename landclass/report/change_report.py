@@ -1,19 +1,22 @@
 """The page that `change` writes, and the sentences that it shares with the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from affine import Affine
 
+from landclass._util.notes import cautions
 from landclass._util.wording import number, percent, small_percent
 from landclass.errors import plural
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid, compose
 from landclass.legend import Legend
 from landclass.maps.change.crossing import NO_CLASS, Crossing
-from landclass.report import change_flow
+from landclass.report import change_tables
+from landclass.report.caveats import from_warnings
+from landclass.report.change_flow import flow_diagram
 from landclass.report.pages import write_page
 from landclass.report.views import View, class_colours, encoded
 
@@ -69,11 +72,21 @@ def write_change_report(
     grid: Grid,
     legend: Legend,
     change_legend: Legend,
+    in_batch: bool = False,
+    inherited: Sequence[str] = (),
 ) -> None:
-    """Write the report on a `change.json`, whose maps share `legend` and lie on `grid`."""
+    """Write the report on a `change.json`, whose maps share `legend` and lie on `grid`.
+
+    `inherited` holds the warnings about the maps themselves, which a batch knows.
+    """
+    warnings = cautions(figures["notes"])
     has_area = figures["compared"]["hectares"] is not None
     measure = "hectares" if has_area else "pixels"
-    bars, ribbons = change_flow.flow_shapes([np.array(step[measure]) for step in figures["steps"]])
+    flow = flow_diagram(
+        [np.array(step[measure]) for step in figures["steps"]],
+        legend.names,
+        [entry["date"] or entry["name"] for entry in figures["maps"]],
+    )
 
     codes = np.full(NO_CLASS + 1, legend.nodata)
     codes[: len(legend)] = [item.code for item in legend]
@@ -87,15 +100,17 @@ def write_change_report(
     write_page(
         path,
         "change.html",
+        in_batch,
+        caveats=from_warnings([*warnings, *inherited]),
+        remarks=[note for note in figures["notes"] if note not in warnings],
+        tables=change_tables,
         figures=figures,
         summary=change_summary(figures),
         measure=measure,
-        unit="ha" if has_area else "pixels",
-        digits=1 if has_area else 0,
+        unit=change_tables.UNITS[measure],
+        digits=change_tables.DIGITS[measure],
         shape=change.shape[1] / change.shape[0],
         pictures=[encoded(class_colours(values, legend)) for values in maps],
         change_picture=encoded(class_colours(change, change_legend)),
-        flow=change_flow,
-        bars=bars,
-        ribbons=ribbons,
+        flow=flow,
     )

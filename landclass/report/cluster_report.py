@@ -5,17 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
+from landclass._util.notes import Remark, cautions
+from landclass._util.wording import number
 from landclass.classifiers.base import spreads
+from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import Coverage
 from landclass.models.clustering import Clusters
+from landclass.report.caveats import from_warnings
+from landclass.report.class_marks import line_colour
+from landclass.report.labelling import wrapped
 from landclass.report.pages import write_page
+from landclass.report.tables import Name, Table, plain_table
 from landclass.report.views import View, class_colours, encoded
 from landclass.scenes.scene import Scene, find_band
 
 _PICTURE_SIDE = 700  # pixels
 _WIDTH, _HEIGHT = 240, 90  # of a spectrum's drawing
 _MOST_TICKS = 7
+_TICK_WIDTH = 9  # font sizes
 _MIXED_SCALES = 20  # features whose spreads differ by this factor cannot share an axis
 
 
@@ -49,13 +57,14 @@ def write_cluster_report(
     rows = coverage.entries(written.legend)[:-2]
     mapped = coverage.pixels[:-2].sum()
     looks = _true_colours(clusters, names)
-    for row, mean, deviation, look, values in zip(rows, means, deviations, looks, clusters.means):
+    for row, mean, deviation, look in zip(rows, means, deviations, looks):
         outline = [*points(mean + deviation), *reversed(points(mean - deviation))]
-        row.update(share=row["pixels"] / mapped, look=look, means=values)
-        row.update(line=points(mean), band=outline)
+        row.update(share=row["pixels"] / mapped, look=look)
+        row.update(line=points(mean), band=outline, stroke=line_colour(row["colour"]))
 
     room = _MOST_TICKS if max(map(len, names)) <= 7 else 2
     step = -(-len(names) // room)
+    ticks = [(at, wrapped(name, _TICK_WIDTH)) for at, name in zip(x, names)][step // 2 :: step]
     write_page(
         path,
         "clusters.html",
@@ -66,16 +75,32 @@ def write_cluster_report(
         features=names,
         rows=rows,
         has_area=written.grid.crs is not None,
-        notes=notes,
+        caveats=from_warnings(cautions(notes)),
+        remarks=[note for note in notes if isinstance(note, Remark)],
+        means=_means_table(clusters, written.legend, names),
         picture=encoded(class_colours(codes, written.legend)),
         shape=codes.shape[1] / codes.shape[0],
         standardised=standardised,
         scene_line=points(centre),
-        ends=(low, high),
-        ticks=list(zip(x, names))[step // 2 :: step],
+        ends=(_figure(low), _figure(high)),
+        ticks=ticks,
+        tick_lines=max(len(lines) for _, lines in ticks),
         width=_WIDTH,
         height=_HEIGHT,
     )
+
+
+def _means_table(clusters: Clusters, legend: Legend, features: Sequence[str]) -> Table:
+    rows = [
+        (Name(item.name, item.colour), [_figure(mean) for mean in means])
+        for item, means in zip(legend, clusters.means)
+    ]
+    return plain_table(["Cluster", *features], rows)
+
+
+def _figure(value: float) -> str:
+    """Write a feature's value, which may be a reflectance or run into thousands."""
+    return number(value) if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _true_colours(clusters: Clusters, names: Sequence[str]) -> list[str | None]:

@@ -7,17 +7,25 @@ from typing import Any
 
 from landclass._util import wording
 from landclass.errors import plural
+from landclass.outputs.staging import RECORD
+from landclass.report import accuracy_tables
 from landclass.report.canvas import shortened
+from landclass.report.navigation import files_beside, with_contents
 
 
 def _data_url(image: bytes) -> str:
-    kind = "png" if image[1:4] == b"PNG" else "jpeg"
+    kind = "jpeg"
+    if image.startswith(b"\x89PNG"):
+        kind = "png"
+    elif image.startswith(b"<"):
+        kind = "svg+xml"
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 @cache
 def _templates() -> Any:
     from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup
 
     pages = Environment(
         loader=PackageLoader("landclass.report"),
@@ -28,12 +36,13 @@ def _templates() -> Any:
     )
     shared = (
         wording.percent,
+        wording.percent_range,
+        wording.coordinates,
         wording.number,
         wording.small_percent,
         wording.between,
         wording.basis,
         wording.estimated_ground,
-        wording.status,
         wording.unmapped,
         wording.unmapped_causes,
         wording.unmapped_summary,
@@ -42,9 +51,16 @@ def _templates() -> Any:
     )
     pages.filters |= {function.__name__: function for function in (*shared, plural, shortened)}
     pages.filters |= {"image": _data_url, "loss_title": lambda cause: wording.LOSSES[cause][0]}
-    pages.globals["zip"] = zip
+    pages.filters["with_contents"] = lambda body: Markup(with_contents(str(body)))
+    pages.globals |= {"zip": zip, "accuracy_tables": accuracy_tables}
     return pages
 
 
-def write_page(path: Path, template: str, **content: Any) -> None:
-    path.write_text(_templates().get_template(template).render(**content), encoding="utf-8")
+def write_page(path: Path, template: str, in_batch: bool = False, **content: Any) -> None:
+    """Write a page into a temporary folder, after the other results, to which it links.
+
+    A page `in_batch` also links to the index above it, and to the record that follows it.
+    """
+    files = files_beside(path, to_come=[RECORD] if in_batch else [])
+    page = _templates().get_template(template).render(in_batch=in_batch, files=files, **content)
+    path.write_text(page, encoding="utf-8")

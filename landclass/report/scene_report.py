@@ -18,11 +18,13 @@ from landclass.maps.class_map import ClassMap
 from landclass.models.table import Table
 from landclass.models.training import Training
 from landclass.report import spectra
+from landclass.report.canvas import as_svg
 from landclass.report.map_picture import map_picture
 from landclass.report.pages import write_page
 from landclass.report.profiles import profiles
 from landclass.report.residuals import residual_picture
 from landclass.report.thumbnail import Thumbnail
+from landclass.report.verdict import scene_verdict
 from landclass.report.views import View, class_colours, encoded, stretched
 
 _MOST_HISTOGRAMS = 6
@@ -37,6 +39,7 @@ def write_report(
     thumbnail: Thumbnail | None = None,
     training: Training | None = None,
     picture: bool = True,
+    in_batch: bool = False,
 ) -> None:
     """Write `report.html` and, with `picture`, `map.png`. Sections without data are left out.
 
@@ -59,7 +62,9 @@ def write_report(
             (planes[3] == 1)[..., None] * np.array([255, 0, 200, 220], np.uint8)
         )
         if fit := run["control_points"]:
-            images["residuals"] = residual_picture(fit, (thumbnail.placement.image or grid).shape)
+            shape = (thumbnail.placement.image or grid).shape
+            with as_svg():
+                images["residuals"] = residual_picture(fit, shape)
     if (folder / "confidence.tif").exists():
         from matplotlib import colormaps
 
@@ -72,11 +77,14 @@ def write_report(
     if season and training:
         starts = [datetime.date.fromisoformat(start) for start in season["starts"]]
         table = training.table.only(pixel_planes(training.learner.features))
-        courses = profiles(_groups(table, legend), table.planes, starts)
+        with as_svg():
+            courses = profiles(_groups(table, legend), table.planes, starts)
     errors = accuracy["errors"] if accuracy else []
     write_page(
         folder / "report.html",
         "report.html",
+        in_batch,
+        verdict=scene_verdict(run, accuracy),
         run=run,
         accuracy=accuracy,
         images=images,
@@ -107,6 +115,7 @@ def _groups(table: Table, legend: Legend) -> spectra.Groups:
     return [(legend.classes[at], table.values[table.label == at]) for at in np.unique(table.label)]
 
 
+@as_svg()
 def _spectra(table: Table, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
     features, groups = list(table.planes), _groups(table, legend)
     hardest = [

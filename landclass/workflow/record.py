@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from landclass._util.notes import cautions
 from landclass.accuracy.assessment import Assessment
 from landclass.engine.compute import Compute
 from landclass.errors import redact
+from landclass.geometry.control import ControlFit
+from landclass.geometry.placement import reproject
+from landclass.grid import Grid, crs_name
 from landclass.maps.class_map import ClassMap
 
 
@@ -43,6 +47,22 @@ def run_record(
         "warnings": cautions(notes),
     }
     return dict(without_secrets(record))
+
+
+def control_record(fit: ControlFit, settings: dict[str, Any], grid: Grid) -> dict[str, Any]:
+    """Describe a scene's control points, with their file and their places on a map's `grid`."""
+    (source,) = settings["scenes"]
+    member = None
+    if source.get("stack"):  # it lies where its first member does
+        member, source = next(iter(source["stack"].items()))
+    path = source.get("gcps", {}).get("path") or source.get("path")
+    file = os.path.basename(path) if isinstance(path, str) else "the scene's own file"
+
+    report = fit.report()
+    x, y = reproject(fit.points.ground[:, 0], fit.points.ground[:, 1], fit.crs, grid.crs)
+    for point, place in zip(report["points"], zip(x.tolist(), y.tolist())):
+        point["on_map"] = place
+    return report | {"file": file, "member": member, "crs": crs_name(fit.crs)}
 
 
 def versions() -> dict[str, str]:

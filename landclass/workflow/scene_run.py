@@ -20,7 +20,7 @@ from landclass.scenes.downloads.items import item_ids
 from landclass.scenes.masks import masked_shares, share_notes
 from landclass.series.scene import Series
 from landclass.workflow import steps
-from landclass.workflow.record import Outcome, run_record
+from landclass.workflow.record import Outcome, control_record, run_record
 
 if TYPE_CHECKING:
     from landclass.workflow.objects import Decided
@@ -154,7 +154,9 @@ def _describe(
         masked=masked,
         registration=info.registration,
         corrections=info.fitted,
-        control_points=info.control.report() if info.control else None,
+        control_points=control_record(info.control, settings, written.grid)
+        if info.control
+        else None,
         training=model.training,
         selection=model.predictor.selection,
         **_series_record(fitted.prepared.opened.series),
@@ -172,4 +174,4 @@ def _report(
     from landclass.report.scene_report import write_report  # it imports matplotlib
 
     home = Path(record["config"]["output"]["directory"]) / record["scene"]
-    write_report(folder, home, written, record, accuracy, thumbnail, training)
+    write_report(folder, home, written, record, accuracy, thumbnail, training, in_batch=True)
