@@ -226,10 +226,12 @@ class ArrayScene(Scene):
         self._masked_value = None if array.dtype == bool else array.rio.encoded_nodata
         bands = _band_names(self._array)
         chunks = self._array.chunks
+        grid, notes = _grid_of(array, axes)
+        info = SceneInfo(str(array.name or "scene"), bands, array.dtype.name, sources=sources)
         super().__init__(
-            _grid_of(array, axes),
+            grid,
             bands,
-            SceneInfo(str(array.name or "scene"), bands, array.dtype.name, sources=sources),
+            info.but(*notes),
             block=(chunks[1][0], chunks[2][0]) if chunks else (256, 256),
             value_bytes=array.dtype.itemsize,
         )
@@ -320,28 +322,29 @@ def _band_names(array: xr.DataArray) -> tuple[str, ...]:
     return tuple(labels)
 
 
-def _grid_of(array: xr.DataArray, axes: tuple[str, str]) -> Grid:
-    """Work out the grid from the coordinates, since slicing leaves the stored transform behind."""
+def _grid_of(array: xr.DataArray, axes: tuple[str, str]) -> tuple[Grid, list[str]]:
+    """Work out the grid, with any notes, from the coordinates: slicing outdates the transform."""
     stored = array.rio.set_spatial_dims(axes[1], axes[0]).rio.transform()
     shape = array.sizes[axes[0]], array.sizes[axes[1]]
     if "xc" in array.coords:  # rioxarray's form of a rotated grid
         x_terms = _affine_terms(array["xc"].transpose(*axes).values)
         y_terms = _affine_terms(array["yc"].transpose(*axes).values)
-        return Grid(shape, Affine(*x_terms, *y_terms), array.rio.crs)
+        return Grid(shape, Affine(*x_terms, *y_terms), array.rio.crs), []
     if not set(axes) <= set(array.coords):
-        return Grid(shape, stored, array.rio.crs)
+        return Grid(shape, stored, array.rio.crs), []
     rotated = bool(stored.b or stored.d)
     y_name, x_name = axes
     down, top = _axis(array[y_name].values, 1.0 if rotated else stored.e, y_name)
     across, left = _axis(array[x_name].values, 1.0 if rotated else stored.a, x_name)
     found = Affine(across, 0, left, 0, down, top)
-    if carried := corner_transform(array, found):
+    carried, notes = corner_transform(array, found)
+    if carried:
         found = compose(Affine.translation(carried.a / 2, carried.e / 2), found)
     if rotated:
         found = compose(stored, found)
     if stored.almost_equals(found, abs(across) * 1e-7):
         found = stored  # which has no rounding errors
-    return Grid(shape, found, array.rio.crs)
+    return Grid(shape, found, array.rio.crs), notes
 
 
 def _affine_terms(centres: np.ndarray) -> tuple[float, float, float]:

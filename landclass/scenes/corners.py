@@ -9,25 +9,34 @@ import xarray as xr
 from affine import Affine
 
 _TOLERANCE = 0.01  # in pixels
+_AMBIGUOUS = (
+    "The array was thinned or coarsened by an even step, which hides whether its coordinates are "
+    "pixel corners or centres. They were taken as corners, which is stackstac's default. If it was "
+    "stacked with xy_coords='center', give "
+    "array.rio.write_transform(array.rio.transform(recalc=True)) instead."
+)
 
 
-def corner_transform(array: xr.DataArray, guess: Affine) -> Affine | None:
+def corner_transform(array: xr.DataArray, guess: Affine) -> tuple[Affine | None, list[str]]:
     """Return the transform that an array carries, if its coordinates are that one's corners.
 
-    `guess` is the transform that results from taking the coordinates as centres.
+    `guess` is the transform that results from taking the coordinates as centres. The second result
+    holds a note if the coordinates cannot tell.
     """
     from_stackstac = "spec" in array.attrs or "epsg" in array.coords
     carried = _carried(array, from_stackstac)
     if carried is None or carried.b or carried.d or carried.is_degenerate:
-        return None
+        return None, []
     axes = (guess.c, guess.a, carried.c, carried.a), (guess.f, guess.e, carried.f, carried.e)
     verdicts = []
     for edge, step, carried_edge, carried_step in axes:
         first = (edge + step / 2 - carried_edge) / carried_step
         verdicts.append(_on_corners(first, abs(step / carried_step)))
-    if False in verdicts or (True not in verdicts and not from_stackstac):
-        return None
-    return carried
+    if False in verdicts:
+        return None, []
+    if True in verdicts:
+        return carried, []
+    return (carried, [_AMBIGUOUS]) if from_stackstac else (None, [])
 
 
 def _carried(array: xr.DataArray, from_stackstac: bool) -> Affine | None:
@@ -49,8 +58,6 @@ def _on_corners(first: float, step: float) -> bool | None:
     if round(step) % 2:
         return _is_whole(first)
     # The mean of an even number of corners lies on a centre, and that of centres on a corner.
-    if abs(first % step - step / 2) < _TOLERANCE:
-        return False
     return None
 
 

@@ -1,6 +1,7 @@
 """What a plain raster or an array says about itself is honoured. All scenes are synthetic."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -133,6 +134,13 @@ def test_open_scene_gives_nan_and_keeps_precision(tmp_path):
     np.testing.assert_array_equal(found[0], [[np.nan, 2**24 + 1]])
 
 
+def shifted(shift, **attrs):
+    """An array whose coordinates lie `shift` pixels past the corners."""
+    steps = 30 * (np.arange(12) + shift)
+    coords = {"band": ["red"], "y": TRANSFORM.f - steps, "x": TRANSFORM.c + steps}
+    return xr.DataArray(np.ones((1, 12, 12)), coords, ("band", "y", "x"), attrs=attrs)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -141,21 +149,33 @@ def test_open_scene_gives_nan_and_keeps_precision(tmp_path):
         lambda array: array[:, ::-1],
         lambda array: array[:, ::3, 1::3],
         lambda array: array[:, ::2, ::2],
+        lambda array: array[:, 1::2, 1::2],
+        lambda array: array[:, :, 1::2],
+        lambda array: array[:, 2::4, ::-2],
         lambda array: array.coarsen(y=2, x=2).mean(),
         lambda array: array.coarsen(y=3, x=4).mean(),
         lambda array: array.to_dataset("band"),
     ],
 )
 def test_corner_coordinates_give_the_grid_that_centres_give(change):
-    def array(shift, **attrs):
-        steps = 30 * (np.arange(12) + shift)
-        coords = {"band": ["red"], "y": TRANSFORM.f - steps, "x": TRANSFORM.c + steps}
-        return xr.DataArray(np.ones((1, 12, 12)), coords, ("band", "y", "x"), attrs=attrs)
-
-    corners = array(0, transform=TRANSFORM, crs=CRS, spec="stackstac's")
-    expected = to_scene(change(array(0.5))).grid.transform
+    corners = shifted(0, transform=TRANSFORM, crs=CRS, spec="stackstac's")
+    expected = to_scene(change(shifted(0.5))).grid.transform
     assert to_scene(change(corners)).grid.transform == expected
-    assert to_scene(change(array(0.5, transform=TRANSFORM))).grid.transform == expected
+    assert to_scene(change(shifted(0.5, transform=TRANSFORM))).grid.transform == expected
+
+
+def test_coordinates_that_may_be_corners_or_centres_get_a_remedy(project):
+    centres = shifted(0.5, transform=TRANSFORM, crs=CRS, spec="stackstac's")
+    array = centres.assign_coords(epsg=32617).coarsen(y=2, x=2).mean()
+    model = landclass.train(
+        project.folder / "scene.tif", project.folder / "train.gpkg", "label", features=["red"]
+    )
+    with pytest.warns(landclass.LandclassWarning, match="xy_coords='center'") as caught:
+        landclass.classify(array, model, allow_mismatch=True)
+    remedy = re.search(r"give (\S+) instead", " ".join(str(own.message) for own in caught))[1]
+    scene = to_scene(eval(remedy))
+    assert scene.grid.transform[:6] == (60, 0, TRANSFORM.c, 0, -60, TRANSFORM.f)
+    assert scene.grid.crs == CRS and not scene.info.notes
 
 
 def test_a_dem_in_decimetres_corrects_as_one_in_metres(project):
