@@ -9,6 +9,7 @@ import warnings
 
 from landclass import terminal
 from landclass._util.imports import import_core
+from landclass._util.windows import ON_WINDOWS
 from landclass.cli.base import app
 from landclass.errors import InputError, LandclassError, LandclassWarning
 
@@ -32,6 +33,17 @@ for _module in _COMMAND_MODULES:
     importlib.import_module(f"landclass.cli.{_module}")
 
 
+def _arguments() -> list[str] | None:
+    """Give the arguments to parse, or None to let typer take them as it will.
+
+    On Windows typer expands wildcards even in quotes, which would break up a series' pattern.
+    Only `change` wants a list of files.
+    """
+    if not ON_WINDOWS or sys.argv[1:2] == ["change"]:
+        return None
+    return [os.path.expanduser(word) for word in sys.argv[1:]]
+
+
 def main() -> None:
     if sys.argv[1:] and not {"--help", "--version"} & set(sys.argv):
         # The workers are the parallelism; idle BLAS threads would only spin.
@@ -43,7 +55,7 @@ def main() -> None:
     try:
         # The commands print all notes themselves.
         with warnings.catch_warnings(action="ignore", category=LandclassWarning):
-            app(prog_name="landclass")
+            app(_arguments(), prog_name="landclass")
     except LandclassError as error:
         print(terminal.printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
