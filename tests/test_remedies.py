@@ -3,13 +3,23 @@
 import re
 
 import numpy as np
+import pandas
 import pytest
 import rasterio
 import yaml
 from rasterio.enums import ColorInterp
 
 import landclass
-from tests.support import assert_says, frame, read, refused, stripe_boxes, stripes, write_raster
+from tests.support import (
+    CRS,
+    assert_says,
+    frame,
+    read,
+    refused,
+    stripe_boxes,
+    stripes,
+    write_raster,
+)
 
 LABELS = ["crop", "forest", "water"]
 
@@ -123,3 +133,88 @@ def test_classify_takes_the_coordinate_system_from_a_line_of_the_points(project,
     points.write_text(f"{line}\n{points.read_text()}")
     assert command(*classify, "--gcps", points).status == 0
     assert (read(output) == project.planted + 1).all()
+
+
+@pytest.mark.parametrize("suffix", ["shp", "csv"])
+def test_init_takes_an_encoding_and_a_condition(project, command, suffix):
+    rows = frame(stripe_boxes(["blé", "forêt", "étang"])).assign(année=2020)
+    outdated = rows.assign(label="marée", année=2010)
+    both, path = pandas.concat([rows, outdated]), project.folder / f"t.{suffix}"
+    if suffix == "shp":
+        both.to_file(path, encoding="cp1252")
+        path.with_suffix(".cpg").unlink()
+    else:
+        both.rename_geometry("WKT").to_csv(path, encoding="cp1252", index=False)
+    config = project.folder / "first.yaml"
+    init = "init", project.folder / "scene.tif", path, "-o", config, "--where", '"année" = 2020'
+    assert_says(command(*init).err, "--encoding", "cp1252")
+    assert_says(command(*init, "--encoding", "windows").err, "is no encoding")
+    assert command(*init, "--encoding", "cp1252").status == 0
+    written = yaml.safe_load(config.read_text(encoding="utf-8"))
+    assert written["training"]["where"] == '"année" = 2020'
+    assert written["training"]["encoding"] == "cp1252"
+    assert set(written["classes"]) == {"blé", "forêt", "étang"}
+    assert command("check", config).status == 0
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("cp1251", "лес"), ("gbk", "森林")])
+def test_the_name_of_an_encoding_serves_in_a_cpg_file(project, encoding, label):
+    path = project.folder / "t.shp"
+    frame(stripe_boxes(["crop", label, "water"])).to_file(path, encoding=encoding)
+    path.with_suffix(".cpg").unlink()
+    with refused(encoding, ".cpg"):
+        landclass.init(project.folder / "scene.tif", path)
+    path.with_suffix(".cpg").write_text(encoding)
+    assert label in landclass.init(project.folder / "scene.tif", path)
+
+
+def test_areas_names_the_encoding_option_of_its_sample(project, command):
+    path = write_raster(project.folder / "map.tif", (project.planted + 1).astype("uint8"))
+    points = landclass.sample(path, size=30).rename_geometry("WKT")
+    table = project.folder / "points.csv"
+    points.assign(label=points["stratum"], note="é").to_csv(table, encoding="cp1252", index=False)
+    areas = "areas", path, "--sample", table, "--field", "label", "--sample-crs", CRS
+    option = re.search(r"--[\w-]*encoding", command(*areas).err)[0]
+    assert command(*areas, option, "cp1252").status == 0
+
+
+def test_a_sample_of_a_label_raster_trains(project):
+    path = write_raster(project.folder / "map.tif", (project.planted + 1).astype("uint8"))
+    landclass.sample(path, project.folder / "points.gpkg", size=150)
+    classes = project.run(training={"path": "points.gpkg", "field": "stratum"}, test=None)
+    assert (classes == project.planted + 1).all()
+
+
+def test_the_advice_to_ignore_a_class_survives_its_comma(project):
+    project.truth(stripe_boxes(["crop", "forest", "Water, open: deep"]), "train")
+    project.scene(np.where(project.planted == 2, 0, project.values).astype("uint16"), nodata=0)
+    with refused("ignore:") as caught:
+        project.run(test=None)
+    advice = yaml.safe_load(re.search("'(ignore: .*)' under", str(caught.value))[1])
+    assert set(np.unique(project.run(test=None, training=advice))) == {0, 1, 2}
+
+
+def test_the_advice_on_two_groups_fits_any_classifier(project):
+    project.truth(stripe_boxes(["land", "land", "water"]), "train")
+    findings = landclass.check(project.config(test=None, classifier="minimum_distance"))
+    advice = re.findall(
+        "'(classifier: .*?)'", " ".join(map(str, findings.values())).replace("\\", "")
+    )
+    assert len(advice) == 2
+    for line in advice:
+        assert "scene" in landclass.check(project.config(test=None, **yaml.safe_load(line)))
+
+
+def test_open_scene_says_where_an_array_goes(project):
+    with refused("open already", "classify"):
+        landclass.open_scene(landclass.open_scene(project.folder / "scene.tif") + 0)
+
+
+def test_a_pattern_reaches_the_command_whole(project, command, monkeypatch):
+    """On Windows, typer would expand it."""
+    for day in "2020-05-01", "2020-06-01":
+        project.scene(project.values, name=f"day_{day}")
+    monkeypatch.chdir(project.folder)
+    outcome = command("init", "day_*.tif", "train.gpkg")
+    assert outcome.status == 0, outcome.err
+    assert "2 scenes" in outcome.out

@@ -67,6 +67,8 @@ def init(
     field: str | None = None,
     layer: str | None = None,
     crs: str | int | None = None,
+    where: str | None = None,
+    encoding: str | None = None,
     force: bool = False,
 ) -> str:
     """Propose a first config for a scene and its training data.
@@ -85,6 +87,10 @@ def init(
         The layer of `truth`, if it has several.
     crs
         The coordinate system of `truth`, if its file states none or a wrong one.
+    where
+        An SQL condition that chooses the rows of `truth`, such as ``"year = 2020"``.
+    encoding
+        That of a shapefile or a text table, such as ``"cp1252"``.
     force
         Whether to replace an existing `output`.
 
@@ -107,7 +113,9 @@ def init(
     if output:
         require_free({Path(output): CONFIG}, [scene_path, truth_path], force)
     stated = None if crs is None else str(crs)
-    text = propose(scene_path, truth_path, field, layer, path.parent, Compute(), stated)
+    text = propose(
+        scene_path, truth_path, field, layer, path.parent, Compute(), stated, where, encoding
+    )
     if output:
         with staged(path.parent, [scene_path, truth_path]) as stage:
             (stage / path.name).write_text(text, encoding="utf-8")

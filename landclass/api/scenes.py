@@ -116,7 +116,10 @@ def open_scene(
     keys |= given(sun=sun, gcps=gcps, register=register, mask=mask, aoi=aoi)
     keys |= given(series=series, dates=dates, composite=composite, every=every)
     steps = validate(Method, given(corrections=corrections)).corrections or ()
-    array = open_array(source_of(path, keys), steps, compute_of(workers, chunk, scheduler))
+    source = source_of(path, keys)
+    if source.array is not None:
+        raise InputError("an array is open already. Give it straight to `train` or `classify`.")
+    array = open_array(source, steps, compute_of(workers, chunk, scheduler))
     warn(to_scene(array).info.notes)
     return array
 

@@ -53,6 +53,7 @@ def multimodal(values: np.ndarray, name: str, pooled: np.ndarray) -> list[Findin
         return []
     text = (
         f"Class '{name}' falls into two distinct groups of pixels, the smaller with "
-        f"{counts.min() / counts.sum():.0%}, so set 'subclasses: auto' or use 'method: auto'."
+        f"{counts.min() / counts.sum():.0%}, so use 'classifier: auto' or "
+        "'classifier: {method: maximum_likelihood, subclasses: auto}'."
     )
     return [Finding("multimodal", text)]

@@ -56,10 +56,22 @@ def init(
     crs: Annotated[
         str | None, typer.Option(help="Overrides the truth file's coordinate system.")
     ] = None,
+    where: Annotated[str | None, typer.Option(help='The rows to use, in SQL: "year=2020"')] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a shapefile or CSV: cp1252")] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
 ) -> None:
     """Write a commented, runnable config from real files."""
-    text = landclass.init(scene, truth, output, field=field, layer=layer, crs=crs, force=force)
+    text = landclass.init(
+        scene,
+        truth,
+        output,
+        field=field,
+        layer=layer,
+        crs=crs,
+        where=where,
+        encoding=encoding,
+        force=force,
+    )
     terminal.say(text)
     terminal.say(f"Wrote {output}. Next: {command_line(['landclass', 'run', str(output)])}")
 

@@ -75,8 +75,8 @@ class UserFunction:
         if not self.permitted:
             raise InputError(
                 f"the model was trained with the hook {self.name}, and a model file never runs "
-                "code by itself. If you trust the hook, name its folder with --hooks (hooks= in "
-                "Python), or repeat it under 'corrections' in the config."
+                "code by itself. If you trust the hook, name its folder with --hooks (in Python, "
+                "load_model(path, hooks=...)), or repeat it under 'corrections' in the config."
             )
         try:
             with _LOADING:

@@ -74,7 +74,8 @@ class Source:
             raise InputError(
                 f"the model was trained with the estimator {self.description['estimator']}, and a "
                 "model file never runs code by itself. If you trust it, name the folder of its "
-                "code, or any folder for an installed package, with --hooks (hooks= in Python). "
+                "code, or any folder for an installed package, with --hooks (in Python, "
+                "load_model(path, hooks=...)). "
                 f"Or repeat it beside 'model' in the config: classifier: {self.entry}"
             )
 

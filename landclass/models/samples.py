@@ -1,5 +1,6 @@
 """The samples of one scene: its labelled pixels, with their features."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -136,8 +137,11 @@ def take_samples(
 
 def ignore_advice(legend: Legend, positions: np.ndarray) -> str:
     """Tell the user what to do about classes that have no usable pixel."""
-    labels = (label for at in positions for label in legend.classes[at].parts or [legend.names[at]])
+    parts = [legend.classes[at].parts or [legend.names[at]] for at in positions]
+    labels = [str(label) for own in parts for label in own]
+    # A comma or a colon in a bare label would mean something else in YAML.
+    words = [text if text.isalnum() else json.dumps(text, ensure_ascii=False) for text in labels]
     return (
-        f"Add training data for it, or leave it out with 'ignore: [{listing(labels)}]' under "
+        f"Add training data for it, or leave it out with 'ignore: [{', '.join(words)}]' under "
         "'training'."
     )

@@ -149,7 +149,8 @@ def _require_no_periods(recipe: Recipe, name: str) -> None:
     if recipe.features and season and season.every:
         raise InputError(
             f"scene '{name}' is no series, but the model was trained on one, with composites "
-            f"every {season.every}. Give the dates of one season as 'series'."
+            f"every {season.every}. Give the dates of one season as 'series' in a config "
+            "(in Python, open_scene(series=...))."
         )
 
 

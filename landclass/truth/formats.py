@@ -100,7 +100,8 @@ def _read_file(path: str, layer: str | None, encoding: str | None) -> Any:
     if is_raster(path):
         return read_labels(path)
     if path.lower().endswith((".csv", ".tsv", ".txt")):
-        frame = read_table(read_text(path, encoding, " Or state its 'encoding', such as cp1252."))
+        remedy = " Or, for truth, zones or parcels, state 'encoding' (--encoding), such as cp1252."
+        frame = read_table(read_text(path, encoding, remedy))
         if frame.crs is None and (beside := crs_beside(path)):
             frame = frame.set_crs(beside)
         return frame

@@ -139,7 +139,7 @@ def read_labels(
     if frame is None:
         raise InputError(
             f"has more than {MAX_PATCHES:,} patches or {MAX_LABEL_PIXELS:,} pixels. Crop it, or "
-            "draw points from it with `landclass sample`."
+            "draw points from it with `landclass sample`, whose field 'stratum' holds its codes."
         )
     names = _names(file)
     if any(code in names for code in frame["code"]):
@@ -217,7 +217,7 @@ def _zero_is_background(file: RasterFile, values: np.ndarray) -> bool:
     if 0 < np.count_nonzero(values == 0) < len(values) / 2:
         raise InputError(
             "declares no nodata value, so 0 may be a class or unlabelled ground. Declare one: "
-            "gdal_edit -a_nodata 0, or 255 if 0 is a class."
+            "gdal_edit -a_nodata 0 FILE, or with 255 if 0 is a class."
         )
     return True
 

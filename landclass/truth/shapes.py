@@ -40,8 +40,8 @@ def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.nd
     if crs is None and placement.crs is not None:
         raise InputError(
             "has no coordinate system (a shapefile's is in its .prj file), but the raster is in "
-            f"{crs_name(placement.crs)}. State the file's with 'crs' (--crs). A mask has no such "
-            "key: save its file with a coordinate system."
+            f"{crs_name(placement.crs)}. State the file's with 'crs' (--crs). For a mask or --aoi, "
+            "save its file with a coordinate system."
         )
     if crs is not None and placement.crs is None:
         raise InputError(

@@ -72,7 +72,7 @@ def _chosen(layer: str | None, layers: Collection[str]) -> str:
     if layer is None and len(layers) > 1:
         raise InputError(
             f"has several layers: {listing(layers)}. Name one with 'layer' (--layer). "
-            "For a mask, save that layer as a file of its own."
+            "For a mask or --aoi, save that layer as a file of its own."
         )
     if layer is not None and layer not in layers:
         raise InputError(f"has no layer '{layer}'. {choices(layer, layers)}")

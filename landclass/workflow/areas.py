@@ -168,7 +168,7 @@ def _locate_sample(class_map: ClassMap, config: TestConfig) -> TestSet:
     except InputError as error:
         # Here the plain options are those of the zones.
         message = re.sub(r"'(crs|layer|encoding)'", r"'sample_\1'", str(error))
-        raise type(error)(re.sub(r"--(crs|layer)\b", r"--sample-\1", message)) from None
+        raise type(error)(re.sub(r"--(crs|layer|encoding)", r"--sample-\1", message)) from None
 
 
 def _zone_notes(zones: Zones, coverage: ZoneCoverage) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rasterio.crs import CRS
 from landclass._util.paths import relative_to, stem
 from landclass.config import validate
 from landclass.config.patterns import is_pattern
-from landclass.config.schema import SourceConfig
+from landclass.config.schema import SourceConfig, TrainingConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.geometry.placement import Placement
@@ -29,8 +30,9 @@ from landclass.scenes.probe import values_at
 from landclass.scenes.scene import Scene
 from landclass.scenes.sensors import COMMON_NAMES
 from landclass.truth.formats import is_raster, read_frame
-from landclass.truth.reading import Truth, read_truth
+from landclass.truth.reading import Truth, read_truth, require_decoded
 from landclass.truth.shapes import to_pixels
+from landclass.truth.where import matching
 from landclass.workflow.band_names import proposed_names
 from landclass.workflow.starter_masks import cloud_mask
 
@@ -48,6 +50,8 @@ def propose(
     folder: Path,
     compute: Compute,
     crs: str | None = None,
+    where: str | None = None,
+    encoding: str | None = None,
 ) -> str:
     """Write the text of a first config for a scene and its training data.
 
@@ -65,7 +69,11 @@ def propose(
         The settings for reading the labelled pixels.
     crs
         The truth's coordinate system, if its file states none or a wrong one.
+    where, encoding
+        The rows of the truth to use, in SQL, and the encoding of a shapefile or a text table.
     """
+    reading = {"where": where, "encoding": encoding}
+    validate(TrainingConfig, {"path": truth_path, "field": "any", **reading})  # as `run` will
     if is_pattern(scene_path):
         scene, scene_lines = _series_entry(scene_path, folder, compute)
     else:
@@ -73,17 +81,18 @@ def propose(
     with concerning(truth_path):
         fields = []
         if not is_raster(truth_path):
-            fields = _class_fields(read_frame(truth_path, layer, crs=crs))
+            fields = _class_fields(_rows(read_frame(truth_path, layer, encoding, crs), **reading))
         if not (field or fields or is_raster(truth_path)):
             raise InputError(
                 "has no field that looks like classes. Add one, or name it with --field."
             )
     field = field or next(iter(fields), None)
-    truth = read_truth(truth_path, field, layer, crs, scene=scene.placement)
+    read = partial(read_truth, truth_path, field, layer, scene=scene.placement)
+    truth = read(crs, where=where, encoding=encoding)
     crs_comment = ""
     if truth.crs is None and scene.placement.crs is not None:
         crs, crs_comment = _likely_crs(truth, scene.placement)
-        truth = read_truth(truth_path, field, layer, crs, scene=scene.placement)
+        truth = read(crs, where=where, encoding=encoding)
     legend = Legend.from_labels(truth.labels, with_raster_legends({}, [truth]))
     pixels = locate_training(truth, legend, scene)
     values = values_at(scene, pixels.row, pixels.column, compute, scene.info.spectral)
@@ -111,6 +120,7 @@ def propose(
     lines.append(_line("field", truth.field, alternatives, indent=2))
     if crs:
         lines.append(_line("crs", crs, crs_comment, indent=2))
+    lines += [_line(key, value, indent=2) for key, value in reading.items() if value]
     if empty:
         lines.append(_line("ignore", empty, "no valid pixel of the scene lies in these", indent=2))
     lines += [
@@ -206,6 +216,15 @@ def _line(key: str, value: Any, comment: str = "", indent: int = 4) -> str:
     if comment:
         line += f"   # {tidy_text(comment)}"
     return line
+
+
+def _rows(frame: Any, where: str | None, encoding: str | None) -> Any:
+    """Keep the rows that meet `where`, since only those say which field holds classes."""
+    if not where:
+        return frame
+    shapes = frame.geometry.name
+    require_decoded(frame.attrs.get("undecoded", ()), shapes, list(frame.columns), where, encoding)
+    return frame[matching(frame.drop(columns=shapes), where)]
 
 
 def _class_fields(frame: Any) -> list[str]:

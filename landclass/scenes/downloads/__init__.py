@@ -68,6 +68,7 @@ def _only_metadata(names: list[str]) -> str:
     if len(products) > 1:
         raise InputError(
             f"holds {len(products)} products: {listing(products, 4)}. "
-            "Give one product's metadata file, or a pattern such as '*_MTL.txt' for all."
+            "Give one product's metadata file, after unpacking any archive. For all of them, "
+            "'scenes' in a config takes a pattern that matches those files."
         )
     return found[0] if found else ""

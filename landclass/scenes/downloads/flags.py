@@ -104,7 +104,7 @@ def _polygons(gml: bytes) -> list[list[np.ndarray]]:
     except (xml.ParseError, ValueError) as error:
         raise InputError(
             f"its cloud mask is damaged ({error}). "
-            "Download the product again, or set 'quality: false'."
+            "Download the product again, or set 'quality: false' in a config."
         ) from None
 
 

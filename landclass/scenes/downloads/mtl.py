@@ -118,7 +118,7 @@ def read_metadata(content: bytes) -> Metadata:
     if sensor is None or sensor is MSI or craft is None:
         raise InputError(
             f"its sensor, {keys.text('SENSOR_ID')}, is not MSS, TM, ETM+ or OLI. "
-            "Give the bands under 'files'."
+            "Give the bands under 'files' in a config."
         )
     if sensor is MSS and int(craft[0]) <= 3:
         sensor = EARLY_MSS

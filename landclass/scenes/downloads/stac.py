@@ -48,7 +48,7 @@ def _product(item: Json, path: str, base: str | None) -> Product:
     if not any(map(family.sensor.is_for_land, measured)):
         raise InputError(
             "no asset names a spectral band for land cover (eo:bands). "
-            "Give the assets' addresses under 'files'."
+            "Give the assets' addresses under 'files' in a config."
         )
     origin = getattr(path, "origin", None) or path
     links = partial(addresses, base=base, fetched=is_remote(origin))
