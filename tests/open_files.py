@@ -59,7 +59,7 @@ def _is_covered(place):
     return ".landclass-tmp-" in place or place.startswith(tuple(_folders))
 
 
-if os.path.isdir(_DESCRIPTORS):
+if sys.platform == "linux":  # Wine shows /proc too, but not that of this process
     sys.addaudithook(_audit)
 
 

@@ -1,5 +1,6 @@
 import csv
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -166,7 +167,7 @@ def test_a_shapefiles_labels_count_as_an_input(years):
         assert redone(years, training={"path": "train.shp"}) == "abc"
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_no_handles_pile_up(years):
     from landclass import batch
     from landclass.config import load_config
