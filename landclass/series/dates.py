@@ -3,10 +3,9 @@
 import datetime
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import IO
 
 import numpy as np
@@ -67,16 +66,17 @@ class LoadedDates:
         self._buffer = np.empty(0, np.float32)
 
     def read(self, strip: Window) -> np.ndarray:
-        """Read (bands, dates, pixels), padded with NaN as the kernels need. The array is reused.
+        """Read (bands, dates, pixels), in rows of `padded_width`. The array is reused.
 
         Of the tiles of one day, the first that is valid gives a pixel its value.
         """
-        shape = self._bands, len(self.dates), math.ceil(strip.size / WIDTH) * WIDTH
+        height, width = strip.shape
+        shape = self._bands, len(self.dates), height, padded_width(strip)
         if len(self._buffer) < math.prod(shape):
             self._buffer = np.empty(math.prod(shape), np.float32)
         values = self._buffer[: math.prod(shape)].reshape(shape)
-        values[..., strip.size :] = np.nan
-        images = values[..., : strip.size].reshape(*shape[:2], *strip.shape)  # still a view
+        values[..., width:] = np.nan
+        images = values[..., :width]
         begun = set()
         for date, covered, read in self._readers:
             image, part = images[:, self._positions[date]], strip.clipped(covered)
@@ -89,14 +89,19 @@ class LoadedDates:
                     target = image[:, *part.within(strip)]
                     np.copyto(target, read(part), "same_kind", where=np.isnan(target))
             begun.add(date)
-        return values
+        return values.reshape(*shape[:2], -1)
+
+
+def padded_width(strip: Window) -> int:
+    """Round a strip's width up to the whole packs of pixels that the kernels take."""
+    return math.ceil(strip.shape[1] / WIDTH) * WIDTH
 
 
 @contextmanager
 def loaded_dates(
-    tiles: Sequence[Tile], window: Window, bands: Sequence[str]
+    tiles: Sequence[Tile], window: Window, strips: Sequence[Window], bands: Sequence[str]
 ) -> Iterator[LoadedDates]:
-    """Do the file reading for some bands of all dates in a window."""
+    """Do the file reading for some bands of all dates in a window, which is cut into `strips`."""
     readers, held = [], 0
     with ExitStack() as cleanup:
         overflow = None
@@ -109,25 +114,27 @@ def loaded_dates(
             held += part.size * tile.scene.weight(tile.scene.bands)
             if held > LOADED_BYTES:
                 overflow = overflow or cleanup.enter_context(tempfile.TemporaryFile())
-                read = _parked(read(part), part, overflow)
+                read = _parked(
+                    read, [strip.clipped(part) for strip in strips], len(bands), overflow
+                )
             readers.append((tile.date, part, read))
         yield LoadedDates(readers, len(bands))
 
 
-def _parked(values: np.ndarray, window: Window, file: IO[bytes]) -> Callable[[Window], np.ndarray]:
-    """Move a window's (band, y, x) values to the end of a file, and give their reader."""
-    start = file.tell()
-    with needing_room():
-        file.write(np.ascontiguousarray(values.transpose(1, 0, 2), np.float32).data.cast("B"))
-        file.flush()
-    return partial(_read_parked, file, start, window, len(values))
+def _parked(read: Reader, parts: Sequence[Window], bands: int, file: IO[bytes]) -> Reader:
+    """Move some parts of a date to the end of a file, and give a reader of just those."""
+    starts = {}
+    for part in parts:
+        if part.size:
+            starts[part], values = file.tell(), np.ascontiguousarray(read(part), np.float32)
+            with needing_room():
+                file.write(values.data.cast("B"))
+                file.flush()
 
+    def read_parked(part: Window) -> np.ndarray:
+        values = np.empty((bands, *part.shape), np.float32)
+        file.seek(starts[part])
+        file.readinto(values.data.cast("B"))  # type: ignore[attr-defined]
+        return values
 
-def _read_parked(
-    file: IO[bytes], start: int, window: Window, bands: int, part: Window
-) -> np.ndarray:
-    rows = np.empty((part.shape[0], bands, window.shape[1]), np.float32)
-    file.seek(start + (part.top - window.top) * rows[0].nbytes)
-    file.readinto(rows.data.cast("B"))  # type: ignore[attr-defined]
-    _, columns = part.within(window)
-    return rows[:, :, columns].transpose(1, 0, 2)
+    return read_parked

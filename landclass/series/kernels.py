@@ -20,13 +20,14 @@ _TIE = 1e-6
 
 
 @inlined
-def _all(value: float) -> Any:
+def every_lane(value: float) -> Any:
+    """Make a pack that holds one number in every lane."""
     return splat(np.float32(value))
 
 
 @inlined
 def _if_clear(value: Any, yes: Any, no: Any) -> Any:
-    return if_less(value, _all(np.inf), yes, no)
+    return if_less(value, every_lane(np.inf), yes, no)
 
 
 @cache
@@ -49,39 +50,41 @@ def quantiles(values: np.ndarray, network: np.ndarray, shares: np.ndarray, out: 
     """Fill (shares, pixels) with quantiles from one sort, interpolated as NumPy's are."""
     dates, pixels = values.shape
     ranked = np.empty(dates * WIDTH, np.float32)
-    zero, one = _all(0), _all(1)
+    zero, one = every_lane(0), every_lane(1)
     for x in range(0, pixels, WIDTH):
         count = zero
         for date in range(dates):
             value = load(values, date * pixels + x)
             count = add(count, _if_clear(value, one, zero))
-            store(ranked, date * WIDTH, _if_clear(value, value, _all(np.inf)))  # gaps sort last
+            store(
+                ranked, date * WIDTH, _if_clear(value, value, every_lane(np.inf))
+            )  # gaps sort last
         for pair in range(len(network)):
             first, second = network[pair, 0] * WIDTH, network[pair, 1] * WIDTH
             a, b = load(ranked, first), load(ranked, second)
             store(ranked, first, if_less(a, b, a, b))
             store(ranked, second, if_less(b, a, a, b))
         for at in range(len(shares)):
-            rank = mul(sub(count, one), _all(shares[at]))
+            rank = mul(sub(count, one), every_lane(shares[at]))
             below = above = load(ranked, 0)
             for date in range(1, min(int((dates - 1) * shares[at]) + 2, dates)):
                 value = load(ranked, date * WIDTH)
-                below = if_less(rank, _all(date), below, value)
-                above = if_less(_all(date - 1), rank, value, above)
+                below = if_less(rank, every_lane(date), below, value)
+                above = if_less(every_lane(date - 1), rank, value, above)
             part = sub(rank, floor(rank))
             mixed = add(mul(below, sub(one, part)), mul(above, part))
             mixed = if_less(below, above, mixed, below)
-            store(out, at * pixels + x, if_less(zero, count, mixed, _all(np.nan)))
+            store(out, at * pixels + x, if_less(zero, count, mixed, every_lane(np.nan)))
 
 
 @inlined
 def _mean_and_count(values: np.ndarray, x: int) -> tuple[Any, Any]:
     dates, pixels = values.shape
-    total = count = zero = _all(0)
+    total = count = zero = every_lane(0)
     for date in range(dates):
         value = load(values, date * pixels + x)
         total = add(total, _if_clear(value, value, zero))
-        count = add(count, _if_clear(value, _all(1), zero))
+        count = add(count, _if_clear(value, every_lane(1), zero))
     return div(total, count), count
 
 
@@ -89,7 +92,7 @@ def _mean_and_count(values: np.ndarray, x: int) -> tuple[Any, Any]:
 def moments(values: np.ndarray, out: np.ndarray) -> None:
     """Fill (3, pixels) with the mean, the variance and the count of the clear values."""
     dates, pixels = values.shape
-    zero = _all(0)
+    zero = every_lane(0)
     for x in range(0, pixels, WIDTH):
         mean, count = _mean_and_count(values, x)
         squares = zero
@@ -107,10 +110,10 @@ def at_highest(scores: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
     """Give each pixel the label of the first date with its highest score, or NaN if it has none."""
     dates, pixels = scores.shape
     for x in range(0, pixels, WIDTH):
-        best, label = _all(-np.inf), _all(np.nan)
+        best, label = every_lane(-np.inf), every_lane(np.nan)
         for date in range(dates):
             score = load(scores, date * pixels + x)
-            label = if_less(best, score, _all(labels[date]), label)
+            label = if_less(best, score, every_lane(labels[date]), label)
             best = if_less(best, score, score, best)
         store(out, x, label)
 
@@ -120,9 +123,11 @@ def take_dates(values: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
     """Give each pixel its value on the date whose position is `chosen`, or NaN for NaN."""
     dates, pixels = values.shape
     for x in range(0, pixels, WIDTH):
-        position, taken = load(chosen, x), _all(np.nan)
+        position, taken = load(chosen, x), every_lane(np.nan)
         for date in range(dates):
-            taken = if_less(_all(date - 0.5), position, load(values, date * pixels + x), taken)
+            taken = if_less(
+                every_lane(date - 0.5), position, load(values, date * pixels + x), taken
+            )
         store(out, x, taken)
 
 
@@ -138,7 +143,7 @@ def medoids(values: np.ndarray, first: int, last: int, out: np.ndarray) -> None:
     near = np.empty((count, bands, WIDTH), np.float32)
     sums = np.empty((count, WIDTH), np.float32)
     squares = np.empty(WIDTH, np.float32)
-    zero = _all(0)
+    zero = every_lane(0)
     for x in range(0, pixels, WIDTH):
         for date in range(count):
             start = zero  # which turns NaN if any band is
@@ -162,48 +167,48 @@ def medoids(values: np.ndarray, first: int, last: int, out: np.ndarray) -> None:
                 distance = load(squares, 0)
                 store(sums, a * WIDTH, add(load(sums, a * WIDTH), distance))
                 store(sums, b * WIDTH, add(load(sums, b * WIDTH), distance))
-        to_beat, chosen = _all(np.inf), _all(np.nan)
+        to_beat, chosen = every_lane(np.inf), every_lane(np.nan)
         for date in range(count):
             total = load(sums, date * WIDTH)
-            chosen = if_less(total, to_beat, _all(date), chosen)
-            to_beat = if_less(total, to_beat, mul(total, _all(1 - _TIE)), to_beat)
+            chosen = if_less(total, to_beat, every_lane(date), chosen)
+            to_beat = if_less(total, to_beat, mul(total, every_lane(1 - _TIE)), to_beat)
         store(out, x, chosen)
 
 
-@compiled
-def fill_gaps(values: np.ndarray) -> None:
-    """Fill the NaN in (periods, pixels) in place: linearly, and with the nearest at the ends."""
-    periods, pixels = values.shape
-    earlier = np.empty((periods, 2, WIDTH), np.float32)
-    for x in range(0, pixels, WIDTH):
-        known = when = _all(np.nan)
-        for period in range(periods):
-            value = load(values, period * pixels + x)
-            known, when = _if_clear(value, value, known), _if_clear(value, _all(period), when)
-            store(earlier, 2 * period * WIDTH, known)
-            store(earlier, (2 * period + 1) * WIDTH, when)
-        known = when = _all(np.nan)
-        for period in range(periods - 1, -1, -1):
-            value = load(values, period * pixels + x)
-            known, when = _if_clear(value, value, known), _if_clear(value, _all(period), when)
-            before = load(earlier, 2 * period * WIDTH)
-            then = load(earlier, (2 * period + 1) * WIDTH)
-            part = div(sub(_all(period), then), sub(when, then))
-            line = add(before, mul(sub(known, before), part))
-            nearest = _if_clear(known, known, before)
-            store(values, period * pixels + x, _if_clear(line, line, nearest))
+@inlined
+def fill_gaps(runs: np.ndarray, first: int, periods: int, earlier: np.ndarray) -> None:
+    """Fill the NaN in some rows of (rows, `WIDTH`): linearly, and with the nearest at the ends.
+
+    The rows are `periods` from `first` on. `earlier` is room for (periods, 2, `WIDTH`) floats.
+    """
+    known = when = every_lane(np.nan)
+    for period in range(periods):
+        value, now = load(runs, (first + period) * WIDTH), every_lane(period)
+        known, when = _if_clear(value, value, known), _if_clear(value, now, when)
+        store(earlier, 2 * period * WIDTH, known)
+        store(earlier, (2 * period + 1) * WIDTH, when)
+    known = when = every_lane(np.nan)
+    for period in range(periods - 1, -1, -1):
+        value, now = load(runs, (first + period) * WIDTH), every_lane(period)
+        known, when = _if_clear(value, value, known), _if_clear(value, now, when)
+        before = load(earlier, 2 * period * WIDTH)
+        then = load(earlier, (2 * period + 1) * WIDTH)
+        part = div(sub(now, then), sub(when, then))
+        line = add(before, mul(sub(known, before), part))
+        nearest = _if_clear(known, known, before)
+        store(runs, (first + period) * WIDTH, _if_clear(line, line, nearest))
 
 
 @inlined
 def _eliminate(equations: np.ndarray, size: int, lowest: Any) -> Any:
     """Make normal equations triangular, with inverse pivots. Return the least pivot of a wave."""
     pitch = (size + 1) * WIDTH
-    least = _all(np.inf)
+    least = every_lane(np.inf)
     for row in range(size):
         pivot = load(equations, row * pitch + row * WIDTH)
         if row:
             least = if_less(pivot, least, pivot, least)
-        inverse = div(_all(1), if_less(pivot, lowest, lowest, pivot))
+        inverse = div(every_lane(1), if_less(pivot, lowest, lowest, pivot))
         store(equations, row * pitch + row * WIDTH, inverse)
         for lower in range(row + 1, size):
             factor = mul(load(equations, row * pitch + lower * WIDTH), inverse)
@@ -229,29 +234,29 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     trial = np.empty_like(equations)
     clear = np.empty(dates * WIDTH, np.float32)
     misses = np.empty(dates * WIDTH, np.float32)
-    zero = _all(0)
+    zero = every_lane(0)
     for x in range(0, pixels, WIDTH):
         mean, count = _mean_and_count(values, x)
         for date in range(dates):
             value = load(values, date * pixels + x)
-            store(clear, date * WIDTH, _if_clear(value, _all(1), zero))
+            store(clear, date * WIDTH, _if_clear(value, every_lane(1), zero))
             store(misses, date * WIDTH, _if_clear(value, sub(value, mean), zero))
         for row in range(size):
             for column in range(row, size):
                 total = zero
                 for date in range(dates):
-                    product = _all(terms[date, row] * terms[date, column])
+                    product = every_lane(terms[date, row] * terms[date, column])
                     total = add(total, mul(load(clear, date * WIDTH), product))
                 store(equations, row * pitch + column * WIDTH, total)
             total = zero
             for date in range(dates):
-                total = add(total, mul(load(misses, date * WIDTH), _all(terms[date, row])))
+                total = add(total, mul(load(misses, date * WIDTH), every_lane(terms[date, row])))
             store(equations, row * pitch + size * WIDTH, total)
         for at in range(0, len(equations), WIDTH):
             store(trial, at, load(equations, at))
-        needed = mul(count, _all(_LEAST_SHARE))
-        needed = if_less(needed, _all(_LEAST_EVIDENCE), _all(_LEAST_EVIDENCE), needed)
-        lowest = mul(needed, _all(0.01))  # which only keeps rounding from dividing by 0
+        needed = mul(count, every_lane(_LEAST_SHARE))
+        needed = if_less(needed, every_lane(_LEAST_EVIDENCE), every_lane(_LEAST_EVIDENCE), needed)
+        lowest = mul(needed, every_lane(0.01))  # which only keeps rounding from dividing by 0
         ridge = sub(needed, _eliminate(trial, size, lowest))
         ridge = if_less(ridge, zero, zero, ridge)
         for row in range(1, size):
@@ -272,12 +277,12 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
 def count_clear(values: np.ndarray, bands: np.ndarray, out: np.ndarray) -> None:
     """Count the dates of (bands, dates, pixels) on which all the numbered `bands` are valid."""
     _, dates, pixels = values.shape
-    zero = _all(0)
+    zero = every_lane(0)
     for x in range(0, pixels, WIDTH):
         store(out, x, zero)
     for date in range(dates):
         for x in range(0, pixels, WIDTH):
-            clear = _all(1)
+            clear = every_lane(1)
             for band in bands:
                 clear = _if_clear(load(values, (band * dates + date) * pixels + x), clear, zero)
             store(out, x, add(load(out, x), clear))

@@ -14,10 +14,11 @@ import numpy as np
 from landclass.engine.compute import Compute
 from landclass.features.temporal import CLEAR
 from landclass.grid import Grid, Points, Shape, Window
-from landclass.scenes.masks import Mask, blanked
+from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
-from landclass.series.dates import Tile, loaded_dates
+from landclass.series.dates import Tile, loaded_dates, padded_width
+from landclass.series.packing import Packing
 from landclass.series.season import Season
 from landclass.series.store import CellStore
 from landclass.series.summaries import Observations, Summaries, period_bands
@@ -27,6 +28,8 @@ _CELL_PIXELS = 512 * 512
 _MOST_CELL_PIXELS = 2048 * 2048
 #: A strip's observations stay near the processor, but a tiny one would spend its time in Python.
 _STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
+#: A wider strip would have so few rows that a window would be unpacked from very many.
+_MOST_STRIP_COLUMNS = 512
 
 
 class Series(Scene):
@@ -80,8 +83,8 @@ class Series(Scene):
         bands, spectral = (period_bands(own, season) for own in (date_bands, date_spectral))
         self._counted = Summaries(planned or spectral, season, date_bands, date_spectral).inputs
         self._planned = list(dict.fromkeys([*planned, CLEAR]))
-        self._store = CellStore()
         cell, self._origin = _lattice(tiles, grid.shape)
+        self._store = CellStore(across=math.ceil((grid.shape[1] - self._origin[1]) / cell[1]))
         super().__init__(
             grid,
             bands,
@@ -135,40 +138,55 @@ class Series(Scene):
         with self._store.lock(cell):
             stored = self._store.bands_of(cell)
             if not set(bands) <= set(stored):
-                wanted = list(dict.fromkeys([*self._planned, *stored, *bands]))
-                with closing(self._compute(cell, wanted)) as strips:
-                    self._store.keep(cell, wanted, strips)
+                summaries = self.summaries([*self._planned, *stored, *bands])
+                with closing(self._compute(cell, summaries)) as strips:
+                    self._store.keep(cell, self._packing(summaries), strips)
 
     def _read_stored(self, bands: Sequence[str], window: Window) -> np.ndarray:
         values = np.empty((len(bands), *window.shape), np.float32)
         for cell in self._cells(window):
-            part = cell.clipped(window)
-            while not self._store.read(cell, part, bands, values[:, *part.within(window)]):
+            while not self._store.read(cell, window, bands, values):
                 self._prepare(cell, bands)  # it gave way since it was loaded
         return values
 
+    def _packing(self, summaries: Summaries) -> Packing:
+        """Expect each composite to be scaled as the last date of its period is."""
+        periods = self.season.periods
+        scaling = np.tile(np.float32([1, 0]), (len(summaries.planes), 1))
+        _, tile_periods = self._timing([tile.date for tile in self.tiles])
+        for period, tile in dict(zip(tile_periods.tolist(), self.tiles)).items():
+            for course, band in enumerate(summaries.courses):
+                pair = tile.scene.info.scaling.get(tile.names[band], (1, 0))
+                scaling[course * periods + period] = pair
+        return Packing(summaries.planes, len(summaries.courses), periods, scaling)
+
     def _compute(
-        self, cell: Window, bands: Sequence[str]
+        self, cell: Window, summaries: Summaries
     ) -> Generator[tuple[Window, np.ndarray], None, None]:
-        """Yield a cell's strips with their (band, y, x) values."""
-        summaries = self.summaries(bands)
+        """Yield a cell's strips with their (planes, y, padded x) values, which are soon reused."""
+        planes, inputs = summaries.planes, summaries.inputs
         outside = np.zeros(cell.shape, bool)
         if self.outside:
             outside = self.outside.codes.read(cell)[0] > 0
-        with loaded_dates([] if outside.all() else self.tiles, cell, summaries.inputs) as loaded:
+        pixels = _STRIP_VALUES // max(len(self.dates) * len(inputs), len(planes))
+        columns = min(cell.shape[1], _MOST_STRIP_COLUMNS)
+        strips = list(cell.tiles(math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / columns), columns))
+        room = np.empty(len(planes) * strips[0].shape[0] * padded_width(strips[0]), np.float32)
+        with loaded_dates([] if outside.all() else self.tiles, cell, strips, inputs) as loaded:
             days, periods = self._timing(loaded.dates)
-            pixels = _STRIP_VALUES // max(len(days) * len(summaries.inputs), len(bands))
-            rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / cell.shape[1])
-            for strip in cell.tiles(rows, cell.shape[1]):
-                values = np.empty((len(bands), *strip.shape), np.float32)
+            for strip in strips:
+                shape = len(planes), strip.shape[0], padded_width(strip)
+                values = room[: math.prod(shape)].reshape(shape)
                 if loaded.dates:
                     observed = Observations(loaded.read(strip), days, periods)
-                    for at, found in summaries.compute(observed):
-                        values[at] = found[: strip.size].reshape(strip.shape)
+                    summaries.compute(observed, values.reshape(len(planes), -1))
                 else:
                     values[:] = np.nan
-                    values[bands.index(CLEAR)] = 0
-                yield strip, blanked(values, outside[strip.within(cell)])
+                    values[planes.index(CLEAR)] = 0
+                dropped = outside[strip.within(cell)]
+                if dropped.any():
+                    np.copyto(values[..., : strip.shape[1]], np.nan, where=dropped)
+                yield strip, values
 
     def _timing(self, dates: Sequence[datetime.date]) -> tuple[np.ndarray, np.ndarray]:
         new_year = datetime.date(self.year, 1, 1)

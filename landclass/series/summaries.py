@@ -1,7 +1,6 @@
 """From the observations of some pixels to a series' bands: composites and temporal summaries."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ from landclass.series import kernels
 from landclass.series.season import Season
 
 DAYS_A_YEAR = 365.25
-_PERIOD = re.compile(r"t(\d+)\.(.+)")
 _MEDIAN = np.array([0.5])
 
 
@@ -69,6 +67,10 @@ class Summaries:
     ----------
     inputs : list of str
         The bands of each date that must be read, in the order of `Observations.values`.
+    courses : list of str
+        The bands of which a composite is wanted.
+    planes : list of str
+        What is computed: each of the `courses` in all periods, and then the rest of `wanted`.
     """
 
     def __init__(
@@ -79,18 +81,17 @@ class Summaries:
         spectral: Sequence[str],
         counted: Sequence[str] = (),
     ) -> None:
-        self.wanted, self._season = list(wanted), season
-        #: Places in the result: by band and period, and by expression and statistic.
-        self._composites: dict[str, dict[int, int]] = {}
+        self._season = season
+        band_of = {name: band for band in bands for name in period_bands([band], season)}
+        self.courses = list(dict.fromkeys(band_of[name] for name in wanted if name in band_of))
+        composites = [name for band in self.courses for name in period_bands([band], season)]
+        others = list(dict.fromkeys(name for name in wanted if name not in band_of))
+        self.planes = [*composites, *others]
+        #: Places among the planes, by expression and statistic.
         self._statistics: dict[str, dict[str, int]] = {}
         self._counted: Sequence[str] = ()
-        composites = set(period_bands(bands, season))
-        for at, name in enumerate(wanted):
-            if name in composites:
-                period = _PERIOD.fullmatch(name) if season.every else None
-                band, number = (period[2], int(period[1])) if period else (name, 1)
-                self._composites.setdefault(band, {})[number - 1] = at
-            elif summary := SUMMARY.fullmatch(name):
+        for at, name in enumerate(others, len(composites)):
+            if summary := SUMMARY.fullmatch(name):
                 self._statistics.setdefault(summary["of"], {})[summary["statistic"]] = at
             elif name == CLEAR:
                 self._counted, self._clear_at = counted or spectral, at
@@ -103,54 +104,54 @@ class Summaries:
                 self._expressions[text] = _bound(text, bands)
         inputs = [band for bound in self._expressions.values() for band in bound.bands_]
         self._choosing: Sequence[str] = ()
-        if self._composites and season.composite in ("medoid", "max_ndvi"):
+        if self.courses and season.composite in ("medoid", "max_ndvi"):
             self._choosing = spectral
-        if self._composites and season.composite == "max_ndvi":
+        if self.courses and season.composite == "max_ndvi":
             with concerning("composite 'max_ndvi'"):
                 self._ndvi = _bound("ndvi", bands)
             inputs += self._ndvi.bands_
-        self.inputs = list(
-            dict.fromkeys([*self._choosing, *self._composites, *self._counted, *inputs])
-        )
+        self.inputs = list(dict.fromkeys([*self._choosing, *self.courses, *self._counted, *inputs]))
 
-    def compute(self, observed: Observations) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each band's place in `wanted` with its (pixels,) values, which are soon reused."""
+    def compute(self, observed: Observations, out: np.ndarray) -> None:
+        """Fill (planes, pixels). A period with no clear date is left as NaN."""
         by_band = dict(zip(self.inputs, observed.values))
-        if self._composites:
-            yield from self._composite(observed, by_band)
+        if self.courses:
+            self._composite(observed, by_band, out)
         for text, places in self._statistics.items():
             values = np.ascontiguousarray(self._expressions[text].compute(by_band), np.float32)
             found = statistics(values, observed.days, list(places))
-            yield from ((at, found[name]) for name, at in places.items())
+            for name, at in places.items():
+                out[at] = found[name]
         if self._counted:
-            clear = np.empty(observed.values.shape[-1], np.float32)
             numbers = np.array([self.inputs.index(band) for band in self._counted])
-            kernels.count_clear(observed.values, numbers, clear)
-            yield self._clear_at, clear
+            kernels.count_clear(observed.values, numbers, out[self._clear_at])
 
     def _composite(
-        self, observed: Observations, by_band: dict[str, np.ndarray]
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        count, pixels = self._season.periods, observed.values.shape[-1]
+        self, observed: Observations, by_band: dict[str, np.ndarray], out: np.ndarray
+    ) -> None:
+        count = self._season.periods
         edges = np.searchsorted(observed.periods, np.arange(count + 1)).tolist()
         runs = {n: slice(*edges[n : n + 2]) for n in range(count) if edges[n] < edges[n + 1]}
-        chosen = self._choose_dates(observed, by_band, runs) if self._choosing else None
-        out = np.empty((count, pixels), np.float32)
         empty = [period for period in range(count) if period not in runs]
-        for band, places in self._composites.items():
-            out[empty] = np.nan
+        chosen = None
+        if self._choosing:
+            chosen = self._choose_dates(observed, by_band, runs)
+        else:  # a period of one date is that date
+            runs = {period: run for period, run in runs.items() if run.stop - run.start > 1}
+        for number, band in enumerate(self.courses):
+            course = out[number * count : (number + 1) * count]
+            if len(runs) + len(empty) < count:
+                by_band[band].take(edges[:-1], axis=0, out=course, mode="clip")
+            course[empty] = np.nan
             for period, run in runs.items():
                 values = by_band[band][run]
                 if chosen is not None:
-                    kernels.take_dates(values, chosen[period], out[period])
+                    kernels.take_dates(values, chosen[period], course[period])
                 elif self._season.composite == "median":
                     network = kernels.sorting_network(len(values))
-                    kernels.quantiles(values, network, _MEDIAN, out[period : period + 1])
+                    kernels.quantiles(values, network, _MEDIAN, course[period : period + 1])
                 else:
-                    out[period] = _moments(values)["mean"]
-            if count > 1:
-                kernels.fill_gaps(out)
-            yield from ((at, out[period]) for period, at in places.items())
+                    course[period] = _moments(values)["mean"]
 
     def _choose_dates(
         self, observed: Observations, by_band: dict[str, np.ndarray], runs: dict[int, slice]

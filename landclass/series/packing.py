@@ -1,0 +1,226 @@
+"""A cell's planes as they wait on disk: without loss, and in about half their size.
+
+A run is `WIDTH` pixels of one row of one plane. It takes no room if it is all gaps, 16 bits a pixel
+if it holds a date's stored numbers, and float32 otherwise. Periods are packed with their gaps,
+which are filled on unpacking, since an interpolated value is no stored number.
+
+A line is the runs of all planes at one place: first each run's size, then the runs themselves.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from landclass._util.jit import compiled, in_place, inlined, intrinsic
+from landclass.classifiers.simd import WIDTH, add, floor, if_less, load, mul, pack, store, sub
+from landclass.grid import Window
+from landclass.series.kernels import every_lane, fill_gaps
+
+#: The sizes of a run, in 16-bit words.
+_EMPTY, _CODES, _FLOATS = 0, WIDTH, 2 * WIDTH
+#: Code 0 stands for this stored number, so that codes span signed and unsigned reflectance.
+_LOWEST = -16384
+_GAP = 65535  # the code of NaN
+
+
+class Selection(NamedTuple):
+    """What to unpack for some bands."""
+
+    #: Each band's place among the packed planes.
+    places: np.ndarray
+    #: For each packed plane, whether it is one of those or is needed to fill one.
+    needed: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """How the planes of a cell are packed.
+
+    Attributes
+    ----------
+    planes
+        Their names. They start with `courses` bands, each in all of its `periods`.
+    scaling
+        (planes, 2) float32: the gain and offset that probably made each from stored numbers. A
+        wrong pair costs room, and changes no value.
+    """
+
+    planes: Sequence[str]
+    courses: int
+    periods: int
+    scaling: np.ndarray
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each plane's place, by its name."""
+        return {plane: at for at, plane in enumerate(self.planes)}
+
+    def select(self, bands: Sequence[str]) -> Selection:
+        """Plan the unpacking of some of the planes."""
+        places = np.array([self.places[band] for band in bands], np.intp)
+        needed = np.zeros(len(self.planes), bool)
+        needed[places] = True
+        by_course = needed[: self.courses * self.periods].reshape(self.courses, self.periods)
+        by_course[by_course.any(axis=1)] = True
+        return Selection(places, needed)
+
+    def pack(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pack contiguous float32 (planes, y, x) values, whose width is a multiple of `WIDTH`.
+
+        Returns
+        -------
+        words : uint16 array
+            The lines, down one slab of `WIDTH` columns after another.
+        starts : (slabs, y + 1) array
+            Where each line starts among the words, and where each slab ends.
+        """
+        planes, rows, columns = values.shape
+        words = np.empty(rows * columns // WIDTH * (planes * (_FLOATS + 1) + 1), np.uint16)
+        starts = np.empty((columns // WIDTH, rows + 1), np.int32)
+        _pack(values, self.scaling, words, starts)
+        return words[: starts[-1, -1]], starts
+
+    def unpack(self, words: np.ndarray, chosen: Selection, lines: Window, out: np.ndarray) -> None:
+        """Put some lines of one slab into contiguous float32 (band, y, x) values.
+
+        `lines` is their window in `out`. It starts with the slab, which may be left of `out`.
+        """
+        _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines, out)
+
+
+_WORDS = ir.VectorType(ir.IntType(16), WIDTH)
+_FLOAT_LANES = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _WORDS.as_pointer())
+
+
+@intrinsic
+def _load_codes(_: Any, words: Any, index: Any) -> Any:
+    """Load `WIDTH` words as a pack of floats, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        codes = builder.load(_address(context, builder, words, *args), align=2)
+        return builder.uitofp(codes, _FLOAT_LANES)
+
+    return pack(words, types.intp), emit
+
+
+@intrinsic
+def _store_codes(_: Any, words: Any, index: Any, codes: Any) -> Any:
+    """Store a pack of whole numbers from 0 to 65535 as `WIDTH` words, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, words, *args[:2])
+        builder.store(builder.fptoui(args[2], _WORDS), address, align=2)
+
+    return types.void(words, types.intp, pack), emit
+
+
+@intrinsic
+def _are_same(_: Any, first: Any, second: Any) -> Any:
+    """Tell whether two packs are equal in every lane, where NaN equals NaN."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        both_nan = builder.and_(*(builder.fcmp_unordered("uno", own, own) for own in args))
+        same = builder.or_(builder.fcmp_ordered("==", *args), both_nan)
+        lanes = ir.IntType(WIDTH)
+        return builder.icmp_unsigned("==", builder.bitcast(same, lanes), lanes(-1))
+
+    return types.boolean(pack, pack), emit
+
+
+@inlined
+def _encoded(run: Any, gain: float, offset: float) -> Any:
+    """Give the nearest codes, and `_GAP` for NaN and for what is out of their range."""
+    stored = mul(sub(run, every_lane(offset)), every_lane(1 / gain))
+    codes = floor(add(stored, every_lane(0.5 - _LOWEST)))
+    gap = every_lane(_GAP)
+    return if_less(codes, every_lane(0), gap, if_less(codes, gap, codes, gap))
+
+
+@inlined
+def _decoded(codes: Any, gain: float, offset: float) -> Any:
+    stored = add(codes, every_lane(_LOWEST))
+    run = add(mul(stored, every_lane(gain)), every_lane(offset))
+    return if_less(codes, every_lane(_GAP), run, every_lane(np.nan))
+
+
+@inlined
+def _header_size(planes: int) -> int:
+    return planes + planes % 2  # so that floats start at even words
+
+
+@in_place
+def _pack(values: np.ndarray, scaling: np.ndarray, words: np.ndarray, starts: np.ndarray) -> None:
+    planes, rows, columns = values.shape
+    end = 0
+    for slab in range(len(starts)):
+        for y in range(rows):
+            line = starts[slab, y] = end
+            end += _header_size(planes)
+            for plane in range(planes):
+                run = load(values, (plane * rows + y) * columns + slab * WIDTH)
+                gain, offset = scaling[plane, 0], scaling[plane, 1]
+                codes = _encoded(run, gain, offset)
+                if _are_same(run, every_lane(np.nan)):
+                    size = _EMPTY
+                elif _are_same(run, _decoded(codes, gain, offset)):
+                    size = _CODES
+                    _store_codes(words, end, codes)
+                else:
+                    size = _FLOATS
+                    store(words, end, run)
+                words[line + plane] = size
+                end += size
+        starts[slab, rows] = end
+
+
+@compiled
+def _unpack(
+    words: np.ndarray,
+    scaling: np.ndarray,
+    courses: int,
+    periods: int,
+    places: np.ndarray,
+    needed: np.ndarray,
+    top: int,
+    left: int,
+    bottom: int,
+    right: int,
+    out: np.ndarray,
+) -> None:
+    planes, (_, height, width) = len(needed), out.shape
+    runs = np.empty((planes, WIDTH), np.float32)
+    scratch = np.empty((periods, 2, WIDTH), np.float32)
+    first, last = max(-left, 0), right - left  # the lanes that are wanted
+    end = 0
+    for y in range(top, bottom):
+        line = end
+        end += _header_size(planes)
+        for plane in range(planes):
+            size = words[line + plane]
+            if needed[plane]:
+                run = every_lane(np.nan)
+                if size == _CODES:
+                    run = _decoded(_load_codes(words, end), scaling[plane, 0], scaling[plane, 1])
+                elif size == _FLOATS:
+                    run = load(words, end)
+                store(runs, plane * WIDTH, run)
+            end += size
+        for course in range(courses):
+            if periods > 1 and needed[course * periods]:
+                fill_gaps(runs, course * periods, periods, scratch)
+        for band in range(len(places)):
+            if last - first == WIDTH:
+                store(out, (band * height + y) * width + left, load(runs, places[band] * WIDTH))
+            else:
+                for lane in range(first, last):
+                    out[band, y, np.uint64(left + lane)] = runs[places[band], np.uint64(lane)]
