@@ -17,7 +17,7 @@ LINE_HEIGHT = 1.25 * FONT_SIZE
 _NAME_WIDTH = 17  # font sizes
 _NAME_GAP = 3
 _LEADER, _NAME_START = 14, 22  # from the plot's right edge
-_LIGHTEST_LINE = 68  # lighter lines fade into the page
+_LIGHTEST_LINE = 74  # lighter lines fade into the page
 _MARKERS = "osD^vPX*"
 _DASHES = "-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2))
 
