@@ -23,13 +23,13 @@ _CONVENTIONAL = {
     r"shadow": ["#55556a"],
     r"burn|deforest|\bclear": ["#8a4b2a", "#c98f6b"],
     r"non.?forest": ["#d9cf9c"],
-    r"shrub|scrub|heath|bush|\bmoor": ["#9a9a3c", "#6f7328"],
+    r"shrub|scrub|heath|bush|\bmoor": ["#b3953a", "#6f7328"],
     r"forest|wood|\btree|conifer|decid|evergreen|\bpine|\boak|spruce|beech|birch": [
         "#1a6634",
         "#54a85a",
         "#8fd19a",
     ],
-    r"urban|built|develop|resid|city|village|settle|industr": ["#d9453d", "#f5a097", "#8c1d26"],
+    r"urban|built|develop|resid|city|village|settle|industr": ["#cf2f35", "#f5a097", "#8c1d26"],
     r"road|street|asphalt|paved|concrete": ["#707078", "#a9a9b0"],
     r"crop|agri|farm|arable|field|orchard|\brice|cultivat|wheat|maize|\bcorn\b|\bsoy": [
         "#f5c431",
@@ -37,7 +37,7 @@ _CONVENTIONAL = {
         "#f7e59a",
     ],
     r"grass|herb|pasture|meadow|savann|veget": ["#b5e08a", "#7bb545", "#d0e8a4"],
-    r"bare|barren|soil|sand|sediment|rock|desert|beach": ["#c9b29b", "#96795a", "#e6d3b3"],
+    r"bare|barren|soil|sand|sediment|rock|desert|beach": ["#cdb8a8", "#96795a", "#e6d3b3"],
 }
 #: What the first classes with other names prefer.
 _NEUTRAL = ["#7b52ab", "#f28e2b", "#17becf", "#e377c2", "#59a14f", "#4e79a7", "#bcbd22", "#8c564b"]
