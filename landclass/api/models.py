@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from landclass.api.arguments import (
     Entries,
@@ -17,9 +17,10 @@ from landclass.api.arguments import (
     warn,
 )
 from landclass.config import validate
-from landclass.config.schema import GridConfig, Learning, Method
+from landclass.config.schema import GridConfig, Learning, Method, OutputConfig
 from landclass.errors import concerning
 from landclass.legend import Legend
+from landclass.maps.classifying import EXTRAS
 from landclass.models.labels import class_settings, load_truth, with_raster_legends
 from landclass.models.model import Model
 from landclass.truth.reading import source_files
@@ -144,7 +145,7 @@ def classify(
     model: Model | PathLike,
     *,
     confidence: bool = False,
-    probabilities: bool = False,
+    probabilities: bool | Literal["percent"] = False,
     distance: bool = False,
     features: bool = False,
     spatial: Mapping[str, Any] | None = None,
@@ -171,7 +172,8 @@ def classify(
         A model, or the path of a saved one.
     confidence, probabilities, distance
         Whether to give the probability of each pixel's class, that of every class, and the
-        distance to its class too.
+        distance to its class too. `probabilities="percent"` gives bytes from 0 to 100, and 255
+        for nodata.
     features
         Whether to give what the classifier saw too.
     spatial
@@ -211,18 +213,20 @@ def classify(
     method = validate(Method, asked)
     delivery = validate(GridConfig, given(crs=crs, resolution=resolution, like=like))
     wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
-    wanted["features"] = features
-    extras = [name for name in wanted if wanted[name]]
+    output = validate(OutputConfig, given(features=features, **wanted))
+    extras = [extra for extra in EXTRAS if getattr(output, extra)]
     saved = model if isinstance(model, Model) else Model.load(model)
 
     keys = given(mask=mask, bands=bands, sensor=sensor, nodata=nodata)
     stored = scene_of(scene, saved.recipe, compute, **keys)
     fitted = steps.apply_saved(saved, stored, method, delivery, extras, compute)
     warn(fitted.notes)
-    as_xarray = map_dataset if extras else map_array
     class_map = steps.classify(fitted)
     if method.objects:
         from landclass.workflow.objects import decide
 
         class_map = decide(fitted, compute).paint(class_map)
-    return as_xarray(class_map, fitted.prepared.opened.grid, compute)
+    grid = fitted.prepared.opened.grid
+    if not extras:
+        return map_array(class_map, grid, compute)
+    return map_dataset(class_map, grid, compute, output.probabilities == "percent")

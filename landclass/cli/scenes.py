@@ -27,6 +27,9 @@ def classify(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Also write every class's posterior.")
     ] = False,
+    percent: Annotated[
+        bool, typer.Option("--percent", help="Write the probabilities as whole percents.")
+    ] = False,
     distance: Annotated[
         bool, typer.Option("--distance", help="Also write the distance to the class.")
     ] = False,
@@ -56,11 +59,12 @@ def classify(
         "sensor": sensor,
     }
     source = validate(SourceConfig, entry | {"mask": [mask_from_text(text) for text in mask or ()]})
+    probabilities = probabilities or percent
     wanted = {"confidence": confidence, "probabilities": probabilities, "distance": distance}
     extras = [name for name in wanted if wanted[name]]
     terminal.notes(
         classify_to_file(
-            model, hooks, source, output, extras, allow_mismatch, Compute(workers), force
+            model, hooks, source, output, extras, percent, allow_mismatch, Compute(workers), force
         )
     )
     terminal.say(f"Wrote {output}")

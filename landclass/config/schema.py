@@ -181,7 +181,7 @@ class OutputConfig(GridConfig):
 
     directory: Location = Field("out", validate_default=True)
     confidence: bool = False
-    probabilities: bool = False
+    probabilities: bool | Literal["percent"] = False
     distance: bool = False
     features: bool = False
     report: bool = True

@@ -56,7 +56,7 @@ def write_array(
 
 
 def _write_map(origin: MapOrigin, path: Path, inputs: list[str], compute: Compute) -> xr.DataArray:
-    written = save_map(origin.class_map, origin.grid, path, inputs, compute)
+    written = save_map(origin.class_map, origin.grid, path, inputs, compute, origin.percent)
     return map_array(written, written.grid, compute)
 
 
@@ -96,6 +96,8 @@ def _common_origin(dataset: xr.Dataset) -> MapOrigin | None:
     features = of_classes.class_map.source
     for name, origin in origins.items():
         if origin is None or origin.raster != name or origin.class_map.source is not features:
+            return None
+        if origin.percent != first.percent:
             return None
     return first
 

@@ -14,6 +14,7 @@ from landclass.grid import Grid, Window
 from landclass.maps.array_legends import Classes, with_legend
 from landclass.maps.class_map import CheckedCodes, ClassMap, footprints_in
 from landclass.maps.classifying import Classified, extra_band
+from landclass.maps.writing import extra_layout
 from landclass.outputs.geotiff import Layout
 from landclass.outputs.writer import as_stored
 from landclass.scenes.arrays import ArrayScene, files_behind, lazy_array, origin_of
@@ -34,6 +35,8 @@ class MapOrigin:
     grid: Grid
     compute: Compute
     raster: str = CLASSES
+    #: Whether probabilities are whole percents.
+    percent: bool = False
 
     @property
     def delivered(self) -> ClassMap:
@@ -63,22 +66,25 @@ def map_array(class_map: ClassMap, grid: Grid, compute: Compute) -> xr.DataArray
     return array.rename(CLASSES)
 
 
-def map_dataset(class_map: ClassMap, grid: Grid, compute: Compute) -> xr.Dataset:
+def map_dataset(
+    class_map: ClassMap, grid: Grid, compute: Compute, percent: bool = False
+) -> xr.Dataset:
     """Make a lazy Dataset of a map's `classes` and of each of its extras."""
     arrays = {CLASSES: map_array(class_map, grid, compute)}
     for extra, titles in class_map.extras.items():
-        origin = MapOrigin(class_map, grid, compute, extra)
+        origin = MapOrigin(class_map, grid, compute, extra, percent)
+        layout = extra_layout(extra, titles, percent)
         bands = [extra_band(extra, title) for title in titles]
         by_class = extra in ("probabilities", "features")
         arrays[extra] = lazy_array(
             origin,
-            partial(_read_extra, origin.delivered, bands, by_class),
+            partial(_read_extra, origin.delivered, bands, layout, by_class),
             grid,
             origin.delivered.window_shape(compute),
-            np.float32,
+            layout.dtype,
             titles if by_class else None,
             class_map.info.sources,
-            _FillValue=np.float32(np.nan),
+            _FillValue=layout.dtype.type(layout.nodata),
         )
     return xr.Dataset(arrays)
 
@@ -87,8 +93,10 @@ def _read_codes(class_map: ClassMap, layout: Layout, window: Window) -> np.ndarr
     return as_stored(class_map.read(window), layout)[0]
 
 
-def _read_extra(scene: Scene, bands: Sequence[str], by_class: bool, window: Window) -> np.ndarray:
-    values = scene.read(window, bands)
+def _read_extra(
+    scene: Scene, bands: Sequence[str], layout: Layout, by_class: bool, window: Window
+) -> np.ndarray:
+    values = as_stored(scene.read(window, bands), layout)
     return values if by_class else values[0]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from landclass.outputs.staging import staged
 from landclass.outputs.writer import Piece, Reducer, computed_once, write_scene
 from landclass.scenes.stages import on_grid
 
-_NO_COUNT = 65535
+_NO_COUNT, _NO_PERCENT = 65535, 255
 
 
 def write_map(
@@ -31,8 +32,11 @@ def write_map(
     compute: Compute,
     reducers: Sequence[Reducer] = (),
     stopwatch: Stopwatch | None = None,
+    percent: bool = False,
 ) -> tuple[ClassMap, list[Any]]:
     """Write a map on `grid`, into a folder that nobody else sees yet. Its extras go beside it.
+
+    With `percent`, probabilities are stored as whole percents.
 
     Returns
     -------
@@ -44,7 +48,7 @@ def write_map(
     stopwatch = stopwatch or Stopwatch()
     rasters = {path: class_map.layout}
     for extra, titles in class_map.extras.items():
-        rasters[extra_path(path, extra)] = _extra_layout(extra, titles)
+        rasters[extra_path(path, extra)] = extra_layout(extra, titles, percent)
     counting = coverage_reducer(class_map.legend, grid)
 
     if on_grid(class_map, grid) is class_map:
@@ -60,6 +64,7 @@ def write_map(
                 unwarped = computed_once(class_map, rasters, compute, [finding_gaps, *reducers])
                 stored, (has_gaps, *results) = cleanup.enter_context(unwarped)
             warped = on_grid(stored, grid)
+            rasters = {file: replace(layout, gain=1) for file, layout in rasters.items()}
             (coverage,) = write_scene(warped, rasters, compute, [counting], stopwatch, "warp")
 
     if coverage.is_empty:
@@ -72,10 +77,18 @@ def write_map(
     return written, results
 
 
-def _extra_layout(extra: str, titles: Sequence[str]) -> Layout:
+def extra_layout(extra: str, titles: Sequence[str], percent: bool) -> Layout:
+    """Tell how one of a map's extra rasters is stored."""
+    floats = Layout(titles, np.dtype(np.float32), np.nan, tags={EXTRA_TAG: extra})
     if extra == "clear":  # a count, of which 0 is a true value
-        return Layout(titles, np.dtype(np.uint16), _NO_COUNT, tags={EXTRA_TAG: extra})
-    return Layout(titles, np.dtype(np.float32), np.nan, tags={EXTRA_TAG: extra})
+        return replace(floats, dtype=np.dtype(np.uint16), nodata=_NO_COUNT)
+    if extra != "probabilities":
+        return floats
+    layout = replace(floats, saturates=True)
+    if not percent:
+        return layout
+    units = {"units": ["%"] * len(titles)}
+    return replace(layout, dtype=np.dtype(np.uint8), nodata=_NO_PERCENT, gain=100, properties=units)
 
 
 def _holds(code: int, piece: Piece) -> bool:
@@ -89,11 +102,16 @@ def extra_path(path: Path, extra: str) -> Path:
 
 
 def save_map(
-    class_map: ClassMap, grid: Grid, path: Path, inputs: Sequence[str], compute: Compute
+    class_map: ClassMap,
+    grid: Grid,
+    path: Path,
+    inputs: Sequence[str],
+    compute: Compute,
+    percent: bool = False,
 ) -> ClassMap:
     """Write a map whole or not at all, to a place that `require_free` has passed."""
     with staged(path.parent, inputs) as stage:
-        staged_map, _ = write_map(class_map, grid, stage / path.name, compute)
+        staged_map, _ = write_map(class_map, grid, stage / path.name, compute, percent=percent)
     written = ClassMap.open(path, compute, staged_map.coverage(compute))
     written.may_have_gaps = staged_map.may_have_gaps
     return written

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio.enums import Resampling
 
 from landclass._util.gdal import GDAL_ERRORS, quiet_gdal
 from landclass.grid import Grid, Window
@@ -17,6 +18,8 @@ from landclass.scenes.files import limit_block_cache
 from landclass.scenes.integrity import block_place
 
 _TILE = 512
+#: A larger raster has no overview at half size, which would take a fifth of the time to write.
+_MOST_PIXELS_HALVED = 4096**2
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Layout:
         Metadata of the whole file.
     properties : mapping, optional
         Further properties of the rasterio dataset, such as `scales`.
+    gain : float
+        What the scene's values are multiplied by before they are stored.
+    saturates : bool
+        Whether most values are one of two extremes, as probabilities are.
     """
 
     bands: Sequence[str]
@@ -45,6 +52,16 @@ class Layout:
     palette: Mapping[int, tuple[int, ...]] | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
     properties: Mapping[str, Any] = field(default_factory=dict)
+    gain: float = 1
+    saturates: bool = False
+
+    @property
+    def compression(self) -> dict[str, Any]:
+        """GDAL's options for the finished file."""
+        if self.saturates:  # Zstandard is twice as fast here, and a predictor only adds noise
+            return {"compress": "zstd", "level": 1}
+        predictor = "yes" if self.palette is None else "no"
+        return {"compress": "deflate", "level": 1, "predictor": predictor}
 
 
 @contextmanager
@@ -120,20 +137,35 @@ class Draft:
 
     def publish(self, path: Path, cores: int) -> None:
         """Copy the finished draft to a COG, whose overviews pick pixels and never blend them."""
-        predictor = "yes" if self.layout.palette is None else "no"
-        with _gdal_writing(COG_TMP_COMPRESSION="NONE"):
+        with _gdal_writing(GDAL_TIFF_OVR_BLOCKSIZE=_TILE), rasterio.open(self.path, "r+") as draft:
+            if factors := _overview_factors(draft.shape):
+                draft.build_overviews(factors, Resampling.nearest)
+        for level in range(len(factors)):
+            _require_complete(self.path, overview_level=level)
+        with _gdal_writing():
             rasterio.shutil.copy(
                 self.path,
                 path,
                 driver="COG",
-                compress="deflate",
-                level=1,
-                predictor=predictor,
-                overview_resampling="nearest",
+                overviews="force_use_existing",
                 num_threads=cores,
                 bigtiff="if_safer",
+                **self.layout.compression,
             )
         _require_complete(path)
+
+
+def _overview_factors(shape: tuple[int, int]) -> list[int]:
+    """Choose how much each overview reduces a raster. The last one fits in a tile.
+
+    >>> _overview_factors((600, 1237)), _overview_factors((10980, 10980))
+    ([2, 4], [4, 8, 16, 32])
+    """
+    factors, factor = [], 1
+    while max(shape) > factor * _TILE:
+        factor *= 2
+        factors.append(factor)
+    return factors if shape[0] * shape[1] <= _MOST_PIXELS_HALVED else factors[1:]
 
 
 def _block_options(grid: Grid, window_shape: tuple[int, int]) -> dict[str, Any]:
@@ -147,10 +179,10 @@ def _block_options(grid: Grid, window_shape: tuple[int, int]) -> dict[str, Any]:
     return {"tiled": True, "blockysize": side, "blockxsize": side}
 
 
-def _require_complete(path: Path) -> None:
+def _require_complete(path: Path, **options: Any) -> None:
     """Check that every block is there. GDAL only logs a write that fails as a file is closed."""
     size = path.stat().st_size
-    with _gdal_writing(), rasterio.open(path) as dataset:
+    with _gdal_writing(), rasterio.open(path, **options) as dataset:
         height, width = dataset.block_shapes[0]
         for band in dataset.indexes:
             for block in Window(0, 0, *dataset.shape).tiles(height, width):

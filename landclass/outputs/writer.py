@@ -139,6 +139,8 @@ def as_stored(values: np.ndarray, layout: Layout) -> np.ndarray:
     If the layout has no nodata value, a last plane is added that is 1 where all bands are valid.
     """
     if layout.dtype.kind == "f":
+        if layout.gain != 1:
+            values = values * layout.gain
         if layout.nodata is not None and not np.isnan(layout.nodata):
             values = np.where(np.isnan(values), layout.nodata, values)
         stored = values.astype(layout.dtype, copy=False)
@@ -147,11 +149,9 @@ def as_stored(values: np.ndarray, layout: Layout) -> np.ndarray:
         instead = fill  # of a valid pixel that rounds to the nodata value
         if layout.nodata is not None:
             instead = fill + 1 if fill < limits.max else fill - 1
-        low, high, fill, instead = np.array([limits.min, limits.max, fill, instead], values.dtype)
+        rule = np.array([layout.gain, limits.min, limits.max, fill, instead], values.dtype)
         stored = np.empty(values.shape, layout.dtype)
-        _round(
-            np.ascontiguousarray(values).reshape(-1), low, high, fill, instead, stored.reshape(-1)
-        )
+        _round(np.ascontiguousarray(values).reshape(-1), rule, stored.reshape(-1))
     if layout.nodata is None:
         valid = ~np.isnan(values).any(axis=0, keepdims=True)
         return np.concatenate([stored, valid.astype(layout.dtype)])
@@ -159,11 +159,10 @@ def as_stored(values: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 @compiled
-def _round(
-    values: np.ndarray, low: float, high: float, fill: float, instead: float, out: np.ndarray
-) -> None:
+def _round(values: np.ndarray, rule: np.ndarray, out: np.ndarray) -> None:
+    gain, low, high, fill, instead = rule
     for at in range(len(values)):
-        value = np.rint(values[at])
+        value = np.rint(gain * values[at])
         value = low if value < low else value
         value = high if value > high else value
         value = instead if value == fill else value

@@ -21,6 +21,7 @@ def classify_to_file(
     source: SourceConfig,
     path: Path,
     extras: Sequence[str],
+    percent: bool,
     allow_mismatch: bool,
     compute: Compute,
     force: bool,
@@ -34,7 +35,7 @@ def classify_to_file(
     method = Method(allow_mismatch=allow_mismatch)
     fitted = steps.apply_saved(model, scene, method, GridConfig(), extras, compute)
     features, grid = fitted.prepared.features, fitted.prepared.opened.grid
-    written = save_map(steps.classify(fitted), grid, path, inputs, compute)
+    written = save_map(steps.classify(fitted), grid, path, inputs, compute, percent)
     gaps = to_json(unmapped_ground(written, [scene], compute, features))
     if not gaps["causes"]:
         return list(fitted.notes)
