@@ -12,7 +12,15 @@ import numpy as np
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
 from landclass.grid import Window
-from landclass.scenes.fill_runs import DARK, LIT, RAGGED_EDGE, ZERO, in_long_runs, staggered_edges
+from landclass.scenes.fill_runs import (
+    DARK,
+    LIT,
+    RAGGED_EDGE,
+    STAGGER_PASSES,
+    ZERO,
+    in_long_runs,
+    staggered_edges,
+)
 from landclass.scenes.masks import Mask, blanked
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 
@@ -65,7 +73,7 @@ class _Rule:
     def reach(self) -> int:
         """How many pixels around one decide whether it is fill."""
         runs = [_run_length(value) + RAGGED_EDGE for value in self.in_long_runs]
-        return max(runs, default=0) + self.stagger
+        return max(runs, default=0) + STAGGER_PASSES * self.stagger
 
     def certain(self, values: np.ndarray) -> np.ndarray:
         """Find the fill in (band, ...) values that is fill wherever it lies."""

@@ -6,6 +6,8 @@ from landclass._util.jit import compiled
 
 #: How many pixels the ragged edge of fill may stand out from a long run.
 RAGGED_EDGE = 16
+#: A second pass closes the corner where two staggered edges meet.
+STAGGER_PASSES = 2
 #: What a band holds at a pixel, for `staggered_edges`.
 ZERO, DARK, LIT = 0, 1, 2
 
@@ -41,10 +43,15 @@ def staggered_edges(levels: np.ndarray, fill: np.ndarray, widest: int) -> np.nda
     """
     edges = np.zeros(fill.shape, bool)
     for band in levels:
-        if ((band == ZERO) & ~fill).any():
-            _mark_along_rows(band, fill, widest, edges)
-            _mark_along_rows(band.T, fill.T, widest, edges.T)
-    return edges
+        if not ((band == ZERO) & ~fill).any():
+            continue
+        own = fill.copy()
+        for _ in range(STAGGER_PASSES):
+            known = own.copy()
+            _mark_along_rows(band, known, widest, own)
+            _mark_along_rows(band.T, known.T, widest, own.T)
+        edges |= own
+    return edges & ~fill
 
 
 @compiled

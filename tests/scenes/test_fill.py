@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+import rasterio
 import rioxarray
 
 import landclass
 from landclass.grid import Window
 from landclass.scenes.arrays import to_scene
-from tests.support import BANDS, stripes, write_raster
+from tests.support import BANDS, ROOT, stripes, write_raster
 
 
 def gaps(path, **keys):
@@ -143,3 +144,10 @@ def test_water_that_is_0_in_one_band_stays_beside_fill(project, chunk):
     values[3, 45:50, 10:15] = 0  # a pond
     values[:, :, :4] = 0
     assert np.array_equal(gaps(project.scene(values), chunk=chunk), values[0] == 0)
+
+
+@pytest.mark.parametrize("chunk", [64, 512])
+def test_the_samples_narrower_band_is_found_without_its_nodata_value(tmp_path, chunk):
+    with rasterio.open(ROOT / "sample_scenes/raleigh.tif") as file:
+        values, declared = file.read(), (file.read_masks() == 0).any(axis=0)
+    assert np.array_equal(gaps(write_raster(tmp_path / "a.tif", values), chunk=chunk), declared)
