@@ -12,6 +12,7 @@ from typing import NamedTuple
 from landclass._util.wording import number
 
 _PAGE = 63.0  # A4 within its margins, in the 8 pt type of style.css
+_LINES_A_PAGE = 55
 _LETTER, _DIGIT, _SEPARATOR = 0.62, 0.7, 0.4
 _PADDING = 0.9
 _WIDEST_NAMES = 20.0
@@ -69,6 +70,13 @@ class Table:
         longest = max((len(row.name.text) for row in self.rows), default=0)
         beside = 3  # a swatch or a code
         return round(min(_LETTER * max(longest, 8) + beside, _WIDEST_NAMES), 1)
+
+    @property
+    def fits_a_page(self) -> bool:
+        """Whether all its rows go on one sheet of paper."""
+        width = self.names_width
+        lines = sum(math.ceil(_LETTER * len(row.name.text) / width) for row in self.rows)
+        return lines <= _LINES_A_PAGE
 
     def column_widths(self) -> list[float]:
         """Estimate the least width in which each column shows whole."""

@@ -10,8 +10,8 @@
   const MESSAGE_TIME = 2000; // milliseconds
   const LONGEST_FILE_NAME = 80;
 
-  /** Put a line with one button beside a table or a chart. */
-  function toolbar(label, description, action) {
+  /** Put a button under a table or a chart. The two share a frame, and so one place in a grid. */
+  function addButton(subject, label, description, action) {
     const button = document.createElement("button");
     button.type = "button";
     button.textContent = label;
@@ -21,7 +21,10 @@
     const bar = document.createElement("div");
     bar.className = "tools";
     bar.append(button);
-    return bar;
+    const frame = document.createElement("div");
+    frame.className = "equipped";
+    subject.replaceWith(frame);
+    frame.append(subject, bar);
   }
 
   // Copying
@@ -153,16 +156,13 @@
     (table) => !table.closest(".printed"),
   );
   for (const table of tables) {
-    const bar = toolbar("Copy", "Copy the whole table", (button) => copyTable(table, button));
-    (table.closest(".scroll") ?? table).after(bar);
+    const subject = table.closest(".scroll") ?? table;
+    addButton(subject, "Copy", "Copy the whole table", (button) => copyTable(table, button));
   }
   document.addEventListener("copy", copySelection);
 
   for (const chart of document.querySelectorAll(CHARTS)) {
     const title = chart.getAttribute("alt") ?? chart.getAttribute("aria-label");
-    const frame = document.createElement("div");
-    frame.className = "chart";
-    chart.replaceWith(frame);
-    frame.append(chart, toolbar("Save as SVG", title, () => saveChart(chart, title)));
+    addButton(chart, "Save as SVG", title, () => saveChart(chart, title));
   }
 })();
