@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from landclass.checks.places import Place
+
 
 class Finding(NamedTuple):
     """Something that a check found.
@@ -11,11 +13,14 @@ class Finding(NamedTuple):
     kind : str
         Which check it comes from, such as ``"mislabelled"``.
     text : str
-        One sentence that says what is wrong and what to do.
+        What is wrong and what to do, and then where.
     features : tuple
         The feature ids, in the truth file, that the text names.
+    places : tuple of Place
+        The file and coordinates of each polygon or spot that the text names, in its order.
     """
 
     kind: str
     text: str
     features: tuple[object, ...] = ()
+    places: tuple[Place, ...] = ()

@@ -1,13 +1,14 @@
 """Training patches whose label looks wrong: by their pixels, or by the file's other fields."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from landclass.checks import Finding
+from landclass.checks.places import Row, in_system
 from landclass.classifiers.covariance import Moments, moments
-from landclass.errors import listing
+from landclass.errors import plural
 from landclass.legend import as_label, label_key
 from landclass.truth.reading import Truth
 
@@ -23,7 +24,7 @@ def mislabelled(
     values: np.ndarray,
     labels: np.ndarray,
     patches: np.ndarray,
-    ids: np.ndarray,
+    locate: Callable[[int], Row],
     names: Sequence[str],
     noun: str,
 ) -> list[Finding]:
@@ -36,16 +37,15 @@ def mislabelled(
     values : ndarray of shape (samples, features)
         The training samples.
     labels, patches : ndarray of shape (samples,)
-        Each sample's class position, and its patch as an index into `ids`.
-    ids : ndarray
-        Each patch's feature id in the truth file.
+        Each sample's class position, and the number of its patch.
+    locate : callable
+        It finds the row of the truth file that a patch's number stands for.
     names : sequence of str
         The classes' names.
     noun : str
         What the text calls a patch.
     """
     present, first, patch = np.unique(patches, return_index=True, return_inverse=True)
-    named = ids[present]
     own = labels[first]
     shapes = moments(_condensed(values), patch)
     kept = np.ones(len(own), bool)
@@ -56,12 +56,13 @@ def mislabelled(
         if lead[worst] < _CLEAR_LEAD:
             break
         kept[worst] = False
+        row = locate(present[worst])
         text = (
-            f"The {noun} with feature id {named[worst]} is labelled '{names[own[worst]]}' but "
-            f"looks like '{names[other[worst]]}', so check it on the image and relabel or remove "
-            "it."
+            f"The {noun} with {row.name} is labelled '{names[own[worst]]}' but looks like "
+            f"'{names[other[worst]]}', so check it on the image and relabel or remove it. It is "
+            f"in {row.place.file}, at {row.place.text}{in_system(row.place)}."
         )
-        findings.append(Finding("mislabelled", text, (named[worst],)))
+        findings.append(Finding("mislabelled", text, (row.id,), (row.place,)))
     return findings
 
 
@@ -120,8 +121,11 @@ def _leads(
     return np.where(suspect, lead, -np.inf), other
 
 
-def disagreeing_fields(truth: Truth) -> list[Finding]:
-    """Report fields that repeat the label, as a code or a name, on all but a few rows."""
+def disagreeing_fields(truth: Truth, locate: Callable[[int], Row]) -> list[Finding]:
+    """Report fields that repeat the label, as a code or a name, on all but a few rows.
+
+    `locate` finds a row by its position in the truth.
+    """
     keys = list(map(label_key, truth.labels))
     findings = []
     for field in truth.table.columns.drop(truth.field):
@@ -138,10 +142,22 @@ def disagreeing_fields(truth: Truth) -> list[Finding]:
         slips = odd & np.array([value in values for _, value in pairs])
         one_to_one = len(values) == len(usual) > 1
         if one_to_one and slips.any() and odd.sum() <= _MOST_DISAGREEING * filled.sum():
-            ids = tuple(truth.table.index[slips])
+            rows = [locate(row) for row in np.flatnonzero(slips)[:_MOST_FINDINGS]]
             text = (
-                f"The fields '{truth.field}' and '{field}' disagree on feature id "
-                f"{listing(ids, 8)}, so check which of the two is right there."
+                f"The fields '{truth.field}' and '{field}' disagree on "
+                f"{plural(int(slips.sum()), 'row')}, so check which of the two is right there: "
+                f"{_listed(rows, int(slips.sum()))}."
             )
-            findings.append(Finding("fields", text, ids))
+            ids, places = tuple(truth.table.index[slips]), tuple(row.place for row in rows)
+            findings.append(Finding("fields", text, ids, places))
     return findings
+
+
+def _listed(rows: Sequence[Row], count: int) -> str:
+    """Name the first `rows` of `count`, each with its file and coordinates."""
+    names = [
+        f"{row.name} in {row.place.file}, at {row.place.text}{in_system(row.place)}" for row in rows
+    ]
+    if count > len(rows):
+        names.append(f"and {count - len(rows):,} more")
+    return "; ".join(names)

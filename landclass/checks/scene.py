@@ -1,10 +1,11 @@
 """What the scene holds that the training data or its metadata do not account for."""
 
 import numpy as np
+from rasterio.crs import CRS
 
 from landclass.checks import Finding
+from landclass.checks.places import in_system, place_at
 from landclass.geometry.placement import Placement
-from landclass.grid import crs_name
 
 _NOTABLE_SHARE = 0.1
 _CELLS = 24  # along the longer side, when outliers are counted
@@ -20,9 +21,9 @@ _OFFSETS = {
 
 
 def places_to_label(
-    outliers: np.ndarray, placement: Placement, most: int = 3
+    outliers: np.ndarray, placement: Placement, crs: CRS | None, most: int = 3
 ) -> list[tuple[float, float]]:
-    """Find map coordinates, well apart, where a (y, x) mask of outliers is densest."""
+    """Find coordinates in `crs`, well apart, where a (y, x) mask of outliers is densest."""
     from scipy.ndimage import uniform_filter
 
     side = max(max(outliers.shape) // _CELLS, 1)
@@ -30,7 +31,7 @@ def places_to_label(
     places: list[tuple[float, float]] = []
     while len(places) < most and density.max() > 0:
         row, column = divmod(int(density.argmax()), outliers.shape[1])
-        x, y = placement.to_map(np.array([column + 0.5]), np.array([row + 0.5]))
+        x, y = placement.to_map(np.array([column + 0.5]), np.array([row + 0.5]), crs)
         places.append((x.item(), y.item()))
         reach = _CELLS_APART * side
         top, left = max(row - reach, 0), max(column - reach, 0)
@@ -38,19 +39,16 @@ def places_to_label(
     return places
 
 
-def unrepresented(
-    share: float, places: list[tuple[float, float]], placement: Placement
-) -> list[Finding]:
+def unrepresented(share: float, spots: list[tuple[float, float]], crs: CRS | None) -> list[Finding]:
     """Report a notable `share`, from 0 to 1, of the scene that no class resembles."""
     if share < _NOTABLE_SHARE:
         return []
-    digits = 5 if placement.crs is not None and placement.crs.is_geographic else 0
-    where = ", ".join(f"({x:.{digits}f}, {y:.{digits}f})" for x, y in places)
+    places = tuple(place_at(x, y, crs) for x, y in spots)
     text = (
         f"No class resembles {share:.0%} of the scene, so draw more polygons there, first around "
-        f"{where} in {crs_name(placement.crs)}."
+        f"{', '.join(place.text for place in places)}{in_system(places[0])}."
     )
-    return [Finding("unrepresented", text)]
+    return [Finding("unrepresented", text, places=places)]
 
 
 def offset_left_in(values: np.ndarray) -> list[Finding]:

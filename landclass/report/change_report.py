@@ -9,15 +9,18 @@ from affine import Affine
 
 from landclass._util.notes import cautions
 from landclass._util.wording import number, percent, small_percent
+from landclass.engine.compute import Compute
 from landclass.errors import plural
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid, compose
 from landclass.legend import Legend
 from landclass.maps.change.crossing import NO_CLASS, Crossing
+from landclass.maps.class_map import ClassMap
 from landclass.report import change_tables
 from landclass.report.caveats import from_warnings
 from landclass.report.change_flow import flow_diagram
 from landclass.report.pages import write_page
+from landclass.report.viewer import Viewer
 from landclass.report.views import View, class_colours, encoded
 
 _PICTURE_SIDE = 700  # pixels
@@ -69,14 +72,16 @@ def write_change_report(
     path: Path,
     figures: Mapping[str, Any],
     crossing: Crossing,
-    grid: Grid,
+    change_map: ClassMap,
+    ends: Sequence[ClassMap],
     legend: Legend,
-    change_legend: Legend,
+    compute: Compute,
     in_batch: bool = False,
     inherited: Sequence[str] = (),
 ) -> None:
-    """Write the report on a `change.json`, whose maps share `legend` and lie on `grid`.
+    """Write the report on a `change.json`, whose maps share `legend`.
 
+    `ends` are the first and the last map, on the grid of the `change_map`.
     `inherited` holds the warnings about the maps themselves, which a batch knows.
     """
     warnings = cautions(figures["notes"])
@@ -88,6 +93,8 @@ def write_change_report(
         [entry["date"] or entry["name"] for entry in figures["maps"]],
     )
 
+    grid, (before, after) = change_map.grid, ends
+    viewer = Viewer({"Change": change_map, "Before": before, "After": after})
     codes = np.full(NO_CLASS + 1, legend.nodata)
     codes[: len(legend)] = [item.code for item in legend]
     thumbnails = np.stack([*codes[crossing.thumbnails], crossing.change_thumbnail])
@@ -96,7 +103,8 @@ def write_change_report(
         compose(grid.transform, Affine.scale(crossing.thumbnail_step)),
         grid.crs,
     )
-    *maps, change = View(small, _PICTURE_SIDE).place(thumbnails, Placement(small))
+    view = View(grid, _PICTURE_SIDE)
+    *maps, change = view.place(thumbnails, Placement(small))
     write_page(
         path,
         "change.html",
@@ -111,6 +119,7 @@ def write_change_report(
         digits=change_tables.DIGITS[measure],
         shape=change.shape[1] / change.shape[0],
         pictures=[encoded(class_colours(values, legend)) for values in maps],
-        change_picture=encoded(class_colours(change, change_legend)),
+        viewer=viewer.still("The change map", class_colours(change, change_map.legend), view),
         flow=flow,
     )
+    viewer.embed(path, compute)

@@ -8,16 +8,18 @@ import numpy as np
 from landclass._util.notes import Remark, cautions
 from landclass._util.wording import number
 from landclass.classifiers.base import spreads
+from landclass.engine.compute import Compute
 from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
-from landclass.maps.coverage import Coverage
 from landclass.models.clustering import Clusters
 from landclass.report.caveats import from_warnings
 from landclass.report.class_marks import line_colour
 from landclass.report.labelling import wrapped
 from landclass.report.pages import write_page
 from landclass.report.tables import Name, Table, plain_table
-from landclass.report.views import View, class_colours, encoded
+from landclass.report.thumbnail import Thumbnail
+from landclass.report.viewer import Viewer
+from landclass.report.views import View, class_colours
 from landclass.scenes.scene import Scene, find_band
 
 _PICTURE_SIDE = 700  # pixels
@@ -30,15 +32,18 @@ _MIXED_SCALES = 20  # features whose spreads differ by this factor cannot share 
 def write_cluster_report(
     path: Path,
     written: ClassMap,
-    coverage: Coverage,
+    thumbnail: Thumbnail,
     clusters: Clusters,
     features: Scene,
     method: str,
     notes: Sequence[str],
+    compute: Compute,
 ) -> None:
     """Write the report on a map of clusters, which is already in its file."""
     assert written.path is not None
-    codes = View(written.grid, _PICTURE_SIDE).read(written.path)
+    view, viewer = View(written.grid, _PICTURE_SIDE), Viewer({"Clusters": written}, thumbnail)
+    picture = class_colours(view.read(written.path), written.legend)
+    coverage = written.coverage(compute)
     names = features.bands
 
     means, deviations = clusters.means, clusters.deviations
@@ -78,8 +83,7 @@ def write_cluster_report(
         caveats=from_warnings(cautions(notes)),
         remarks=[note for note in notes if isinstance(note, Remark)],
         means=_means_table(clusters, written.legend, names),
-        picture=encoded(class_colours(codes, written.legend)),
-        shape=codes.shape[1] / codes.shape[0],
+        viewer=viewer.still("The map of clusters", picture, view),
         standardised=standardised,
         scene_line=points(centre),
         ends=(_figure(low), _figure(high)),
@@ -88,6 +92,7 @@ def write_cluster_report(
         width=_WIDTH,
         height=_HEIGHT,
     )
+    viewer.embed(path, compute)
 
 
 def _means_table(clusters: Clusters, legend: Legend, features: Sequence[str]) -> Table:

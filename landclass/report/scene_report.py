@@ -12,6 +12,7 @@ from landclass._util.json_values import to_json
 from landclass._util.paths import relative_to
 from landclass.accuracy.assessment import Assessment
 from landclass.config.document import as_yaml
+from landclass.engine.compute import Compute
 from landclass.features import pixel_planes
 from landclass.legend import Legend
 from landclass.maps.class_map import ClassMap
@@ -23,11 +24,14 @@ from landclass.report.map_picture import map_picture
 from landclass.report.pages import write_page
 from landclass.report.profiles import profiles
 from landclass.report.residuals import residual_picture
+from landclass.report.scene_viewer import linked_findings, named_errors, scene_viewer
 from landclass.report.thumbnail import Thumbnail
 from landclass.report.verdict import scene_verdict
 from landclass.report.views import View, class_colours, encoded, stretched
+from landclass.truth.reading import Truth
 
 _MOST_HISTOGRAMS = 6
+_SMALL_SIDE = 600  # pixels, of the maps below the viewer
 
 
 def write_report(
@@ -36,6 +40,8 @@ def write_report(
     class_map: ClassMap,
     record: Mapping[str, Any],
     accuracy: Assessment | None,
+    compute: Compute,
+    tested: Truth | None = None,
     thumbnail: Thumbnail | None = None,
     training: Training | None = None,
     picture: bool = True,
@@ -44,6 +50,7 @@ def write_report(
     """Write `report.html` and, with `picture`, `map.png`. Sections without data are left out.
 
     `home` is where the files will end up. Paths are given from there, since reports get published.
+    `tested` is the truth on which the accuracy was measured.
     """
     assert class_map.path is not None
     grid, legend = class_map.grid, class_map.legend
@@ -52,7 +59,12 @@ def write_report(
     if picture:
         pixels = np.array([entry["pixels"] for entry in run["mapped"]])
         (folder / "map.png").write_bytes(map_picture(classes, view, legend, pixels, run["scene"]))
-    images: dict[str, Any] = {"classes": encoded(classes)}
+    errors = named_errors(accuracy["errors"] if accuracy else [], tested, grid)
+    viewer = scene_viewer(folder, class_map, run, errors, thumbnail, training)
+    still = viewer.still("The class map", classes, view)
+
+    view = View(grid, _SMALL_SIDE)
+    images: dict[str, Any] = {"classes": encoded(class_colours(view.read(class_map.path), legend))}
     if thumbnail:
         planes = view.place(
             np.vstack([thumbnail.colours, [thumbnail.outliers]]), thumbnail.placement
@@ -79,7 +91,6 @@ def write_report(
         table = training.table.only(pixel_planes(training.learner.features))
         with as_svg():
             courses = profiles(_groups(table, legend), table.planes, starts)
-    errors = accuracy["errors"] if accuracy else []
     write_page(
         folder / "report.html",
         "report.html",
@@ -89,7 +100,8 @@ def write_report(
         accuracy=accuracy,
         images=images,
         frame=view.grid.shape,
-        composite=thumbnail and thumbnail.bands,
+        viewer=still,
+        findings=linked_findings(run, grid),
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
         places=view.fractions(run.get("check", {}).get("places", [])),
         spectra=training and _spectra(training.spectra, legend, run["check"]),
@@ -98,6 +110,7 @@ def write_report(
         trained=training and [legend.classes[at] for at in np.unique(training.table.label)],
         settings=as_yaml(relative_to(home, run["config"])),
     )
+    viewer.embed(folder / "report.html", compute)
 
 
 def _clear_counts(counts: np.ndarray, dates: int) -> dict[str, Any]:

@@ -35,12 +35,7 @@ class View:
 
     def place(self, values: np.ndarray, placement: Placement) -> np.ndarray:
         """Float (band, y, x) values moved into the frame, with NaN around them."""
-        warp, whole = Warp(placement, Placement(self.grid)), placement.grid.window
-
-        def read(window: Window) -> np.ndarray:
-            return values[:, *window.within(whole)].astype(np.float32)
-
-        return warp.resample(self.grid.window, read, len(values))
+        return moved(values, placement, self.grid)
 
     def read(self, path: str | Path) -> np.ndarray:
         """A file's first band, from its overviews."""
@@ -59,6 +54,16 @@ class View:
         return (pixels / self.grid.shape[::-1]).round(4).tolist()
 
 
+def moved(values: np.ndarray, placement: Placement, grid: Grid) -> np.ndarray:
+    """Move float (band, y, x) values from their `placement` onto a grid, with NaN around them."""
+    warp, whole = Warp(placement, Placement(grid)), placement.grid.window
+
+    def read(window: Window) -> np.ndarray:
+        return values[:, *window.within(whole)].astype(np.float32)
+
+    return warp.resample(grid.window, read, len(values))
+
+
 def class_colours(values: np.ndarray, legend: Legend) -> np.ndarray:
     """(y, x, RGBA), transparent wherever there is no class."""
     table = np.zeros((int(legend.values.max()) + 2, 4), np.uint8)
@@ -67,14 +72,22 @@ def class_colours(values: np.ndarray, legend: Legend) -> np.ndarray:
     return table[np.nan_to_num(values, nan=-1).clip(-1, len(table) - 1).astype(int)]
 
 
-def stretched(planes: np.ndarray) -> np.ndarray:
-    """(y, x, RGB) from three bands, each stretched from its 2nd to its 98th percentile."""
+def stretch_limits(planes: np.ndarray) -> np.ndarray:
+    """Find the 2nd and the 98th percentile of three (band, y, x) planes, shaped (2, 3)."""
+    values = planes[:, ~np.isnan(planes).any(axis=0)].T
+    if not len(values):
+        return np.zeros((2, 3))
+    return np.percentile(values[:: len(values) // 50_000 + 1], (2, 98), axis=0)
+
+
+def stretched(planes: np.ndarray, limits: np.ndarray | None = None) -> np.ndarray:
+    """(y, x, RGB) from three bands, each stretched between its `stretch_limits`."""
     valid = ~np.isnan(planes).any(axis=0)
     image = np.full((*valid.shape, 3), 255, np.uint8)
-    if valid.any():
-        values = planes[:, valid].T
-        low, high = np.percentile(values[:: len(values) // 50_000 + 1], (2, 98), axis=0)
-        image[valid] = 255 * ((values - low) / np.maximum(high - low, 1e-30)).clip(0, 1) ** 0.8
+    bounds = stretch_limits(planes) if limits is None else limits
+    for band, (low, high) in enumerate(bounds.T.tolist()):
+        share = (planes[band][valid] - low) / max(high - low, 1e-30)
+        image[..., band][valid] = 255 * share.clip(0, 1) ** 0.8
     return image
 
 

@@ -35,5 +35,5 @@ def assess_finished_map(
         if report and class_map.path:
             from landclass.report.scene_report import write_report  # it imports matplotlib
 
-            write_report(stage, folder, class_map, record, accuracy, picture=False)
+            write_report(stage, folder, class_map, record, accuracy, compute, truth, picture=False)
     return accuracy

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from landclass._util.notes import Remark
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, redact
 from landclass.grid import Grid
-from landclass.legend import label_key
+from landclass.legend import Legend, label_key
 from landclass.maps.change import figures as change_figures
 from landclass.maps.change.classes import match_classes
 from landclass.maps.change.crossing import CHANGED, UNCHANGED, Crossing, Member, write_change_map
@@ -117,9 +118,19 @@ def compare_maps(
         figures["notes"] = [*shared.notes, *transitions.notes, *_notes(figures, where)]
         write_json(stage / "change.json", figures)
         write_csv(stage / "transitions.csv", change_figures.transition_rows(figures, transitions))
-        change_legend = transitions.legend(totals[0])
-        write_change_report(stage / "report.html", figures, crossing, grid, legend, change_legend)
+        change_map = ClassMap.open(stage / "change.tif", compute)
+        ends = [_in_shared_colours(members[at], shared.positions[at], legend) for at in (0, -1)]
+        write_change_report(
+            stage / "report.html", figures, crossing, change_map, ends, legend, compute
+        )
     return figures
+
+
+def _in_shared_colours(member: Member, positions: Sequence[int], shared: Legend) -> ClassMap:
+    """Give a map on the common grid, whose own codes have the shared names and colours."""
+    own = member.class_map.legend
+    classes = [replace(shared.classes[at], code=item.code) for item, at in zip(own, positions)]
+    return ClassMap(member.scene, replace(own, classes=tuple(classes)))
 
 
 def _titles(maps: Sequence[ClassMap]) -> list[str]:

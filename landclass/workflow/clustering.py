@@ -1,9 +1,10 @@
 """Mapping a scene's clusters without labels, as `landclass cluster` does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from landclass.opening.sources import Recipe, complete, prepare_features
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.destinations import map_files, require_free
 from landclass.outputs.staging import staged
+from landclass.report.thumbnail import ThumbnailMaker
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Reader, Scene, Stage
 
@@ -60,13 +62,23 @@ class Clustering:
     notes: list[str]
 
 
-class Clustered(Stage):
-    """The code of each pixel's cluster, from 1."""
+class ClusterReader(NamedTuple):
+    """Labels any part of a loaded window. `features` reads the pixels behind the labels."""
 
-    def __init__(self, features: Scene, components: Components) -> None:
+    label: Callable[[Window], np.ndarray]
+    features: Reader
+
+    def __call__(self, part: Window) -> np.ndarray:
+        return self.label(part)
+
+
+class Clustered(Stage):
+    """The code of each pixel's cluster, from 1, by the first `count` bands of `features`."""
+
+    def __init__(self, features: Scene, count: int, components: Components) -> None:
         super().__init__(features)
         self.bands = ("class",)
-        self.components = components
+        self.count, self.components = count, components
         self._codes = np.full(len(components.means) + 2, np.nan, np.float32)
         self._codes[:-2] = np.arange(1, len(components.means) + 1)
 
@@ -83,11 +95,12 @@ class Clustered(Stage):
         def clustered(part: Window) -> np.ndarray:
             codes = np.empty((1, *part.shape), np.float32)
             for strip in source.strips(part, len(source.bands), source.halo):
-                positions = assign(self.components, read(strip).reshape(len(source.bands), -1))
+                pixels = read(strip)[: self.count].reshape(self.count, -1)
+                positions = assign(self.components, pixels)
                 codes[0, *strip.within(part)] = self._codes[positions].reshape(strip.shape)
             return codes
 
-        return clustered
+        return ClusterReader(clustered, read)
 
 
 def cluster(
@@ -126,9 +139,10 @@ def cluster(
         notes.append(f"Only {len(clusters)} of the {count} clusters won any pixel of the sample.")
 
     legend = _legend(len(clusters))
-    class_map = ClassMap(Clustered(features, clusters.components), legend)
+    maker = ThumbnailMaker(features, None)
+    class_map = ClassMap(Clustered(maker.scene, len(features.bands), clusters.components), legend)
     with staged(path.parent, inputs) as stage:
-        written, _ = write_map(class_map, grid, stage / path.name, compute)
+        written, (image,) = write_map(class_map, grid, stage / path.name, compute, [maker.reducer])
         coverage = written.coverage(compute)
         if gaps := int(coverage.pixels[-1]):
             notes.append(
@@ -136,7 +150,7 @@ def cluster(
                 f"({gaps / coverage.pixels.sum():.1%}), where a feature is masked or has no data."
             )
         write_cluster_report(
-            stage / report.name, written, coverage, clusters, features, method, notes
+            stage / report.name, written, image, clusters, features, method, notes, compute
         )
     pixels, hectares = coverage.pixels[:-2], coverage.hectares[:-2]
     names = list(features.bands)

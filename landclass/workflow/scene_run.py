@@ -1,5 +1,6 @@
 """One scene's way from its config to a folder of results."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +50,6 @@ def run_scene(
         fitted = steps.fit(prepared, compute, pool)
     fitted.model.write(folder / "model.json")
 
-    wants_report = settings["output"]["report"]
     decided, object_notes, of_objects = None, list[str](), {}
     if opened.method.objects:
         from landclass.workflow import object_accuracy, objects  # most runs need neither
@@ -58,7 +58,7 @@ def run_scene(
             decided = objects.decide(fitted, compute)
             of_objects["objects"], object_notes = objects.deliver(decided, folder)
     path = folder / "classes.tif"
-    written, thumbnail = _map(fitted, decided, path, wants_report, compute, stopwatch)
+    written, thumbnail = _map(fitted, decided, path, settings["output"], compute, stopwatch)
 
     with stopwatch("assess"):
         if decided:
@@ -71,8 +71,10 @@ def run_scene(
 
     if thumbnail:
         with stopwatch("report"):
-            record["check"] = check_training(fitted.training, prepared.features, thumbnail, compute)
-            _report(folder, written, record, accuracy, thumbnail, fitted.training)
+            record["check"] = check_training(
+                fitted.training, prepared.features, thumbnail, written.grid.crs, compute
+            )
+            _report(folder, written, record, accuracy, thumbnail, fitted, compute)
     return Outcome(record | {"seconds": stopwatch.seconds}, accuracy)
 
 
@@ -80,7 +82,8 @@ def check_scene_data(fitted: steps.Fitted, compute: Compute) -> dict[str, Any]:
     """Judge a scene and its training data without mapping it."""
     features = fitted.prepared.features
     thumbnail = ThumbnailMaker(features, fitted.model.mismatch_test).survey(compute)
-    findings = check_training(fitted.training, features, thumbnail, compute)
+    crs = fitted.prepared.opened.grid.crs
+    findings = check_training(fitted.training, features, thumbnail, crs, compute)
     return findings | {"notes": list(fitted.notes)}
 
 
@@ -88,28 +91,35 @@ def _map(
     fitted: steps.Fitted,
     decided: "Decided | None",
     path: Path,
-    with_thumbnail: bool,
+    output: dict[str, Any],
     compute: Compute,
     stopwatch: Stopwatch,
 ) -> tuple[ClassMap, Thumbnail | None]:
     grid = fitted.prepared.opened.grid
     features = fitted.prepared.features
-    if not with_thumbnail:
+    percent = output["probabilities"] == "percent"
+    if not output["report"]:
         class_map = _with_objects(_classified(fitted, features), decided)
-        return write_map(class_map, grid, path, compute, (), stopwatch)[0], None
+        return write_map(class_map, grid, path, compute, (), stopwatch, percent)[0], None
     maker = ThumbnailMaker(features, fitted.model.mismatch_test)
-    class_map = _with_objects(_classified(fitted, maker.scene), decided)
-    written, (thumbnail,) = write_map(class_map, grid, path, compute, [maker.reducer], stopwatch)
+    class_map = maker.with_confidence(
+        lambda more: _with_objects(_classified(fitted, maker.scene, more), decided)
+    )
+    written, (thumbnail,) = write_map(
+        class_map, grid, path, compute, [maker.reducer], stopwatch, percent
+    )
     return written, thumbnail
 
 
-def _classified(fitted: steps.Fitted, features: FeatureScene) -> Classified:
-    """Give the lazy map. That of a series comes with its count of clear dates."""
+def _classified(
+    fitted: steps.Fitted, features: FeatureScene, more: Sequence[str] = ()
+) -> Classified:
+    """Give the lazy map, with `more` extras. That of a series has its count of clear dates."""
     opened = fitted.prepared.opened
     if opened.series is None:
-        return steps.classify(fitted, features)
+        return Classified(features, fitted.model, [*opened.extras, *more])
     counting = FeatureScene(features.source, [*features.asked, ClearCount(name=CLEAR_PLANE)])
-    return Classified(counting, fitted.model, [*opened.extras, "clear"])
+    return Classified(counting, fitted.model, [*opened.extras, "clear", *more])
 
 
 def _with_objects(pixel_map: Classified, decided: "Decided | None") -> Classified:
@@ -169,9 +179,23 @@ def _report(
     record: dict[str, Any],
     accuracy: Assessment | None,
     thumbnail: Thumbnail,
-    training: Training | None,
+    fitted: steps.Fitted,
+    compute: Compute,
 ) -> None:
     from landclass.report.scene_report import write_report  # it imports matplotlib
 
     home = Path(record["config"]["output"]["directory"]) / record["scene"]
-    write_report(folder, home, written, record, accuracy, thumbnail, training, in_batch=True)
+    inputs = fitted.prepared.opened.inputs
+    is_cross_validated = accuracy is not None and accuracy["validation"] != "test"
+    write_report(
+        folder,
+        home,
+        written,
+        record,
+        accuracy,
+        compute,
+        tested=inputs.training if is_cross_validated else inputs.test,
+        thumbnail=thumbnail,
+        training=fitted.training,
+        in_batch=True,
+    )

@@ -1,0 +1,152 @@
+"""Rasters of whole numbers as compressed tiles, which the viewer unpacks as it needs them.
+
+The values travel as they are, not as colours, so a spot's class is exact. A level of step 3 holds
+every third row and column of the grid, starting with the first.
+"""
+
+import base64
+import math
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from landclass.engine.compute import Compute
+from landclass.grid import Window
+from landclass.scenes.scene import Scene
+
+TILE = 512  # pixels along a side
+_COARSER = 4  # from one level's step to the next
+_MOST_PIXELS = 2**27  # in one level, a little more than a Sentinel-2 tile
+_READ_PIXELS = 2**21  # at a time
+_TRIAL_SIDE = 384  # pixels, of the windows from which a level's size is estimated
+_TRIALS_ACROSS = 5
+_TRIAL_MARGIN = 1.12  # for the coarser levels, and for chance
+
+
+class Source(NamedTuple):
+    """A scene's first band, and how its float values become whole numbers up to `highest`."""
+
+    scene: Scene
+    convert: Callable[[np.ndarray], np.ndarray]
+    highest: int
+
+    def read(self, window: Window, step: int = 1) -> np.ndarray:
+        """Read every `step`-th row and column of a window, as a (y, x) array."""
+        rows = max(_READ_PIXELS // window.shape[1] // step, 1) * step
+        parts = []
+        for part in window.tiles(rows, window.shape[1]):
+            values = self.scene.load(part, self.scene.bands[:1])(part)
+            parts.append(self.convert(values[0, ::step, ::step]))
+        return np.concatenate(parts)
+
+
+def packed(data: bytes | np.ndarray) -> str:
+    """Compress bytes into text that the viewer's `unpack` reads."""
+    return base64.b64encode(zlib.compress(data, 1)).decode()  # type: ignore[arg-type]
+
+
+def tile_array(values: np.ndarray, highest: int, step: int) -> dict[str, Any]:
+    """Tile (y, x) values up to `highest`, which are every `step`-th pixel of a grid."""
+    bits = _bits(highest)
+    return {"bits": bits, "levels": _levels(values, bits, step)}
+
+
+def tile_sources(sources: Sequence[Source], room: float, compute: Compute) -> list[dict[str, Any]]:
+    """Tile rasters of one grid, at the finest step at which they all fit into `room` bytes."""
+    whole = sources[0].scene.grid.window
+    step = _estimate_step(sources, whole, room)
+    while True:
+        rasters = [_tile_source(source, step, compute) for source in sources]
+        size = sum(map(size_of, rasters))
+        if size <= room or max(whole.shape) <= step * TILE:
+            return rasters
+        step = max(step + 1, math.ceil(step * math.sqrt(size / room)))
+
+
+def size_of(raster: dict[str, Any]) -> int:
+    """Count the bytes that a tiled raster takes up in the page."""
+    quotes_and_comma = 3
+    tiles = (tile for level in raster["levels"] for tile in level["tiles"])
+    return sum(len(tile) + quotes_and_comma for tile in tiles)
+
+
+def _bits(highest: int) -> int:
+    return next(bits for bits in (4, 8, 16) if highest < 2**bits)
+
+
+def _tile(values: np.ndarray, bits: int) -> str:
+    """Pack one tile, filled up to its full size. Of two 4-bit values, the first is the low half."""
+    full = np.zeros((TILE, TILE), "<u2" if bits == 16 else np.uint8)
+    full[: values.shape[0], : values.shape[1]] = values
+    if bits == 4:
+        pairs = full.view("<u2")
+        return packed((pairs | pairs >> 4).astype(np.uint8))
+    return packed(full)
+
+
+def _level(shape: Sequence[int], step: int, tiles: list[str]) -> dict[str, Any]:
+    return {"step": step, "height": shape[0], "width": shape[1], "tiles": tiles}
+
+
+def _levels(values: np.ndarray, bits: int, step: int) -> list[dict[str, Any]]:
+    """Tile an array, and ever coarser copies of it until one fits a screen."""
+    whole = Window(0, 0, *values.shape)
+    tiles = [_tile(values[part.within(whole)], bits) for part in whole.tiles(TILE, TILE)]
+    levels = [_level(values.shape, step, tiles)]
+    if max(values.shape) > 2 * TILE:
+        levels += _levels(values[::_COARSER, ::_COARSER], bits, step * _COARSER)
+    return levels
+
+
+def _estimate_step(sources: Sequence[Source], whole: Window, room: float) -> int:
+    """Find the step that should fit, by compressing a few windows from all over the grid."""
+    step = math.ceil(math.sqrt(whole.size / _MOST_PIXELS))
+    if whole.size <= (_TRIALS_ACROSS * _TRIAL_SIDE) ** 2:
+        return step  # to try it is as quick
+    height, width = whole.shape
+    shares = (np.arange(_TRIALS_ACROSS) + 0.5) / _TRIALS_ACROSS
+    windows = [
+        Window(top, left, top + _TRIAL_SIDE, left + _TRIAL_SIDE).clipped(whole)
+        for top in (shares * max(height - _TRIAL_SIDE, 0)).astype(int).tolist()
+        for left in (shares * max(width - _TRIAL_SIDE, 0)).astype(int).tolist()
+    ]
+    trials = [
+        (source.read(window), _bits(source.highest)) for source in sources for window in windows
+    ]
+    share_read = sum(window.size for window in windows) / whole.size
+    while max(whole.shape) > step * TILE:
+        size = sum(_trial_size(values[::step, ::step], bits) for values, bits in trials)
+        if _TRIAL_MARGIN * size / share_read <= room:
+            break
+        step += 1
+    return step
+
+
+def _trial_size(values: np.ndarray, bits: int) -> int:
+    """Measure what some values add to an empty tile."""
+    return len(_tile(values, bits)) - len(_tile(values[:0], bits))
+
+
+def _tile_source(source: Source, step: int, compute: Compute) -> dict[str, Any]:
+    whole, bits = source.scene.grid.window, _bits(source.highest)
+    rows = list(whole.tiles(TILE * step, whole.shape[1]))
+    results = compute.map(partial(_tile_row, source, step), rows, "Drawing the map")
+    shape = [math.ceil(side / step) for side in whole.shape]
+    levels = [_level(shape, step, [tile for tiles, _ in results for tile in tiles])]
+    if max(shape) > 2 * TILE:
+        coarser = np.concatenate([part for _, part in results])
+        levels += _levels(coarser, bits, step * _COARSER)
+    return {"bits": bits, "levels": levels}
+
+
+def _tile_row(source: Source, step: int, row: Window) -> tuple[list[str], np.ndarray]:
+    """Give one row of tiles, and its part of the next coarser level."""
+    tiles, coarser = [], []
+    for window in row.tiles(TILE * step, TILE * step):
+        values = source.read(window, step)
+        tiles.append(_tile(values, _bits(source.highest)))
+        coarser.append(values[::_COARSER, ::_COARSER].copy())
+    return tiles, np.concatenate(coarser, axis=1)
