@@ -121,3 +121,14 @@ def test_progress_shows_on_a_terminal(project):
         while b"Mapping" not in shown:
             shown += os.read(ours, 4096)  # raises once the program has ended
     assert process.returncode == 0
+
+
+def test_stored_machine_code_runs_without_loading_the_compiler():
+    script = (
+        "import sys, numpy as np; from landclass.maps.coverage import _count; "
+        "counts = np.zeros((4, 3), 'int32'); _count(np.uint8([2, 2, 0]), counts); "
+        "print(counts.sum(axis=0), 'numba.np.linalg' in sys.modules)"
+    )
+    for _ in range(2):  # the first run may have to compile
+        printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.strip() == "[1 0 2] False"

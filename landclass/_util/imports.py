@@ -6,8 +6,7 @@ This tunes the garbage collector of the whole process, so the library itself nev
 import gc
 import importlib
 
-# numba would import scipy.linalg on its first call.
-_CORE = "landclass.config", "dask.threaded", "scipy.linalg"
+_CORE = "landclass.config", "dask.threaded"
 _FOR_TRUTH = "landclass.batch", "pyogrio"
 
 

@@ -15,6 +15,7 @@ import numba
 import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,6 +59,13 @@ def intrinsic(function: Callable[..., Any]) -> Any:
 
 class _Cache(FunctionCache):
     """numba's cache, which by itself watches only the processor and the loop's own file."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first load its whole compiler. Stored code needs only the memory manager.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+        return None
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         ingredients = [_DIGESTS.get(__file__), *_ingredients(self._py_func, set())]
