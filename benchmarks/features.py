@@ -1,9 +1,7 @@
-"""Every command, classifier, correction, feature and filter, beside its obvious peer."""
+"""Every classifier and filter on arrays in memory, beside its obvious peer."""
 
-import shutil
 from functools import partial
 
-import geopandas
 import numpy as np
 import rasterio
 import spectral
@@ -23,17 +21,13 @@ from threadpoolctl import threadpool_limits
 
 import landclass
 from benchmarks import timing
-from benchmarks.products import bent_points
-from benchmarks.scenes import CRS, Synthetic
+from benchmarks.scenes import LARGE, Synthetic
 from benchmarks.timing import heading, row
-from landclass.classifiers import METHODS, make_classifier
+from landclass.classifiers import make_classifier
 from landclass.features import make_feature
 from landclass.features.projection import project
 from landclass.spatial import Spatial
 from landclass.spatial.windows import smooth
-
-SMALL, LARGE = Synthetic(900, 7, 6, "int16", "striped"), Synthetic(7200, 7, 6, "int16", "band")
-SLOW = "nearest_neighbour", "neural_network", "svm", "random_forest"
 
 
 def _pixels(scene: Synthetic, side: int) -> tuple[np.ndarray, np.ndarray]:
@@ -218,171 +212,4 @@ def filters() -> None:
             row(title, speeds[0], name, speeds[1], f"{seconds[1] / seconds[0]:,.1f}x")
 
 
-def _variants(scene: Synthetic) -> dict[str, dict]:
-    scene.config()
-    if not (scene.folder / "targets.gpkg").exists():
-        with (
-            rasterio.open(scene.files[0]) as file,
-            rasterio.open(scene.folder / "dem.tif", "w", **file.profile | {"count": 1}) as dem,
-        ):
-            wave = np.sin(np.arange(scene.side) / 40)
-            dem.write((500 + 100 * np.outer(wave, wave)).astype(scene.dtype), 1)
-        targets = geopandas.read_file(scene.folder / "train.gpkg").drop_duplicates("label")
-        values = landclass.open_scene(scene.files[0])
-        spectra = [
-            values.sel(x=p.x, y=p.y, method="nearest").values / 1e4 for p in targets.centroid
-        ]
-        targets.assign(**dict(zip(scene.names, np.transpose(spectra)))).to_file(
-            scene.folder / "targets.gpkg"
-        )
-    (scene.folder / "hook.py").write_text("def step(piece):\n    return piece - 100\n")
-    lit, scale = (
-        {"path": "scene.tif", "sun": {"elevation": 50, "azimuth": 150}},
-        {"scale": {"gain": 1e-4}},
-    )
-    named = {**lit, "bands": [*scene.names[:6], "rededge1"]}
-    return {
-        "plain": {},
-        **{name: {"classifier": name} for name in METHODS if name != "maximum_likelihood"},
-        "subclasses: 4": {"classifier": {"subclasses": 4}},
-        "scale": {"corrections": [scale]},
-        "dos1": {"corrections": ["dos1"]},
-        "cost": {"scene": named, "corrections": [scale, "cost"]},
-        "empirical_line": {"corrections": [{"empirical_line": "targets.gpkg"}]},
-        "normalise": {"corrections": [{"normalise": "scene.tif"}]},
-        "terrain": {"scene": lit, "corrections": [{"terrain": "dem.tif"}]},
-        "hook": {"corrections": ["hook.py:step"]},
-        "register": {"scene": {"path": "scene.tif", "register": "scene.tif"}},
-        "three indices": {"features": [*scene.names, "ndvi", "evi", "bsi"]},
-        **{
-            name: {"features": [*scene.names, {"texture": name, "band": "nir"}]}
-            for name in ("std", "contrast", "entropy")
-        },
-        **{name: {"features": [{name: 3}]} for name in ("pca", "fisher")},
-        **{
-            f"{key}: {value}": {"spatial": {key: value}}
-            for key, value in {"smooth": 2, "majority": 3, "sieve": 9}.items()
-        },
-        **{name: {"output": {name: True}} for name in ("confidence", "probabilities", "distance")},
-        "crs": {"output": {"crs": "EPSG:4326"}},
-    }
-
-
-def runs() -> None:
-    """Seconds for a whole run with one thing changed: as a command, and in a warm Python."""
-    heading(
-        "Change",
-        "Small, command",
-        "Small, Python",
-        "Large, command",
-        "Large, Python",
-    )
-    variants = {scene: _variants(scene) for scene in (SMALL, LARGE)}
-    for title in variants[SMALL]:
-        seconds = []
-        for scene in (SMALL, LARGE)[: 1 if title in SLOW else 2]:
-            config = scene.config("variant", **variants[scene][title])
-            python = timing.best(
-                partial(landclass.run, config, force=True), 1 if title in SLOW else 2
-            )
-            seconds += [timing.process(timing.COMMAND, "run", config, "--force").seconds, python]
-        row(f"`{title}`", *(f"{value:.2f}" for value in seconds), *[""] * (4 - len(seconds)))
-
-
-def commands() -> None:
-    """Seconds for each of the other commands, and for its function in a warm Python."""
-    table: dict[str, list[float]] = {}
-    for scene in SMALL, LARGE:
-        config, here = scene.config(), scene.folder
-        landclass.run(config)
-        raster, truth, classes, model = (
-            here / name
-            for name in ("scene.tif", "train.gpkg", "out/plain/classes.tif", "out/plain/model.json")
-        )
-        points, out, methods = (
-            here / bent_points(scene),
-            here / "step",
-            ["auto", "maximum_likelihood", "box"],
-        )
-        steps = {
-            "init": (
-                ["init", raster, truth, "-o", out / "c.yaml", "--force"],
-                partial(landclass.init, raster, truth),
-            ),
-            "check": (["check", config], partial(landclass.check, config)),
-            "train": (
-                ["train", config, "-o", out / "m.json"],
-                partial(landclass.train, raster, truth, "label"),
-            ),
-            "classify": (
-                ["classify", model, raster, "-o", out / "m.tif"],
-                lambda r=raster, m=model, o=out: landclass.write(
-                    landclass.classify(r, m), o / "m.tif"
-                ),
-            ),
-            "assess": (
-                ["assess", classes, truth, "--field", "label", "-o", out],
-                partial(landclass.assess, classes, truth, "label", output=out),
-            ),
-            "sample": (
-                ["sample", classes, "-o", out / "p.gpkg"],
-                partial(landclass.sample, classes, out / "p.gpkg"),
-            ),
-            "compare, 3 methods": (
-                ["compare", config, "--methods", ",".join(methods)],
-                partial(landclass.compare, config, methods),
-            ),
-        }
-        for how in "nearest", "cubic":
-            gcps = {"path": points, "crs": CRS, "order": 2}
-            arguments = [
-                "rectify",
-                raster,
-                points,
-                "-o",
-                out / "r.tif",
-                "--crs",
-                CRS,
-                "--order",
-                2,
-                "--resampling",
-                how,
-                "--no-report",
-            ]
-            steps[f"rectify, {how}"] = (
-                arguments,
-                partial(
-                    landclass.rectify, raster, gcps, out / "r.tif", resampling=how, report=False
-                ),
-            )
-        for title, (arguments, function) in steps.items():
-            python = timing.best(function, 2)
-            table.setdefault(f"`{title}`", []).extend(
-                [timing.process(timing.COMMAND, *arguments).seconds, python]
-            )
-        if shutil.which("gdalwarp"):
-            marks = [
-                word
-                for line in np.loadtxt(points, delimiter=",", skiprows=1)
-                for word in ("-gcp", *line)
-            ]
-            timing.process(
-                "gdal_translate", "-of", "VRT", "-a_srs", CRS, *marks, raster, out / "g.vrt"
-            )
-            options = (
-                "-overwrite -order 2 -multi -wo NUM_THREADS=2 -of COG -co COMPRESS=DEFLATE -co "
-                "LEVEL=1 -co PREDICTOR=YES -co NUM_THREADS=2 -co OVERVIEW_RESAMPLING=NEAREST"
-            )
-            for how in "near", "cubic":
-                cost = timing.process(
-                    "gdalwarp", *options.split(), "-r", how, out / "g.vrt", out / "g.tif"
-                )
-                table.setdefault(f"Peer: `gdalwarp -r {how}` to the same COG", []).extend(
-                    [cost.seconds, np.nan]
-                )
-    heading("Command", "Small, command", "Small, Python", "Large, command", "Large, Python")
-    for title, seconds in table.items():
-        row(title, *(f"{value:.2f}".replace("nan", "") for value in seconds))
-
-
-BENCHMARKS = [classifiers, filters, runs, commands]
+BENCHMARKS = [classifiers, filters]

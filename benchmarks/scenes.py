@@ -126,3 +126,4 @@ class Synthetic:
 
 
 TILE = Synthetic()
+SMALL, LARGE = Synthetic(900, 7, 6, "int16", "striped"), Synthetic(7200, 7, 6, "int16", "band")
