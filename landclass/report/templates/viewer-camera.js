@@ -127,7 +127,9 @@ export class Camera {
   show(x, y, bounds = [x, y, x, y]) {
     const [left, top, right, bottom] = this.mapToPlane.around(bounds);
     const side = Math.max(2.5 * Math.max(right - left, bottom - top), PLACE_SIDE * this.pixelSide);
-    this.setZoom(Math.min(this.width, this.height) / side / this.wholeScale);
+    const zoom = Math.min(this.width, this.height) / side / this.wholeScale;
+    const isSmall = this.extent[2] - this.extent[0] > 3 * Math.max(right - left, bottom - top);
+    this.setZoom(isSmall ? Math.max(zoom, 2) : zoom);
     this.moveTo(...this.mapToPlane.apply(x, y));
   }
 }
