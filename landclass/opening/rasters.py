@@ -113,6 +113,7 @@ def assemble(
                 resampling,
                 find_fill=source.nodata != "none",
                 in_stack=isinstance(source, MemberConfig),
+                in_series=isinstance(source, DateConfig),
                 compute=compute,
             )
         else:

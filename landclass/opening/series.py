@@ -2,22 +2,21 @@
 
 import copy
 import datetime
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from landclass._util.memory import release_freed_memory
 from landclass._util.notes import Remark
 from landclass.config.sources import ARRAY_KEYS, NO_MASK, MaskConfig, SourceConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
-from landclass.features import Feature
 from landclass.geometry.placement import Placement
-from landclass.opening.rasters import assemble
 from landclass.opening.reading import WHOLE, Reading, reading_of_whole
 from landclass.opening.recipe import Recipe
 from landclass.opening.remembering import describe_as_trained
+from landclass.opening.series_bands import assemble_date, bands_read
 from landclass.opening.series_listing import Area, Listed, list_dates
 from landclass.scenes.masks import AOI_REASONS, Mask
 from landclass.scenes.scene import Scene, SceneInfo, find_band
@@ -42,7 +41,8 @@ def open_series(
     with concerning(f"series '{name}'"):
         trained = reading_of_whole(recipe.readings).season
         listed, year, notes = _in_season(every_scene, source, trained)
-        scenes = [_open_date(item, recipe, compute) for item in listed]
+        used_of = cache(partial(bands_read, recipe.features))  # most dates have the same bands
+        scenes = [_open_date(item, recipe, used_of, compute) for item in listed]
         release_freed_memory()  # of the many short passes that probed the dates
         place, outside = _placement(scenes, source)
         tiles = _tiles(listed, scenes, place)
@@ -102,7 +102,9 @@ def _own_season(
     return Season.over(span, dates, choice.composite, choice.every), choice
 
 
-def _open_date(item: Listed, recipe: Recipe, compute: Compute) -> Scene:
+def _open_date(
+    item: Listed, recipe: Recipe, used_of: Callable[..., list[str]], compute: Compute
+) -> Scene:
     entry = item.entry
     with concerning(f"date {item.date}"):
         if item.array is not None:
@@ -117,8 +119,8 @@ def _open_date(item: Listed, recipe: Recipe, compute: Compute) -> Scene:
         product, entry = describe_as_trained(
             entry, item.name, trained, recipe.tag_use(trained), steps
         )
-        used = _bands_read(recipe.features, list(product.layers), product.info.spectral)
-        return assemble(product, entry, used, compute)
+        used = used_of(tuple(product.layers), product.info.spectral)
+        return assemble_date(product, entry, used, compute)
 
 
 def _with_band_masks(scene: Scene, stated: Sequence[MaskConfig], trained: Reading) -> Scene:
@@ -131,19 +133,6 @@ def _with_band_masks(scene: Scene, stated: Sequence[MaskConfig], trained: Readin
     reading = reading_of_whole(scene.info.readings).model_copy(update={"mask": masks})
     scene.info = scene.info.but(readings={WHOLE: reading})
     return scene
-
-
-def _bands_read(
-    features: Sequence[Feature], bands: Sequence[str], spectral: Sequence[str]
-) -> list[str]:
-    """List the bands of a date to open, if features name more than the spectral ones.
-
-    The periods are not known yet, so the features cannot be bound. Their words have to tell.
-    """
-    words = re.findall(r"\w+", str([feature.spec() for feature in features]))
-    named = {find_band(word, bands) for word in set(words)}
-    others = [band for band in bands if band in named and band not in spectral]
-    return [*spectral, *others] if others else []
 
 
 def _placement(scenes: Sequence[Scene], source: SourceConfig) -> tuple[Placement, Mask | None]:

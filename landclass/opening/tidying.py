@@ -17,6 +17,7 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, plural
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Resampling
+from landclass.opening.series_fill import FillOnSight, ordinary_patch
 from landclass.scenes.fill import IMPOSSIBLE, without_fill
 from landclass.scenes.plain import has_quality_name, quality_bands
 from landclass.scenes.probe import probe_pixels, values_at
@@ -25,6 +26,8 @@ from landclass.scenes.scene import Scene, TagUse
 from landclass.scenes.stages import Rescaled, Scaling, onto
 from landclass.scenes.tags import NOTHING_VALID
 
+#: The patches across a scene, and the pixels in all of them.
+_PROBE = 4, 2**14
 _NOT_SPECTRAL = re.compile(
     r"""(?ix) (^|[^a-z]) (
         aot | wvp | tci | scl | msk | b?qa | radsat | cldprb | snwprb | datamask | atmos_opacity
@@ -42,6 +45,7 @@ def plain_scene(
     *,
     find_fill: bool,
     in_stack: bool,
+    in_series: bool,
     compute: Compute,
 ) -> Scene:
     """Put a plain raster's bands on one grid, without fill and scaled as its tags state."""
@@ -62,7 +66,7 @@ def plain_scene(
     # Fill is found before resampling, which would blend it into its neighbours.
     one_grid = len({layer.file.grid for layer in layers.values()}) == 1
     scene = stored.scene(used, None if one_grid else resolution, resampling)
-    scene = tidied(scene, used, find_fill, in_stack, compute)
+    scene = tidied(scene, used, find_fill, in_stack, compute, in_series)
     if one_grid and resolution:
         place = placement_at([scene.grid], [scene.grid], resolution)
         scene = resampled(scene, place, resampling)
@@ -85,7 +89,12 @@ def scaled(scene: Scene, scaling: Scaling) -> Scene:
 
 
 def tidied(
-    scene: Scene, used: Sequence[str], find_fill: bool, in_stack: bool, compute: Compute
+    scene: Scene,
+    used: Sequence[str],
+    find_fill: bool,
+    in_stack: bool,
+    compute: Compute,
+    in_series: bool = False,
 ) -> Scene:
     """Set aside the bands that are no default features, and make undeclared fill invalid.
 
@@ -94,10 +103,14 @@ def tidied(
     bands = scene.info.spectral
     if not bands:
         return scene
-    rows, columns = probe_pixels(scene.grid.shape, 4, 2**14)
     # A band that `sensor` took for panchromatic may be a quality layer.
     wanted = [band for band in scene.bands if band in bands or band == "pan"]
-    probed = dict(zip(wanted, values_at(scene, rows, columns, compute, wanted).T))
+    patch = ordinary_patch(scene, wanted) if in_series else None
+    if patch is None:
+        rows, columns = probe_pixels(scene.grid.shape, *_PROBE)
+        probed = dict(zip(wanted, values_at(scene, rows, columns, compute, wanted).T))
+    else:
+        probed = dict(zip(wanted, patch))
     blank = [0, *IMPOSSIBLE] if find_fill else []
     empty = [band for band in bands if _is_empty(probed[band], blank)]
     if len(empty) == len(bands):  # the probe met no ground at all
@@ -131,6 +144,8 @@ def tidied(
     scene.info = scene.info.but(*notes, spectral=spectral)
     if not find_fill or not spectral:
         return scene
+    if patch is not None:
+        return FillOnSight(scene, _PROBE, compute)
     # In a stack's single-band member, such as a DEM, 0 is a value: the sea.
     zero_is_data = in_stack and len(scene.bands) == 1
     return without_fill(scene, np.array([probed[band] for band in spectral]), zero_is_data, compute)

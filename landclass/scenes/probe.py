@@ -46,14 +46,15 @@ def values_at(
     cell = compute.window_shape(scene.grid.shape, scene.block, scene.weight(bands))
     groups = by_cell(rows, columns, cell)
     pixels = [(rows[group], columns[group]) for group in groups]
-    found = compute.map(partial(_read_cell, scene, bands), pixels, "Reading samples")
+    found = compute.map(partial(read_pixels, scene, bands), pixels, "Reading samples")
     values = np.empty((len(rows), len(bands)), found[0].dtype if found else np.float32)
     for group, part in zip(groups, found):
         values[group] = part
     return values
 
 
-def _read_cell(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:
+def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:
+    """Read (pixels, bands) values by loading the one window around them."""
     rows, columns = pixels
     read = scene.load(Window.around(rows, columns), bands)
     side = _BLOCK // 2 if len(bands) > _MANY_BANDS else _BLOCK
