@@ -1,27 +1,26 @@
 """Doing what a config asks, for every scene."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from landclass._util.stopwatch import Stopwatch
 from landclass._util.windows import require_possible_name
+from landclass.batch.dispatch import Dispatcher
+from landclass.batch.mapping import BatchRun
 from landclass.batch.mosaic import MOSAIC, make_mosaic
 from landclass.batch.plan import Plan
-from landclass.batch.results import BatchError, SceneResult, current_record, produce
+from landclass.batch.results import BatchError, SceneResult, current_record
 from landclass.batch.summary import Summary
-from landclass.config.schema import Config, SceneConfig
+from landclass.config.schema import Config
 from landclass.errors import InputError
-from landclass.maps.classifying import EXTRAS
 from landclass.models.model import Model
 from landclass.outputs.destinations import require_free
-from landclass.outputs.folders import exclusive, require_replaceable
-from landclass.outputs.overwriting import MODEL, place_of
+from landclass.outputs.folders import exclusive
+from landclass.outputs.overwriting import MODEL
 from landclass.workflow import comparison, steps
-from landclass.workflow.identity import config_record
-from landclass.workflow.record import Outcome
-from landclass.workflow.scene_run import check_scene_data, run_scene
+from landclass.workflow.scene_run import check_scene_data
 
 if TYPE_CHECKING:
     from landclass.batch.answers import Answers
@@ -34,46 +33,71 @@ def run(
 ) -> list[SceneResult]:
     """Map every scene that has changed, or with `force` all, and pass each result to `done`.
 
-    In a batch, a bad scene fails alone, and `BatchError` is raised at the end.
+    `done` gets the results as they come, and the list has them in the config's order. In a batch, a
+    bad scene fails alone, and `BatchError` is raised at the end.
     """
-    plan, directory = Plan(config), Path(config.output.directory)
-    for name in plan.entries:
-        require_possible_name(directory / name)
-    answers = _answers(plan)
-    if force or not all(current_record(directory / n, plan.identity(n)) for n in plan.sound):
-        plan.check_scenes()
-        if answers:
-            answers.check()
-
+    directory = Path(config.output.directory)
     results: list[SceneResult] = []
-    home = place_of(directory)
-    at_risk = [path for path in plan.input_files if place_of(path).is_relative_to(home)]
-    makers: dict[str, Callable[[], SceneResult]] = {
-        name: partial(_scene_result, plan, name, at_risk, force) for name in plan.entries
-    }
-    if config.output.mosaic:
-        makers[MOSAIC] = partial(make_mosaic, plan, results, force)
-    if answers:
-        makers |= answers.makers(results, force)
-    with (
-        exclusive(directory),
-        Summary(
-            directory, plan.entries, plan.legend, config.output.report, config.output.mosaic
-        ) as summary,
-    ):
-        for name, make in makers.items():
-            try:
-                result = make()
-            except Exception as error:
-                if not plan.is_batch:
-                    raise
-                result = SceneResult.failed(name, directory / name, error)
-            results.append(result)
-            summary.add(result)
-            done(result)
+    with Dispatcher(config) as dispatcher:
+        plan = Plan(config, dispatcher)
+        for name in plan.entries:
+            require_possible_name(directory / name)
+        answers = _answers(plan)
+        _check_unless_current(plan, answers, force)
+        output = config.output
+        with (
+            exclusive(directory),
+            Summary(directory, plan.entries, plan.legend, output.report, output.mosaic) as summary,
+        ):
+
+            def take(result: SceneResult) -> None:
+                results.append(result)
+                summary.add(result)
+                done(result)
+
+            with closing(BatchRun(plan, force).results()) as scenes:
+                for result in scenes:
+                    take(result)
+            order = {name: at for at, name in enumerate(plan.entries)}
+            results.sort(key=lambda result: order[result.name])
+            for result in _made_from_maps(plan, answers, results, force):
+                take(result)
     if any(result.error for result in results):
         raise BatchError(results, directory, plan.entries)
     return results
+
+
+def _check_unless_current(plan: Plan, answers: "Answers | None", force: bool) -> None:
+    """If any scene is to be mapped, take on workers and check all that can be checked."""
+    directory, to_map = Path(plan.config.output.directory), plan.sound
+    if not force:
+        to_map = [n for n in to_map if not current_record(directory / n, plan.identity(n))]
+    if not to_map:
+        return
+    plan.dispatcher.engage_cluster(wait=True)
+    plan.dispatcher.engage_processes({name: plan.file_bytes(name) for name in plan.sound}, to_map)
+    plan.check_scenes()
+    if answers:
+        answers.check()
+
+
+def _made_from_maps(
+    plan: Plan, answers: "Answers | None", results: Sequence[SceneResult], force: bool
+) -> Iterator[SceneResult]:
+    """Make the mosaic, the change and the areas, each from the `results` that are there by then."""
+    makers: dict[str, Callable[[], SceneResult]] = {}
+    if plan.config.output.mosaic:
+        makers[MOSAIC] = partial(make_mosaic, plan, results, force)
+    if answers:
+        makers |= answers.makers(results, force)
+    for name, make in makers.items():
+        try:
+            result = make()
+        except Exception as error:
+            if not plan.is_batch:
+                raise
+            result = SceneResult.failed(name, Path(plan.config.output.directory) / name, error)
+        yield result
 
 
 def _answers(plan: Plan) -> "Answers | None":
@@ -83,35 +107,6 @@ def _answers(plan: Plan) -> "Answers | None":
     from landclass.batch.answers import Answers  # most runs need none of its imports
 
     return Answers(plan)
-
-
-def _scene_result(plan: Plan, name: str, inputs_at_risk: Sequence[str], force: bool) -> SceneResult:
-    config = plan.config
-    folder = Path(config.output.directory) / name
-
-    def make(stage: Path) -> Outcome:
-        require_replaceable(folder, _result_names(config, plan.entries[name]), inputs_at_risk)
-        stopwatch = Stopwatch()
-        with stopwatch("open"):
-            opened, pool = plan.open_with_pool(name)
-        settings = config_record(plan.entries[name], config)
-        return run_scene(opened, settings, stage, plan.compute, stopwatch, pool)
-
-    return produce(folder, plan.identity(name), force, make)
-
-
-def _result_names(config: Config, entry: SceneConfig) -> list[str]:
-    """List the files that a scene's run is known to write before it starts."""
-    names = ["classes.tif", "classes.tif.aux.xml", "classes.qml", "model.json"]
-    names += ["accuracy.json", "error_matrix.csv"]
-    names += [f"{extra}.tif" for extra in EXTRAS if getattr(config.output, extra)]
-    if entry.series:
-        names.append("clear.tif")
-    if entry.objects and entry.objects.parcels:
-        names.append("objects.gpkg")
-    if config.output.report:
-        names += ["report.html", "map.png"]
-    return names
 
 
 def train(

@@ -1,6 +1,7 @@
 """What a config asks of its finished maps: the change between them, and areas by zone."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,19 @@ from landclass.maps.change.ground import require_comparable
 from landclass.maps.change.metadata import map_dates
 from landclass.maps.change.transitions import plan_transitions
 from landclass.maps.class_map import ClassMap
-from landclass.maps.zones import Zones, read_zones
+from landclass.maps.zones import Zones, reach, read_zones
 from landclass.outputs.folders import require_replaceable
 from landclass.outputs.staging import RECORD
+from landclass.truth.shape_index import MOST_DISTANT_ROWS, ShapeIndex
 from landclass.workflow.areas import measure_areas
 from landclass.workflow.identity import FileCache
 from landclass.workflow.record import Outcome, fingerprints, versions
 
 CHANGE, AREAS = "change", "areas"
 _CHANGE_FILES = "change.tif", "change.qml", "change.json", "transitions.csv", "report.html"
+_DISTANT_ZONES = Remark(
+    f"A map from which over {MOST_DISTANT_ROWS:,} zones lie far has no rows for those zones."
+)
 
 
 class Answers:
@@ -46,6 +51,7 @@ class Answers:
         if zones:
             self.inputs = fingerprints(FileCache().source_files(zones.path))
             self.zones = read_zones(zones)
+            self._index = ShapeIndex(self.zones.shapes)
 
     def check(self) -> None:
         """Refuse what could not be done once the scenes are mapped. It follows `check_scenes`."""
@@ -57,7 +63,7 @@ class Answers:
                     require_comparable(grid, name, first, first_name)
             require_replaceable(self.directory / CHANGE, [*_CHANGE_FILES, RECORD], self.inputs)
         if self.zones and grids:
-            self.zones.require_on([Placement(grid) for grid in grids.values()])
+            self._require_zones_on([Placement(grid) for grid in grids.values()])
             tables = [f"{name}.csv" for name in grids]
             require_replaceable(self.directory / AREAS, [*tables, RECORD], self.inputs)
 
@@ -133,11 +139,14 @@ class Answers:
     def _write_areas(self, maps: Sequence[SceneResult], stage: Path) -> list[str]:
         assert self.zones is not None
         compute, notes = self.plan.compute, list(self.zones.notes)
-        self.zones.require_on([self._open(result).placement for result in maps])
+        self._require_zones_on([self._open(result).placement for result in maps])
         for result in maps:
             class_map = self._open(result)
             sample = self._sample_of(result)
-            table = measure_areas(class_map, self.zones, sample, compute, may_miss=True)
+            zones = self._zones_of(class_map.placement)
+            if len(zones.names) < len(self.zones.names):
+                notes.append(_DISTANT_ZONES)
+            table = measure_areas(class_map, zones, sample, compute, may_miss=True)
             table.write(stage / f"{result.name}.csv")
             told = {*self.zones.notes, *result.record["notes"]}
             for note in table.notes:
@@ -148,6 +157,21 @@ class Answers:
         if lacking:
             notes.append(f"It lacks the scenes that failed: {listing(sorted(lacking))}.")
         return notes
+
+    def _zones_of(self, placement: Placement) -> Zones:
+        """Give the zones that one map's table lists."""
+        assert self.zones is not None
+        if not self.plan.is_batch:
+            return self.zones
+        rows = self._index.worth_listing(placement, self.zones.crs)
+        names = [self.zones.names[row] for row in rows]
+        return replace(self.zones, names=names, shapes=self.zones.shapes[rows])
+
+    def _require_zones_on(self, placements: Sequence[Placement]) -> None:
+        assert self.zones is not None
+        reached = [reach(self._zones_of(place).on(place), place) for place in placements]
+        if not any(reached):
+            self.zones.require_on(placements[:1])
 
     def _sample_of(self, result: SceneResult) -> TestConfig | None:
         """Find the probability sample with which a map was assessed, if it was."""

@@ -120,10 +120,11 @@ def load_inputs(
             )
         return replace(model, legend=legend, trained=trained)
 
-    inputs = {
-        name: Inputs(legend, training, test, under_legend(model), held_out=held_out)
-        for name, (training, test, model) in found.items()
-    }
+    inputs = {}
+    for name, (training, test, model) in found.items():
+        model = once(("under the legend", id(model)), partial(under_legend, model))
+        gives_way_to = held_out if training and training.is_raster else ()
+        inputs[name] = Inputs(legend, training, test, model, held_out=gives_way_to)
     return legend, {**inputs, **failed}
 
 

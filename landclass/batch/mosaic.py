@@ -1,5 +1,6 @@
 """A batch's maps on one grid, with an accuracy and areas that count each place once."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -86,7 +87,7 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
     place, legend = class_map.placement, plan.legend
 
     def every(role: str) -> list[Truth]:
-        truths = (getattr(plan.inputs[scene.name], role) for scene in scenes)
+        truths = (getattr(plan.jobs[scene.name].inputs, role) for scene in scenes)
         return list({id(truth): truth for truth in truths if truth}.values())
 
     if not every("test"):
@@ -104,4 +105,7 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
         # As one class, so that no pixel is lost to an overlap
         pixels = label_pixels(training, np.zeros(len(training.labels), int), 1, place)
         trained = Trained([(pixels, place)], max(scene.record["reach"] for scene in scenes))
+    if len(drawn) == len(every("training")) and not every("model"):
+        class_map = copy.copy(class_map)
+        class_map.footprints = ()  # one for each scene, and `trained` tells all that they could
     return assess_map(class_map, test, plan.compute, trained)

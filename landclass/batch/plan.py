@@ -1,30 +1,38 @@
 """Looking at every scene before any is mapped, and training those that share a model."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
+from landclass.batch.dispatch import Dispatcher, Failure
 from landclass.batch.inputs import load_inputs, truth_key
+from landclass.batch.jobs import (
+    Checked,
+    Sampled,
+    SceneJob,
+    held_by_several,
+    open_entry,
+    without_entries,
+)
+from landclass.batch.pool import Pool, unit_mismatches
 from landclass.batch.results import UNKNOWN, cause
 from landclass.config.schema import Config, SceneConfig
-from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassError, listing
-from landclass.estimators import Estimator
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid
-from landclass.maps.classifying import EXTRAS
 from landclass.models.model import Model
-from landclass.models.samples import Samples
-from landclass.models.training import Training, require_every_class, train
+from landclass.models.training import Training
 from landclass.opening.registration import Registration
-from landclass.opening.sources import Recipe, open_source
-from landclass.scenes.scene import Scene
-from landclass.truth.reading import source_files
+from landclass.opening.sources import Recipe
+from landclass.truth.recent import RecentFiles
 from landclass.workflow import steps
-from landclass.workflow.identity import FileCache, scene_identity
+from landclass.workflow.identity import FileCache
 from landclass.workflow.record import digest
+
+Result = TypeVar("Result")
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 
@@ -33,38 +41,32 @@ class Plan:
     """A config's scenes with their truth, their identities and their errors so far.
 
     Making one opens a scene only to read a label raster under it. No scene of a batch stays open,
-    so that its memory and file handles do not grow with its length.
+    so that its memory and file handles do not grow with its length. Without a `dispatcher`, all
+    scenes are opened in this process.
     """
 
-    def __init__(self, config: Config) -> None:
-        self.config, self.compute = config, Compute.of(config.compute)
+    def __init__(self, config: Config, dispatcher: Dispatcher | None = None) -> None:
+        self.config, self.dispatcher = config, dispatcher or Dispatcher(config)
+        self.compute = self.dispatcher.compute
         self.entries = {entry.name: entry for entry in config.scenes}
-        self.inputs: dict[str, steps.Inputs] = {}
+        self.jobs: dict[str, SceneJob] = {}
         #: Why each bad scene fails.
         self.errors: dict[str, str] = {}
-        #: The grid of each sound scene's map, once `check_scenes` has run.
-        self.grids: dict[str, Grid] = {}
-        self._identities: dict[str, dict[str, Any]] = {}
+        #: What was found on each sound scene, once `check_scenes` has run.
+        self.checked: dict[str, Checked] = {}
         self._registrations: dict[str, dict[str, Registration]] = defaultdict(dict)
         self._searched: dict[str, SceneConfig] = {}
-        self._only_scene: steps.Opened | None = None
-        self._pool: Training | None = None
+        self._pool: Pool | None = None
 
-        known = FileCache()
-        _fingerprint_before_reading(config, known)
+        self._known = FileCache()
+        self._known.note_labels(config, before_reading=True)
         self.legend, loaded = load_inputs(config, self._place)
-        tests = Counter(truth_key(entry.test) for entry in config.scenes)
-        for name, entry in self.entries.items():
-            with self._failing_alone(name):
-                own = loaded[name]
-                if isinstance(own, InputError):
-                    raise own
-                shared = tests[truth_key(entry.test)] > 1
-                self.inputs[name] = replace(own, test_is_shared=shared, in_batch=self.is_batch)
-                series = self._with_items(entry).series
-                own_entry = entry.model_copy(update={"series": series})
-                identity = scene_identity(own_entry, config, self.legend, own.model, known)
-                self._identities[name] = identity
+        self._known.note_labels(config, before_reading=False)
+        self._make_jobs(loaded)
+        if dispatcher:
+            dispatcher.share([self._known, *held_by_several(self.jobs.values())])
+            dispatcher.engage_cluster(wait=False)
+        self._identities = self._identify()
         self._gather_pool()
 
     @property
@@ -77,6 +79,11 @@ class Plan:
         return [name for name in self.entries if name not in self.errors]
 
     @property
+    def grids(self) -> dict[str, Grid]:
+        """The grid of each sound scene's map, once `check_scenes` has run."""
+        return {name: checked.grid for name, checked in self.checked.items()}
+
+    @property
     def input_files(self) -> list[str]:
         """The config, and every file that any of its scenes reads."""
         files = {path for identity in self._identities.values() for path in identity["inputs"]}
@@ -87,18 +94,34 @@ class Plan:
         self._require_sound(name)
         return self._identities[name] | {"pool": self._pool_digest if name in self.pooled else None}
 
+    def file_bytes(self, name: str) -> int | None:
+        """Add up the sizes of a scene's files, or give None if it reads anything but files."""
+        found = self._own_inputs(name).values()
+        if not all(own and "bytes" in own for own in found):
+            return None
+        return sum(own["bytes"] for own in found)
+
+    def pixels(self, names: Iterable[str]) -> dict[str, int]:
+        """Count the pixels in the maps of those of some checked scenes that are sound."""
+        sound = [name for name in names if name not in self.errors]
+        return {name: self.checked[name].grid.window.size for name in sound}
+
     def check_scenes(self) -> None:
-        """Open each scene in turn, note the bad ones, and refuse those that do not fit together."""
+        """Open every scene, note the bad ones, and refuse those that do not fit together."""
+        jobs = {}
+        for name in self.sound:
+            files = [path for path, own in self._own_inputs(name).items() if own and "bytes" in own]
+            jobs[name] = partial(self.jobs[name].check, files)
+        self.checked = self._without_failures(self.dispatcher.at_once(jobs, "Checking scenes"))
+
         classes_seen = {}
         test_misses: dict[Any, list[str | None]] = defaultdict(list)
-        for name in self.sound:
-            with self._failing_alone(name):
-                opened = self.open(name)
-                self.grids[name] = opened.grid
-                test_misses[truth_key(opened.method.test)].append(opened.test_missed)
-                training = opened.method.training
-                if opened.labelled is not None and training and training.scope is None:
-                    classes_seen[name] = frozenset(opened.labelled.label.tolist())
+        for name, checked in self.checked.items():
+            entry = self.entries[name]
+            self.jobs[name].registrations = checked.registrations
+            test_misses[truth_key(entry.test)].append(checked.test_missed)
+            if checked.classes is not None and entry.training and entry.training.scope is None:
+                classes_seen[name] = checked.classes
         for misses in test_misses.values():
             if all(misses):  # test data that lies on none of its scenes
                 raise InputError(str(misses[0]))
@@ -111,21 +134,87 @@ class Plan:
         if self.errors:
             raise InputError("\n".join(f"{name}: {error}" for name, error in self.errors.items()))
 
-    def open(self, name: str, pool: Recipe | None = None) -> steps.Opened:
-        """Open and check one scene. A scene of a pool takes the first's features and periods."""
-        if self._only_scene is not None:
-            return self._only_scene
-        entry, inputs, output = self.entries[name], self.inputs[name], self.config.output
-        pool = pool or Recipe()
-        recipe = steps.recipe_for(entry, inputs.model, pool.features, pool.season)
-        if isinstance(entry.classifier, Estimator):
-            entry.classifier.require_saveable()
-        scene = self._open_scene(entry, recipe)
-        extras = [extra for extra in EXTRAS if getattr(output, extra)]
-        opened = steps.check_scene(scene, recipe, entry, inputs, output, extras)
-        if not self.is_batch:
-            self._only_scene = opened
-        return opened
+    def open(self, name: str) -> steps.Opened:
+        """Open and check one scene."""
+        return self.jobs[name].open(None, self.compute)
+
+    def open_with_pool(self, name: str) -> tuple[steps.Opened, Training | None]:
+        """Open a scene and, if it has `scope: batch`, give what was learned from all such."""
+        if name not in self.pooled:
+            return self.open(name), None
+        self._require_sound(name)
+        self._pool = self._pool or self.train_pool()
+        self._require_sound(name)
+        assert self._pool is not None
+        training = self._pool.training
+        return self.jobs[name].open(training.model.recipe, self.compute), training
+
+    def train_pool(self) -> Pool | None:
+        """Train one model. A scene that fails is left out; if the pool fails, all its scenes do."""
+        labelled = [name for name in self.pooled if self.checked[name].classes is not None]
+        sampled: dict[str, Sampled] = {}
+        while labelled and not sampled:  # the first scene with samples sets the recipe for all
+            sampled = self._sample([labelled.pop(0)], None)
+        if sampled:
+            (first,) = sampled.values()
+            sampled |= self._sample(labelled, first.recipe)
+        self.errors |= unit_mismatches(sampled)
+        sampled = {name: own for name, own in sampled.items() if name not in self.errors}
+        try:
+            return Pool(sampled, self.compute)
+        except Exception as error:
+            self.errors = dict.fromkeys(self.pooled, cause(error)) | self.errors
+            return None
+
+    def _sample(self, names: Iterable[str], recipe: Recipe | None) -> dict[str, Sampled]:
+        share = 1 / len(self.pooled)
+        jobs = {name: partial(self.jobs[name].sample, recipe, share) for name in names}
+        found = self._without_failures(self.dispatcher.at_once(jobs, "Reading samples"))
+        return {name: own for name, own in found.items() if own}
+
+    def _make_jobs(self, loaded: Mapping[str, steps.Inputs | InputError]) -> None:
+        tests = Counter(truth_key(entry.test) for entry in self.config.scenes)
+        config, recent = without_entries(self.config), RecentFiles()
+        for name, entry in self.entries.items():
+            try:
+                own = loaded[name]
+                if isinstance(own, InputError):
+                    raise own
+                shared = tests[truth_key(entry.test)] > 1
+                inputs = replace(own, test_is_shared=shared, in_batch=self.is_batch)
+                searched, registrations = self._with_items(entry), self._registrations[name]
+                self.jobs[name] = SceneJob(entry, searched, inputs, config, recent, registrations)
+            except Exception as error:
+                if not self.is_batch:
+                    raise
+                self.errors[name] = cause(error)
+        self.dispatcher.at_home |= {name for name, job in self.jobs.items() if job.holds_pixels}
+
+    def _identify(self) -> dict[str, dict[str, Any]]:
+        jobs = {name: partial(job.identify, self._known) for name, job in self.jobs.items()}
+        identities = self.dispatcher.at_once(jobs, "Comparing files")
+        for name, identity in identities.items():
+            if self.dispatcher.team and not isinstance(identity, Failure):
+                unseen = [path for path, own in identity["inputs"].items() if not own]
+                if any(map(os.path.isfile, unseen)):  # only this machine has them
+                    self.dispatcher.at_home.add(name)
+                    identities[name] = self.dispatcher.here(jobs[name])
+        return self._without_failures(identities)
+
+    def _own_inputs(self, name: str) -> dict[str, Any]:
+        """Give the fingerprints of what a scene reads, without the truth and models read for it."""
+        inputs = self._identities[name]["inputs"]
+        return {path: own for path, own in inputs.items() if path not in self._known.label_files}
+
+    def _without_failures(self, results: Mapping[str, Result | Failure]) -> dict[str, Result]:
+        """Note each failure against its scene, and keep the other results."""
+        kept = {}
+        for name, result in results.items():
+            if isinstance(result, Failure):
+                self.errors[name] = result.cause
+            else:
+                kept[name] = result
+        return kept
 
     def _with_items(self, entry: SceneConfig) -> SceneConfig:
         """Search a scene's catalogue only once, so that its identity and its map have the same."""
@@ -137,39 +226,9 @@ class Plan:
             self._searched[entry.name] = searched(entry)
         return self._searched[entry.name]
 
-    def _open_scene(self, entry: SceneConfig, recipe: Recipe) -> Scene:
-        name, entry = entry.name, self._with_items(entry)
-        if entry.array is None:
-            scene = open_source(entry, name, self.compute, recipe, self._registrations[name])
-        else:
-            from landclass.opening.arrays import open_array_entry  # it imports xarray
-
-            scene = open_array_entry(entry, name, recipe, self.compute)
-        return scene
-
     def _place(self, entry: SceneConfig, model: Model | None) -> Placement:
-        return self._open_scene(entry, steps.recipe_for(entry, model)).placement
-
-    def open_with_pool(self, name: str) -> tuple[steps.Opened, Training | None]:
-        """Open a scene and, if it has `scope: batch`, give what was learned from all such."""
-        if name not in self.pooled:
-            return self.open(name), None
-        if self._pool is None:
-            self._require_sound(name)
-            self._pool = self._train_pool()
-        self._require_sound(name)
-        assert self._pool is not None
-        return self.open(name, self._pool.model.recipe), self._pool
-
-    @contextmanager
-    def _failing_alone(self, name: str) -> Iterator[None]:
-        """In a batch, an error is noted against its scene, and the others go on."""
-        try:
-            yield
-        except Exception as error:
-            if not self.is_batch:
-                raise
-            self.errors[name] = cause(error)
+        recipe, registrations = steps.recipe_for(entry, model), self._registrations[entry.name]
+        return open_entry(self._with_items(entry), recipe, self.compute, registrations).placement
 
     def _require_sound(self, name: str) -> None:
         if name in self.errors:
@@ -179,38 +238,10 @@ class Plan:
         """List the sound scenes that share one model, and take the digest of their identities."""
         scopes = {name: self.entries[name].training for name in self.sound}
         pooled = [name for name, own in scopes.items() if own and own.scope == "batch"]
-        self.pooled = pooled if self.is_batch else []
+        self.pooled = dict.fromkeys(pooled if self.is_batch else [])
         members = [self._identities[name] for name in self.pooled]
         comparable = all(all(member["inputs"].values()) for member in members)
         self._pool_digest = digest(members) if comparable else UNKNOWN
-
-    def _train_pool(self) -> Training | None:
-        """A scene that fails here is left out of the pool; if the pool fails, all its scenes do."""
-        samples: dict[str, Samples] = {}
-        learner, recipe = None, None  # those of the first scene with samples
-        for name in self.pooled:
-            with self._failing_alone(name):
-                opened = self.open(name, recipe)
-                if opened.labelled is None:
-                    continue
-                prepared = steps.prepare(opened, self.compute)
-                own_learner = steps.learner_for(prepared, self.compute)
-                own = steps.read_samples(prepared, own_learner, 1 / len(self.pooled))
-                if own is not None and len(own.pixels):
-                    _require_same_units(own.origins, samples)
-                    samples[name] = own
-                    learner, recipe = learner or own_learner, recipe or prepared.recipe
-        try:
-            if learner is None or recipe is None:
-                raise InputError(
-                    "no scene of the batch has a usable training pixel. Check 'training' and its "
-                    "'crs'."
-                )
-            require_every_class(list(samples.values()), self.legend)
-            return train(samples, learner, recipe)
-        except InputError as error:
-            self.errors = dict.fromkeys(self.pooled, cause(error)) | self.errors
-            return None
 
     def _require_scope(self, classes_seen: Mapping[str, frozenset[int]]) -> None:
         first: dict[Any, str] = {}
@@ -226,40 +257,13 @@ class Plan:
                 )
 
     def _require_one_method(self) -> None:
-        shared = set(_SHARED_BY_A_POOL)
-        methods = [self.entries[name].model_dump(include=shared) for name in self.pooled]
-        for name, method in zip(self.pooled, methods):
+        shared, names = set(_SHARED_BY_A_POOL), list(self.pooled)
+        methods = [self.entries[name].model_dump(include=shared) for name in names]
+        for name, method in zip(names, methods):
             differing = [key for key in _SHARED_BY_A_POOL if method[key] != methods[0][key]]
             if differing:
                 raise InputError(
-                    f"scenes '{self.pooled[0]}' and '{name}' differ in '{differing[0]}', but "
+                    f"scenes '{names[0]}' and '{name}' differ in '{differing[0]}', but "
                     "'scope: batch' trains one model. Give them the same, or give one its own "
                     "'training'."
-                )
-
-
-def _fingerprint_before_reading(config: Config, known: FileCache) -> None:
-    """Labels that are saved just after we read them must not pass for the ones that we read."""
-    paths = set()
-    for entry in config.scenes:
-        for truth in (entry.training, entry.test):
-            if truth and isinstance(truth.path, str):
-                paths.add(truth.path)
-            elif truth and isinstance(truth.path, list):
-                paths.update(truth.path)
-        if entry.model:
-            known.fingerprint(entry.model)
-    for path in paths:
-        # The list is not kept, since reading a GML file gives it a new companion.
-        for file in source_files(path):
-            known.fingerprint(file)
-
-
-def _require_same_units(origins: list[dict[str, Any]], earlier: Mapping[str, Samples]) -> None:
-    for name, other in earlier.items():
-        for own, theirs in zip(origins, other.origins):
-            if own["units"] and theirs["units"] and own["units"] != theirs["units"]:
-                raise InputError(
-                    f"it holds {own['units']}, but scene '{name}' holds {theirs['units']}, so the "
-                    "two cannot train one model. Add the corrections 'toa' and 'dos1'."
                 )

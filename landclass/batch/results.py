@@ -51,6 +51,8 @@ class SceneResult:
     accuracy: Assessment | None = None
     skipped: bool = False
     error: str | None = None
+    #: Its map as a small PNG, if the worker that made the map has drawn one for the index.
+    thumbnail: bytes | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def failed(cls, name: str, folder: Path, error: Exception) -> "SceneResult":
@@ -107,6 +109,18 @@ def current_record(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | N
     return record if record.get("identity") == digest(identity) else None
 
 
+def kept_result(folder: Path, identity: dict[str, Any]) -> SceneResult | None:
+    """Give a folder's earlier result, if it is current."""
+    recover(folder)
+    earlier = current_record(folder, identity)
+    if not earlier:
+        return None
+    accuracy = None
+    if "accuracy.json" in earlier["files"]:
+        accuracy = Assessment(json.loads((folder / "accuracy.json").read_bytes()))
+    return SceneResult(folder.name, folder, earlier, accuracy, skipped=True)
+
+
 def produce(
     folder: Path, identity: dict[str, Any], force: bool, make: Callable[[Path], Outcome]
 ) -> SceneResult:
@@ -114,13 +128,10 @@ def produce(
 
     `make` writes the new result into the empty folder that it is given.
     """
-    recover(folder)
-    earlier = None if force else current_record(folder, identity)
-    if earlier:
-        accuracy = None
-        if "accuracy.json" in earlier["files"]:
-            accuracy = Assessment(json.loads((folder / "accuracy.json").read_bytes()))
-        return SceneResult(folder.name, folder, earlier, accuracy, skipped=True)
+    if force:
+        recover(folder)
+    elif kept := kept_result(folder, identity):
+        return kept
 
     inputs = identity["inputs"]
     require_replaceable(folder, ["classes.tif", "model.json", RECORD], inputs)

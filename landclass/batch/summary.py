@@ -23,6 +23,7 @@ _MARKS = {
     "index.html": b'<meta name="generator" content="landclass">',
 }
 _EVERY = 5  # seconds
+_PAUSE_FACTOR = 200  # times the cost of writing, which grows with the batch
 
 
 class Summary:
@@ -73,8 +74,8 @@ class Summary:
     def _map_entry(self, result: SceneResult) -> Entry:
         if result.error:
             return Entry(result.name, "failed", result.error)
-        picture = None
-        if self.report:
+        picture = result.thumbnail
+        if self.report and picture is None:
             from landclass.report.views import thumbnail
 
             picture = thumbnail(result.folder / "classes.tif", self.legend)
@@ -88,13 +89,15 @@ class Summary:
         )
 
     def _write(self) -> None:
+        start = time.thread_time()
         scenes = list(self.scenes.values())
         maps = [*scenes, self.mosaic] if self.mosaic else scenes
         with staged(self.directory, outdates=self._ours) as stage:
             write_csv(stage / "summary.csv", _rows(maps, self.legend))
             if self.report:
                 write_index(stage / "index.html", scenes, self.mosaic, self.answers, self.legend)
-        self._due, self._behind = time.monotonic() + _EVERY, False
+        pause = max(_EVERY, _PAUSE_FACTOR * (time.thread_time() - start))
+        self._due, self._behind = time.monotonic() + pause, False
 
 
 def _answer_entry(result: SceneResult) -> Entry:

@@ -160,7 +160,7 @@ class Compute:
         title: str,
     ) -> None:
         start = time.perf_counter()
-        with self._progress_bar(title, len(items)) as advance:
+        with self.progress_bar(title, len(items)) as advance:
 
             def finish_and_advance(index: int, result: Result) -> None:
                 finished(index, result)
@@ -171,7 +171,8 @@ class Compute:
             release_freed_memory()
 
     @contextmanager
-    def _progress_bar(self, title: str, total: int) -> Iterator[Callable[[], object]]:
+    def progress_bar(self, title: str, total: int) -> Iterator[Callable[[], object]]:
+        """Show a bar on a terminal, and yield the function that moves it on by one item."""
         if not (self.progress and total > 1 and sys.stderr.isatty()):
             yield lambda: None
             return

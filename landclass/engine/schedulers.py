@@ -47,8 +47,6 @@ def run_all(
     >>> sorted(results.items())
     [(0, 4), (1, 5)]
     """
-    import dask.threaded
-
     with (
         # Libraries that swap the warning filters on several threads at once, as rasterio's
         # `rasterize` does, can leave the wrong ones behind.
@@ -56,8 +54,17 @@ def run_all(
         quiet_gdal(),
         one_blas_thread(),
         start_workers(InUserEnv(task), cores, scheduler) as workers,
-        ThreadPoolExecutor(_ITEMS_PER_WORKER * workers.count) as pool,
     ):
+        if len(items) == 1 and scheduler == "threads":  # a small scene has many such passes
+            finished(0, workers.submit(items[0]).result())
+        else:
+            _run_in_order(items, workers, finished)
+
+
+def _run_in_order(items: Sequence[Any], workers: Workers, finished: Finished) -> None:
+    import dask.threaded
+
+    with ThreadPoolExecutor(_ITEMS_PER_WORKER * workers.count) as pool:
         queue = _Queue(items, workers, finished)
         graph = {("window", index): (queue.run_next,) for index in range(len(items))}
         try:

@@ -79,13 +79,23 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "a dask cluster needs an extra. Run: pip install 'landclass[distributed]'"
+            'a dask cluster needs an extra. Run: pip install "landclass[distributed]"'
         ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"compute.scheduler: {error}. Start `dask scheduler` there, or correct the address."
+        ) from None
+
+
+def require_workers(client: Any) -> None:
+    """Wait a while for a cluster's first worker, and refuse if none comes."""
+    try:
+        client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+    except TimeoutError:
+        raise LandclassError(
+            "the dask cluster has no workers. Start some with `dask worker`."
         ) from None
 
 
@@ -140,12 +150,7 @@ def _cluster_at(task: Task, address: str) -> Iterator[Workers]:
 def _cluster(task: Task, client: Any) -> Iterator[Workers]:
     from distributed import KilledWorker
 
-    try:
-        client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-    except TimeoutError:
-        raise LandclassError(
-            "the dask cluster has no workers. Start some with `dask worker`."
-        ) from None
+    require_workers(client)
     # Made by a task, not scattered, so that it outlives the worker that holds it.
     pickled = client.submit(bytes, _pickle(task), pure=False)
     submit = partial(client.submit, _run_pickled, _Label(), pickled, pure=False)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,6 +56,33 @@ def exclusive(directory: Path) -> Iterator[None]:
         release_and_remove(lock)
 
 
+class NotClaimed(Exception):
+    """A worker cannot reach the run's directory, or is no longer the one to write a result."""
+
+
+class Claim:
+    """A worker's right to commit one result, which it holds while `path` bears its mark.
+
+    `path` lies in a temporary folder of the run. A worker that sees another disk under the same
+    name finds no such folder. One that outlives its run, or was given up for lost and replaced,
+    finds its mark gone.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._mark = path, uuid.uuid4().bytes
+        try:
+            path.write_bytes(self._mark)
+        except OSError:
+            raise NotClaimed from None
+
+    def require_held(self) -> None:
+        """Raise `NotClaimed` unless the claim still holds."""
+        with suppress(OSError):
+            if self._path.read_bytes() == self._mark:
+                return
+        raise NotClaimed
+
+
 @contextmanager
 def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
     """Yield a temporary folder for a whole result, which then replaces the last one in `folder`.
@@ -71,9 +99,14 @@ def replaced(folder: Path, inputs: Iterable[str]) -> Iterator[Path]:
             (stage / _OBSOLETE).write_text(json.dumps(obsolete), encoding="utf-8")
             move(stage, folder / _COMPLETE)
     finally:
-        recover(folder)
-        with suppress(OSError):
-            folder.rmdir()  # if nothing came of it
+        tidy(folder)
+
+
+def tidy(folder: Path) -> None:
+    """Leave a folder with one whole result and no hidden files, or remove it if it is empty."""
+    recover(folder)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def recover(folder: Path) -> None:

@@ -10,6 +10,7 @@ import base64
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,13 @@ class _Marks:
         return np.isin(hashes % np.uint64(self.size), self.marks)
 
     def to_dict(self) -> dict[str, Any]:
+        return {"size": self.size, "gaps": self._packed}
+
+    @cached_property
+    def _packed(self) -> str:
+        """The gaps between the marks as text, which every scene of a pool stores twice."""
         gaps = np.diff(self.marks, prepend=np.uint64(0)).astype("<u4")
-        return {"size": self.size, "gaps": base64.b64encode(zlib.compress(gaps.data)).decode()}
+        return base64.b64encode(zlib.compress(gaps.data)).decode()
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "_Marks":

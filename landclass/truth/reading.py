@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +29,7 @@ _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Truth:
     """Labelled polygons and points, one for each usable row of a truth file.
 
@@ -81,21 +82,26 @@ class Truth:
         """Whether it comes from a label raster."""
         return self.names is not None
 
-    @property
+    @cached_property
     def is_point(self) -> np.ndarray:
         """Whether each shape is a point or a multipoint, as a (rows,) bool array."""
         return np.isin(shapely.get_type_id(self.shapes), _POINTS)
 
     def only(self, keep: np.ndarray, *notes: str) -> "Truth":
         """Keep the rows where the (rows,) bool array `keep` is true, and append `notes`."""
-        labels = [label for label, kept in zip(self.labels, keep) if kept]
-        return replace(
-            self,
-            shapes=self.shapes[keep],
-            labels=labels,
-            table=self.table[keep],
-            notes=self.notes + notes,
-        )
+        return replace(self.take(np.flatnonzero(keep)), notes=self.notes + notes)
+
+    def take(self, rows: np.ndarray) -> "Truth":
+        """Keep the rows at these positions."""
+        labels = [self.labels[row] for row in rows.tolist()]
+        return replace(self, shapes=self.shapes[rows], labels=labels, table=self.table.take(rows))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Many times faster than pickling the shapes one by one
+        return vars(self) | {"shapes": shapely.to_wkb(self.shapes).tolist()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, shapes=shapely.from_wkb(np.array(state["shapes"], object)))
 
     def placed_on(self, scene: Placement) -> "Truth":
         """Take a table without a coordinate system as WGS 84, if that puts it on the scene."""
@@ -224,8 +230,8 @@ def require_decoded(
         if label_key(name) == label_key(field) or in_condition or may_be_meant:
             cause = f"is not {encoding}" if encoding else "is not UTF-8 and declares no encoding"
             raise InputError(
-                f"its text {cause}. State the right one with 'encoding', such as cp1252, cp1251 or "
-                "gbk, or write that name in a .cpg file beside the .shp."
+                f"its text {cause}. State the right one with 'encoding' (--encoding), such as "
+                "cp1252, cp1251 or gbk, or write that name in a .cpg file beside the .shp."
             )
 
 

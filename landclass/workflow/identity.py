@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from typing import Any
 
 from landclass._util.json_values import to_json, without_secrets
@@ -24,6 +23,18 @@ from landclass.workflow.record import digest, fingerprint
 _MOST_ENTRIES_IN_A_FOLDER = 10_000
 
 
+class _Remembered(dict[Any, Any]):
+    """A function with its earlier results. Unlike `functools.cache`, it takes them to a worker."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        if arguments not in self:
+            self[arguments] = self._function(*arguments)
+        return self[arguments]
+
+
 class FileCache:
     """Remembers what was found out about files, so that a batch examines each of them once.
 
@@ -31,11 +42,35 @@ class FileCache:
     """
 
     def __init__(self) -> None:
-        self.product_files = cache(product_files)
-        self.raster_files = cache(raster_files)
-        self.fingerprint = cache(fingerprint)
-        self.folder_files = cache(_folder_files)
-        self._source_files = cache(source_files)
+        self.product_files = _Remembered(product_files)
+        self.raster_files = _Remembered(raster_files)
+        self.fingerprint = _Remembered(fingerprint)
+        self._folder_files = _Remembered(_folder_files)
+        self._source_files = _Remembered(source_files)
+        self._results: frozenset[str] | None = None
+        #: The files of the truth and the saved models, once `note_labels` has run.
+        self.label_files: set[str] = set()
+
+    def note_labels(self, config: Config, before_reading: bool) -> None:
+        """Take the fingerprints of a config's truth and models, both before and after reading them.
+
+        Labels that are saved just after we read them must not pass for the ones that we read. And
+        reading a GML file gives it a new companion, so only the later list of files is kept.
+        """
+        truths = [truth for entry in config.scenes for truth in (entry.training, entry.test)]
+        paths = {id(truth.path): truth.path for truth in truths if truth}
+        files = {entry.model for entry in config.scenes if entry.model}
+        for path in paths.values():
+            files.update(source_files(path) if before_reading else self.source_files(path))
+        for file in files:
+            self.fingerprint(file)
+        self.label_files = set(map(redact, files))
+
+    def folder_files(self, folder: str, config: Config) -> list[str]:
+        """List a folder's files, except for the results of this very config."""
+        if self._results is None:
+            self._results = _result_paths(config)
+        return list(self._folder_files(folder, self._results))
 
     def source_files(self, source: Any) -> Iterable[str]:
         """List the files of labels or polygons, which may also be given as a GeoDataFrame."""
@@ -97,7 +132,7 @@ def input_files(
     for step in filter(None, (classifier, *features, *corrections)):
         if not type(step).__module__.startswith("landclass."):  # a class of the user's own
             files.append(untraceable(type(step).__name__))
-    return sorted(set(_with_folders_opened(files, config, known.folder_files)))
+    return sorted(set(_with_folders_opened(files, config, known)))
 
 
 def scene_identity(
@@ -216,21 +251,23 @@ def _correction_files(correction: Correction, known: FileCache) -> Iterator[str]
                 yield from known.source_files(path)
 
 
-def _with_folders_opened(
-    paths: Iterable[str], config: Config, list_folder: Callable[[str, frozenset[str]], list[str]]
-) -> Iterator[str]:
-    """Put each folder's files in its place, except for the results of this very config."""
+def _with_folders_opened(paths: Iterable[str], config: Config, known: FileCache) -> Iterator[str]:
+    """Put each folder's files in its place."""
     for path in paths:
-        if not os.path.isdir(path):
+        if os.path.isdir(path):
+            yield from known.folder_files(path, config)
+        else:
             yield path
-            continue
-        directory = os.path.realpath(config.output.directory)
-        names = [scene.name for scene in config.scenes] + ["mosaic", "summary.csv", "index.html"]
-        if config.change:
-            names.append("change")
-        if config.zones:
-            names.append("areas")
-        yield from list_folder(path, frozenset(os.path.join(directory, name) for name in names))
+
+
+def _result_paths(config: Config) -> frozenset[str]:
+    directory = os.path.realpath(config.output.directory)
+    names = [scene.name for scene in config.scenes] + ["mosaic", "summary.csv", "index.html"]
+    if config.change:
+        names.append("change")
+    if config.zones:
+        names.append("areas")
+    return frozenset(os.path.join(directory, name) for name in names)
 
 
 def _folder_files(top: str, results: frozenset[str]) -> list[str]:

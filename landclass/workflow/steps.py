@@ -15,15 +15,16 @@ from landclass._util.notes import Remark
 from landclass.accuracy.assessment import Assessment
 from landclass.assessment.cross_validation import cross_validate
 from landclass.assessment.independence import Trained, WithinReach
+from landclass.assessment.strata import states_its_design
 from landclass.assessment.testing import TestSet, assess_map, locate_test
 from landclass.classifiers import Auto, MaximumLikelihood
-from landclass.config.schema import GridConfig, Method
+from landclass.config.schema import GridConfig, Method, TestConfig
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, NoPixels, plural
 from landclass.features import Feature, FeatureScene, bind
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid
-from landclass.legend import Legend
+from landclass.legend import Label, Legend, label_key
 from landclass.maps.class_map import ClassMap
 from landclass.maps.classifying import Classified, scores_among
 from landclass.maps.delivery import output_grid
@@ -40,6 +41,7 @@ from landclass.scenes.scene import Scene
 from landclass.series.scene import Series
 from landclass.series.season import Season
 from landclass.spatial import Spatial
+from landclass.truth.excerpts import Excerpt
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
@@ -86,6 +88,8 @@ class Opened:
     #: Why shared test data has no pixel on this scene.
     test_missed: str | None
     parcels: "Parcels | None" = None
+    #: Where `inputs.training` comes from, if it is only this scene's part of a batch's.
+    excerpt: Excerpt | None = None
 
     @property
     def series(self) -> Series | None:
@@ -158,13 +162,19 @@ def check_scene(
         features = bind(asked, scene.bands, scene.info.spectral)
         recipe = replace(recipe, features=features)
     grid = output_grid(scene.placement, delivery)
-    if inputs.training:
+    excerpt = None
+    if inputs.training and inputs.in_batch and not inputs.training.is_raster:
+        excerpt = Excerpt.of(inputs.training, scene.placement)
+        inputs = replace(inputs, training=excerpt.truth)
+    elif inputs.training:
         inputs = replace(inputs, training=inputs.training.placed_on(scene.placement))
     labelled = _locate_training(scene, method, inputs)
+    if excerpt and labelled is not None:
+        labelled = excerpt.with_rest_outside(labelled, inputs.legend.position)
     test, test_missed = None, None
     if inputs.test and method.test:
         try:
-            test = locate_test(inputs.test, method.test, inputs.legend, Placement(grid))
+            test = _locate_test(inputs.test, method.test, inputs, Placement(grid))
         except NoPixels as error:
             if not inputs.test_is_shared:
                 raise
@@ -172,16 +182,36 @@ def check_scene(
     if method.objects and method.objects.decide == "features" and labelled is None:
         raise InputError(NO_OBJECTS_TO_LEARN)
     parcels = _read_parcels(scene, method, inputs)
-    return Opened(scene, method, inputs, recipe, grid, extras, labelled, test, test_missed, parcels)
+    return Opened(
+        scene, method, inputs, recipe, grid, extras, labelled, test, test_missed, parcels, excerpt
+    )
+
+
+def _locate_test(truth: Truth, config: TestConfig, inputs: Inputs, placement: Placement) -> TestSet:
+    # The points of a probability sample that lie off the map set the weights of those on it.
+    is_sample = config.design or config.strata or states_its_design(truth)
+    if is_sample or truth.is_raster or not inputs.test_is_shared:
+        return locate_test(truth, config, inputs.legend, placement)
+    excerpt = Excerpt.of(truth, placement)
+    test = locate_test(excerpt.truth, config, inputs.legend, placement)
+    keys = [label_key(item.name) for item in test.classes]
+
+    def position(label: Label) -> int:
+        mapped = inputs.legend.position(label)
+        return keys.index(label_key(label), len(inputs.legend)) if mapped is None else mapped
+
+    return replace(test, pixels=excerpt.with_rest_outside(test.pixels, position))
 
 
 def _read_parcels(scene: Scene, method: Method, inputs: Inputs) -> "Parcels | None":
     if not (method.objects and method.objects.parcels):
         return None
-    from landclass.objects.parcels import read_parcels  # most runs need none of its imports
+    from landclass.objects.batch_parcels import parcels_for  # most runs need none of its imports
+    from landclass.objects.parcels import read_parcels
 
     field = method.training.field if method.training else None
-    return read_parcels(method.objects.parcels, scene.placement, field, inputs.in_batch)
+    read = parcels_for if inputs.in_batch else read_parcels
+    return read(method.objects.parcels, scene.placement, field)
 
 
 def has_periods(scene: Scene) -> bool:
@@ -247,7 +277,7 @@ def _give_way(
     if opened.grid != placement.grid:
         margin = np.ceil(Placement(opened.grid).pixel_size(placement.crs) / placement.pixel_size())
     tests = [
-        other.placed_on(placement)
+        Excerpt.of(other, placement).truth
         for other in opened.inputs.held_out
         if other is opened.inputs.test or (placement.crs and isinstance(other.crs, CRS))
     ]
