@@ -63,7 +63,7 @@ def _matrix(
 ) -> Table:
     names = [Name(item["name"]) for item in classes]
     lines = [
-        (name, values, Cell(percent(users)))
+        (name, values, Cell(percent(users), "rate"))
         for name, values, users in zip(names, figures["matrix"], figures["users"])
     ]
     if any(figures["unclassified"]):
@@ -81,7 +81,7 @@ def _matrix(
         ]
         rows.append(Row(name, [*cells, total(sum(values)), users]))
     rows.append(Row(Name("Total"), [*map(total, totals), total(sum(totals)), _BLANK], "totals"))
-    producers = [Cell(percent(share)) for share in figures["producers"]]
+    producers = [Cell(percent(share), "rate") for share in figures["producers"]]
     rows.append(Row(Name("Producer's"), [*producers, _BLANK, _BLANK]))
 
     columns = [*names, Name("Total"), Name("User's")]

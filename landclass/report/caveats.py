@@ -18,6 +18,7 @@ _POOR_FIT = 1  # pixels of RMSE
 _MUCH_LEFT_OUT = 0.25  # of the test pixels on the map
 _SERIOUS_FINDINGS = "unrepresented", "offset"
 _DOUBTFUL_LABELS = "mislabelled", "fields"
+_POINTS, _FINDINGS = "control-points", "findings"  # ids in report.html
 
 # Warnings that many a sound run has. They only come last: no warning is ever left out, and one
 # that is not listed here counts as serious.
@@ -50,11 +51,14 @@ class Caveat(NamedTuple):
         False for what many a sound run has, such as pixels that were left out along an edge.
     place : (x, y), optional
         Where it is, in the map's coordinates.
+    section : str, optional
+        The id of the part of the report that tells more.
     """
 
     text: str
     serious: bool = True
     place: Sequence[float] | None = None
+    section: str | None = None
 
 
 def from_warnings(warnings: Iterable[str]) -> list[Caveat]:
@@ -99,7 +103,7 @@ def _placed(caveat: Caveat, fit: Mapping[str, Any] | None) -> Caveat:
     for point in fit["points"]:
         if caveat.text.startswith(f"{member}Control point {point['name']} looks like"):
             where = f"It is at {wording.coordinates(point['x'], point['y'])} in {fit['file']}."
-            return Caveat(f"{caveat.text} {where}", place=point["on_map"])
+            return Caveat(f"{caveat.text} {where}", place=point["on_map"], section=_POINTS)
     return caveat
 
 
@@ -111,7 +115,7 @@ def _poor_fit(fit: Mapping[str, Any] | None) -> list[Caveat]:
         f"The control points fit poorly: their leave-one-out RMSE is {error:.1f} pixels, so the "
         "map and its training data may be that far apart. Check the worst points, or add more."
     )
-    return [Caveat(text)]
+    return [Caveat(text, section=_POINTS)]
 
 
 def _poor_registration(registration: Mapping[str, Any] | None) -> list[Caveat]:
@@ -130,11 +134,15 @@ def _poor_registration(registration: Mapping[str, Any] | None) -> list[Caveat]:
 
 
 def _findings(findings: Sequence[Mapping[str, Any]]) -> list[Caveat]:
-    caveats = [Caveat(item["text"]) for item in findings if item["kind"] in _SERIOUS_FINDINGS]
+    caveats = []
+    for item in findings:
+        if item["kind"] in _SERIOUS_FINDINGS:
+            first = next(((place["x"], place["y"]) for place in item.get("places", ())), None)
+            caveats.append(Caveat(item["text"], place=first, section=_FINDINGS))
     doubts = sum(item["kind"] in _DOUBTFUL_LABELS for item in findings)
     if doubts:
-        text = f"Some training labels look wrong: see {plural(doubts, 'finding')} in the report."
-        caveats.append(Caveat(text))
+        text = f"Some training labels look wrong, by {plural(doubts, 'finding')}. Check them."
+        caveats.append(Caveat(text, section=_FINDINGS))
     return caveats
 
 

@@ -55,9 +55,9 @@ def balance(classes: Entries, period: Mapping[str, Any], measure: str) -> Table:
             amount(sizes[f"{key}_{unit}"], digits) for key in ("before", "after", "gain", "loss")
         ]
         net, rate = sizes[f"net_{unit}"], sizes["yearly_rate"]
-        texts.append(_signed(net, amount(net, digits)))
+        texts.append(_signed(amount(net, digits)))
         if years:
-            texts += [_signed(net, amount(net / years, digits)), _signed(rate, percent(rate, 2))]
+            texts += [_signed(amount(net / years, digits)), _signed(percent(rate, 2))]
         rows.append((Name(item["name"], item["colour"]), texts))
     return plain_table(titles, rows)
 
@@ -72,5 +72,8 @@ def left_out(maps: Entries, measure: str) -> Table:
     return plain_table(["Map", UNITS[measure], "Share"], rows)
 
 
-def _signed(value: float | None, text: str) -> str:
-    return f"+{text}" if value and value > 0 else text
+def _signed(figure: str) -> str:
+    """Give a figure its sign, unless it reads as zero or is unknown."""
+    if not any(digit in figure for digit in "123456789"):
+        return figure.removeprefix("-")
+    return figure if figure.startswith("-") else f"+{figure}"

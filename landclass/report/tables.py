@@ -13,10 +13,9 @@ from landclass._util.wording import number
 
 _PAGE = 63.0  # A4 within its margins, in the 8 pt type of style.css
 _LINES_A_PAGE = 55
-_LETTER, _DIGIT, _SEPARATOR = 0.62, 0.7, 0.4
+_LETTER, _BOLD_LETTER, _DIGIT, _SEPARATOR = 0.62, 0.74, 0.7, 0.4
 _PADDING = 0.9
 _WIDEST_NAMES = 20.0
-_LONGEST_WORD = 16  # a longer one may break
 _HEADING_LINES = 5
 _LONGEST_TURNED = 24  # letters
 _TURNED_WIDTH = 1.5
@@ -28,6 +27,10 @@ class Cell(NamedTuple):
     text: str
     kind: str = ""
     share: float | None = None
+
+
+# Most cells of a large matrix are this one, which has no style so that the page stays small.
+_ZERO = Cell("0")
 
 
 class Name(NamedTuple):
@@ -133,7 +136,7 @@ def class_by_class(table: Table, codes: Sequence[int]) -> Table:
 def shaded(value: float, whole: float, on_diagonal: bool, digits: int) -> Cell:
     """Make a cell of a matrix, shaded by its share of `whole`."""
     if not value:
-        return Cell("0", "none")
+        return _ZERO
     return Cell(amount(value, digits), "right" if on_diagonal else "wrong", round(value / whole, 2))
 
 
@@ -164,9 +167,9 @@ def _heading_width(heading: Name) -> float:
         return _figure_width(str(heading.code))
     if heading.turned:
         return _TURNED_WIDTH
-    longest_word = min(max(map(len, heading.text.split()), default=0), _LONGEST_WORD)
+    longest_word = max(map(len, heading.text.split()), default=0)
     letters = max(longest_word, len(heading.text) / _HEADING_LINES)
-    return min(_LETTER * letters, _WIDEST_NAMES)
+    return min(_BOLD_LETTER * letters, _WIDEST_NAMES)
 
 
 def _blocks(widths: Sequence[float], room: float) -> list[slice]:

@@ -168,7 +168,9 @@ def test_the_printed_index_and_change_hold_every_class(pages, page):
     assert all(squeezed(name) in squeezed(text) for name in pages.names)
 
     page.goto(pages.uri("change/report.html"))
-    text = printed(page).partition("Transitions")[2]
+    legend, _, text = printed(page).partition("Transitions")
+    # On screen, the smaller classes are folded away.
+    assert all(squeezed(f"stable {name}") in squeezed(legend) for name in pages.names)
     assert " ".join(re.findall(r"^Total (.*?)\r?$", text, re.MULTILINE)).split()[:-1] == areas
     assert all(squeezed(name) in squeezed(text) for name in pages.names)
 

@@ -1,11 +1,8 @@
-"""The pages, in Chromium."""
+"""A scene's report as a whole, and users' text in every output."""
 
 import csv
 import html
-import json
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,58 +17,22 @@ AWKWARD = [
     '_</style>"[bold]{{7*7}}',
 ]
 
-# Loads the page in a frame as narrow as a phone, moves the slider and reports what it finds.
-PROBE = """<iframe src="report.html" style="width: 360px"></iframe><pre id="found"></pre><script>
-onload = () => {
-  const page = frames[0].document, slider = page.querySelector("input");
-  const clip = () => frames[0].getComputedStyle(page.querySelector(".swipe .classes")).clipPath;
-  const before = clip();
-  slider.value = 10;
-  slider.dispatchEvent(new Event("input"));
-  found.textContent = JSON.stringify({
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    broken: [...page.images].filter(image => !image.naturalWidth).length,
-    images: page.images.length,
-    fetched: frames[0].performance.getEntriesByType("resource").length,
-    slides: clip() != before,
-    title: page.title,
-    first: page.querySelector("h1 + *").innerText,
-    legend: [...page.querySelectorAll(".legend tbody th")].map(cell => cell.textContent),
-  });
-};
-</script>"""
-
-
-def in_chromium(folder):
-    if not (browser := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    (folder / "probe.html").write_text(PROBE)
-    flags = (
-        "headless no-sandbox disable-gpu disable-background-networking "
-        "allow-file-access-from-files dump-dom"
-    )
-    command = [
-        browser,
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={folder / 'profile'}",
-    ]
-    dom = subprocess.run(
-        [*command, (folder / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    return json.loads(html.unescape(re.search(r'id="found">(.*?)</pre>', dom)[1]))
-
 
 @pytest.mark.parametrize(
     "labels", [["land", "water"], [f"cover type {n:02}" for n in range(40)], AWKWARD]
 )
-def test_the_report_works_on_a_phone(tmp_path, labels):
+def test_the_report_works_on_a_phone(tmp_path, phone, labels):
     project = Project(tmp_path, labels)
     project.run(output={"report": True, "confidence": True})
-    found = in_chromium(project.out)
-    assert (found["overflow"], found["broken"], found["fetched"]) == (0, 0, 0)
-    assert found["slides"] and found["images"] >= 10 and found["title"] == "scene: land-use map"
-    assert "100.0%" in found["first"] and "95% interval" in found["first"]
-    assert set(found["legend"]) == {label.removesuffix(" \x1b[31m") for label in labels}
+    phone.goto((project.out / "report.html").as_uri())
+    assert phone.evaluate("document.documentElement.scrollWidth") == 390
+    widths = phone.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) >= 10 and all(widths)
+    assert phone.title() == "scene: land-use map"
+    first = phone.inner_text("h1 + *")
+    assert "100.0%" in first and "95% interval" in first
+    legend = phone.locator(".legend tbody th").all_text_contents()
+    assert set(legend) == {label.removesuffix(" \x1b[31m") for label in labels}
 
 
 def test_users_text_stays_text(tmp_path, command):

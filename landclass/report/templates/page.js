@@ -165,4 +165,16 @@
     const title = chart.getAttribute("alt") ?? chart.getAttribute("aria-label");
     addButton(chart, "Save as SVG", title, () => saveChart(chart, title));
   }
+
+  // What is folded away on screen could not be unfolded on paper.
+  window.addEventListener("beforeprint", () => {
+    const folded = [...document.querySelectorAll("details:not([open])")];
+    const setOpen = (open) => {
+      for (const details of folded) {
+        details.open = open;
+      }
+    };
+    setOpen(true);
+    window.addEventListener("afterprint", () => setOpen(false), { once: true });
+  });
 })();
