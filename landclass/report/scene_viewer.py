@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from landclass.checks.places import describe_numbering, place_at
+from landclass.checks.places import describe_numbering, place_at, system_name
 from landclass.errors import plural
-from landclass.grid import Grid, crs_name
+from landclass.grid import Grid
 from landclass.maps.class_map import ClassMap
 from landclass.models.training import Training
 from landclass.report.thumbnail import Thumbnail
@@ -90,7 +90,7 @@ def _is_on(place: Mapping[str, Any], grid: Grid, scene: str) -> bool:
     """Tell whether a place is on a scene's map. One from a pool may be on another's."""
     if grid.crs is None and (place["crs"] or place["scene"] not in (None, scene)):
         return False
-    if grid.crs is not None and place["crs"] != crs_name(grid.crs):
+    if grid.crs is not None and place["crs"] != system_name(grid.crs):
         return False
     column, row = grid.to_pixel(place["x"], place["y"])
     return bool(0 <= row < grid.shape[0] and 0 <= column < grid.shape[1])

@@ -28,7 +28,7 @@ from landclass.report.viewer_tiles import Source, size_of, tile_sources
 from landclass.report.views import View, encoded
 from landclass.scenes.scene import Scene
 
-PAGE_BYTES = 14_500_000
+PAGE_BYTES = 14_900_000
 _LEAST_ROOM = 500_000  # bytes for the map, however large the rest of the page is
 _CONFIDENCE_SHARE = 0.3  # of the room
 #: In this order, each needs only those before it.

@@ -21,9 +21,8 @@ TILE = 512  # pixels along a side
 _COARSER = 4  # from one level's step to the next
 _MOST_PIXELS = 2**27  # in one level, a little more than a Sentinel-2 tile
 _READ_PIXELS = 2**21  # at a time
-_TRIAL_SIDE = 384  # pixels, of the windows from which a level's size is estimated
-_TRIALS_ACROSS = 5
-_TRIAL_MARGIN = 1.12  # for the coarser levels, and for chance
+_TRIAL_TILES = 12  # from which a level's size is estimated
+_COARSER_SHARE = 0.07  # what the coarser levels add to the finest
 
 
 class Source(NamedTuple):
@@ -33,7 +32,7 @@ class Source(NamedTuple):
     convert: Callable[[np.ndarray], np.ndarray]
     highest: int
 
-    def read(self, window: Window, step: int = 1) -> np.ndarray:
+    def read(self, window: Window, step: int) -> np.ndarray:
         """Read every `step`-th row and column of a window, as a (y, x) array."""
         rows = max(_READ_PIXELS // window.shape[1] // step, 1) * step
         parts = []
@@ -41,6 +40,11 @@ class Source(NamedTuple):
             values = self.scene.load(part, self.scene.bands[:1])(part)
             parts.append(self.convert(values[0, ::step, ::step]))
         return np.concatenate(parts)
+
+    def tile(self, window: Window, step: int) -> tuple[str, np.ndarray]:
+        """Pack a window as one tile. Also give its part of the next coarser level."""
+        values = self.read(window, step)
+        return _tile(values, _bits(self.highest)), values[::_COARSER, ::_COARSER].copy()
 
 
 def packed(data: bytes | np.ndarray) -> str:
@@ -63,7 +67,7 @@ def tile_sources(sources: Sequence[Source], room: float, compute: Compute) -> li
         size = sum(map(size_of, rasters))
         if size <= room or max(whole.shape) <= step * TILE:
             return rasters
-        step = max(step + 1, math.ceil(step * math.sqrt(size / room)))
+        step = max(step + 1, math.floor(step * math.sqrt(size / room)))
 
 
 def size_of(raster: dict[str, Any]) -> int:
@@ -102,32 +106,20 @@ def _levels(values: np.ndarray, bits: int, step: int) -> list[dict[str, Any]]:
 
 
 def _estimate_step(sources: Sequence[Source], whole: Window, room: float) -> int:
-    """Find the step that should fit, by compressing a few windows from all over the grid."""
+    """Find the step that should fit, by packing a few tiles from all over the grid."""
     step = math.ceil(math.sqrt(whole.size / _MOST_PIXELS))
-    if whole.size <= (_TRIALS_ACROSS * _TRIAL_SIDE) ** 2:
-        return step  # to try it is as quick
-    height, width = whole.shape
-    shares = (np.arange(_TRIALS_ACROSS) + 0.5) / _TRIALS_ACROSS
-    windows = [
-        Window(top, left, top + _TRIAL_SIDE, left + _TRIAL_SIDE).clipped(whole)
-        for top in (shares * max(height - _TRIAL_SIDE, 0)).astype(int).tolist()
-        for left in (shares * max(width - _TRIAL_SIDE, 0)).astype(int).tolist()
-    ]
-    trials = [
-        (source.read(window), _bits(source.highest)) for source in sources for window in windows
-    ]
-    share_read = sum(window.size for window in windows) / whole.size
-    while max(whole.shape) > step * TILE:
-        size = sum(_trial_size(values[::step, ::step], bits) for values, bits in trials)
-        if _TRIAL_MARGIN * size / share_read <= room:
-            break
-        step += 1
-    return step
-
-
-def _trial_size(values: np.ndarray, bits: int) -> int:
-    """Measure what some values add to an empty tile."""
-    return len(_tile(values, bits)) - len(_tile(values[:0], bits))
+    while True:
+        windows = list(whole.tiles(TILE * step, TILE * step))
+        if len(windows) <= 2 * _TRIAL_TILES:
+            return step  # to try it is about as quick
+        chosen = np.random.default_rng(0).choice(len(windows), _TRIAL_TILES, replace=False)
+        trials = [windows[at] for at in chosen]
+        size = sum(len(source.tile(window, step)[0]) for source in sources for window in trials)
+        share_read = sum(window.size for window in trials) / whole.size
+        excess = (1 + _COARSER_SHARE) * size / share_read / room
+        if excess <= 1:
+            return step
+        step = max(step + 1, math.floor(step * math.sqrt(excess)))
 
 
 def _tile_source(source: Source, step: int, compute: Compute) -> dict[str, Any]:
@@ -144,9 +136,6 @@ def _tile_source(source: Source, step: int, compute: Compute) -> dict[str, Any]:
 
 def _tile_row(source: Source, step: int, row: Window) -> tuple[list[str], np.ndarray]:
     """Give one row of tiles, and its part of the next coarser level."""
-    tiles, coarser = [], []
-    for window in row.tiles(TILE * step, TILE * step):
-        values = source.read(window, step)
-        tiles.append(_tile(values, _bits(source.highest)))
-        coarser.append(values[::_COARSER, ::_COARSER].copy())
-    return tiles, np.concatenate(coarser, axis=1)
+    windows = row.tiles(TILE * step, TILE * step)
+    tiles, coarser = zip(*(source.tile(window, step) for window in windows))
+    return list(tiles), np.concatenate(coarser, axis=1)

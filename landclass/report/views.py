@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -99,8 +100,23 @@ def encoded(image: np.ndarray) -> bytes:
     if image.shape[2] == 3:
         Image.fromarray(image).save(buffer, "jpeg", quality=85)
     else:
-        Image.fromarray(image).save(buffer, "png", compress_level=3)
+        _with_palette(image).save(buffer, "png", compress_level=3)
     return buffer.getvalue()
+
+
+def _with_palette(image: np.ndarray) -> Any:
+    """Make a Pillow image of (y, x, RGBA), with a palette if it can: that halves its file."""
+    from PIL import Image
+
+    picture = Image.fromarray(image)
+    counted = picture.getcolors(256)
+    if counted is None:
+        return picture
+    colours = np.sort(np.array([colour for _, colour in counted], np.uint8).view(np.uint32)[:, 0])
+    indexes = np.searchsorted(colours, np.ascontiguousarray(image).view(np.uint32)[..., 0])
+    picture = Image.fromarray(indexes.astype(np.uint8))
+    picture.putpalette(colours.tobytes(), "RGBA")
+    return picture
 
 
 def thumbnail(path: Path, legend: Legend) -> bytes:
