@@ -74,7 +74,7 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     if plan.config.output.report:
         from landclass.report.scene_report import write_report  # it imports matplotlib
 
-        write_report(stage, home, written, record, accuracy, compute, in_batch=True)
+        write_report(stage, home, written, record, accuracy, compute, under_index=True)
     return Outcome(record, accuracy)
 
 

@@ -128,10 +128,3 @@ def reduced(shape: Shape, longest: int) -> Shape:
     """
     scale = min(longest / max(shape), 1)
     return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
-
-
-def shortened(text: str, most: int = 28) -> str:
-    """Cut text to at most `most` characters, of which the last is then an ellipsis."""
-    if len(text) <= most:
-        return text
-    return text[: most - 1] + "…"

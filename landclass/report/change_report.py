@@ -76,7 +76,7 @@ def write_change_report(
     ends: Sequence[ClassMap],
     legend: Legend,
     compute: Compute,
-    in_batch: bool = False,
+    under_index: bool = False,
     inherited: Sequence[str] = (),
 ) -> None:
     """Write the report on a `change.json`, whose maps share `legend`.
@@ -108,7 +108,7 @@ def write_change_report(
     write_page(
         path,
         "change.html",
-        in_batch,
+        under_index,
         caveats=from_warnings([*warnings, *inherited]),
         remarks=[note for note in figures["notes"] if note not in warnings],
         tables=change_tables,

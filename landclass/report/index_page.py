@@ -53,6 +53,11 @@ class Entry:
         return self.status
 
     @property
+    def title(self) -> str:
+        """Its name in a table of areas, which says so if those fall short."""
+        return f"{self.name} (partial)" if self.status == "partial" else self.name
+
+    @property
     def validation(self) -> str | None:
         """How its accuracy was measured, if it was."""
         if not self.accuracy:
@@ -122,7 +127,7 @@ def _estimated_areas(done: Sequence[Entry], classes: Sequence[Name]) -> Table:
         # Labels that only the test has come after the legend's.
         areas = entry.estimates["area_ha"][: len(classes)]
         intervals = entry.estimates["area_ha_interval"][: len(classes)]
-        rows.append(Row(Name(entry.name), [Cell(amount(area, 1)) for area in areas]))
+        rows.append(Row(Name(entry.title), [Cell(amount(area, 1)) for area in areas]))
         ends = [Cell(wording.between(interval)) for interval in intervals]
         rows.append(Row(Name(f"{entry.name}, 95% interval"), ends, "soft"))
     return Table("Map", classes, rows)
@@ -132,5 +137,5 @@ def _mapped_areas(done: Sequence[Entry], classes: Sequence[Name]) -> Table:
     rows = []
     for entry in done:
         sizes = [*entry.record["mapped"][: len(classes)], wording.unmapped(entry.record)]
-        rows.append(Row(Name(entry.name), [Cell(amount(size["hectares"], 1)) for size in sizes]))
+        rows.append(Row(Name(entry.title), [Cell(amount(size["hectares"], 1)) for size in sizes]))
     return Table("Map", [*classes, Name("Unmapped")], rows)

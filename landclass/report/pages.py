@@ -9,7 +9,6 @@ from landclass._util import wording
 from landclass.errors import plural
 from landclass.outputs.staging import RECORD
 from landclass.report import accuracy_tables
-from landclass.report.canvas import shortened
 from landclass.report.navigation import files_beside, with_contents
 
 
@@ -49,18 +48,18 @@ def _templates() -> Any:
         wording.fit_summary,
         wording.worst_points,
     )
-    pages.filters |= {function.__name__: function for function in (*shared, plural, shortened)}
+    pages.filters |= {function.__name__: function for function in (*shared, plural)}
     pages.filters |= {"image": _data_url, "loss_title": lambda cause: wording.LOSSES[cause][0]}
     pages.filters["with_contents"] = lambda body: Markup(with_contents(str(body)))
     pages.globals |= {"zip": zip, "accuracy_tables": accuracy_tables}
     return pages
 
 
-def write_page(path: Path, template: str, in_batch: bool = False, **content: Any) -> None:
+def write_page(path: Path, template: str, under_index: bool = False, **content: Any) -> None:
     """Write a page into a temporary folder, after the other results, to which it links.
 
-    A page `in_batch` also links to the index above it, and to the record that follows it.
+    With `under_index`, it is part of a batch: it links to the index, and to its `run.json` to come.
     """
-    files = files_beside(path, to_come=[RECORD] if in_batch else [])
-    page = _templates().get_template(template).render(in_batch=in_batch, files=files, **content)
+    files = files_beside(path, to_come=[RECORD] if under_index else [])
+    page = _templates().get_template(template).render(under_index=under_index, files=files, **content)
     path.write_text(page, encoding="utf-8")

@@ -45,7 +45,7 @@ def write_report(
     thumbnail: Thumbnail | None = None,
     training: Training | None = None,
     picture: bool = True,
-    in_batch: bool = False,
+    under_index: bool = False,
 ) -> None:
     """Write `report.html` and, with `picture`, `map.png`. Sections without data are left out.
 
@@ -94,7 +94,7 @@ def write_report(
     write_page(
         folder / "report.html",
         "report.html",
-        in_batch,
+        under_index,
         verdict=scene_verdict(run, accuracy),
         run=run,
         accuracy=accuracy,

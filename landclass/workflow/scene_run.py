@@ -197,5 +197,5 @@ def _report(
         tested=inputs.training if is_cross_validated else inputs.test,
         thumbnail=thumbnail,
         training=fitted.training,
-        in_batch=True,
+        under_index=True,
     )

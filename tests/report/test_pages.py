@@ -200,8 +200,23 @@ def test_no_selection_hands_a_formula_to_a_spreadsheet(built, tab):
     tab.goto(built("2").uri("out/scene/report.html"))
     text, _ = select_and_copy(tab, "main")
     assert "'=SUM(A1)\t" in text and not re.search(r"(^|\t)=", text, re.MULTILINE)
-    row, _ = select_and_copy(tab, "#matrix tbody tr")
-    assert len(cells(row)) == 1 and len(cells(row)[0]) == 5
+
+
+def test_a_drag_with_the_mouse_copies_the_cells_that_it_covers(built, tab):
+    pages = built("2")
+    tab.goto(pages.uri("out/scene/report.html"))
+    rows = tab.locator("#matrix tbody tr")
+    rows.nth(1).scroll_into_view_if_needed()
+    first = rows.nth(0).locator("th").bounding_box()
+    last = rows.nth(1).locator("td").last.bounding_box()
+    tab.mouse.move(first["x"] + 2, first["y"] + 10)
+    tab.mouse.down()
+    tab.mouse.move(last["x"] + last["width"] - 2, last["y"] + 10)
+    tab.mouse.up()
+    tab.keyboard.press("ControlOrMeta+c")
+    copied = cells(tab.evaluate(READ_CLIPBOARD)[0])
+    assert [row[0] for row in copied] == as_in_a_spreadsheet(pages.names)
+    assert [[int(cell) for cell in row[1:-1]] for row in copied] == pages.counts()[:2].tolist()
 
 
 def test_on_a_phone_names_stay_beside_their_rows_and_causes_show(built, phone):
@@ -212,6 +227,7 @@ def test_on_a_phone_names_stay_beside_their_rows_and_causes_show(built, phone):
     name = phone.locator("#matrix tbody th").first.bounding_box()
     assert (corner["x"], corner["width"]) == (name["x"], name["width"])
     assert 0 <= name["x"] < name["x"] + name["width"] < 200
+    phone.wait_for_selector(".overflowing #matrix")
 
     phone.goto(pages.uri("out/index.html"))
     cause = phone.get_by_text("no such file").bounding_box()

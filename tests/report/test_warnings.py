@@ -148,6 +148,7 @@ def test_a_mosaic_that_lacks_a_scene_is_partial_and_no_scene(project):
     assert summary(project)["mosaic"]["status"] == "partial"
     index = page_text(project, "index.html")
     assert "1 of 2 scenes done" in index and "partial: lacks 1 scene" in index
+    assert "mosaic (partial)" in index.partition('id="areas-mapped"')[2]
     verdict = serious(verdict_of(page_text(project, "mosaic/report.html")))
     assert "lacks the scenes that failed: gone" in verdict and "scene: Control point 5" in verdict
 

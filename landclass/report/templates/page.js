@@ -121,7 +121,7 @@
 
   /** Tell whether a range holds no text from outside a table and its own frame. */
   function holdsOnly(range, table) {
-    const frame = table.closest(".sheet") ?? table;
+    const frame = table.closest(".sheet") ?? table.closest(".equipped");
     const before = range.cloneRange();
     before.setEndBefore(frame);
     const after = range.cloneRange();
@@ -160,6 +160,16 @@
     addButton(subject, "Copy", "Copy the whole table", (button) => copyTable(table, button));
   }
   document.addEventListener("copy", copySelection);
+
+  // Many browsers hide their scroll bars, so a hint has to say that a table goes on.
+  const overflow = new ResizeObserver((changes) => {
+    for (const { target } of changes) {
+      target.classList.toggle("overflowing", target.scrollWidth > target.clientWidth + 1);
+    }
+  });
+  for (const box of document.querySelectorAll(".scroll")) {
+    overflow.observe(box);
+  }
 
   for (const chart of document.querySelectorAll(CHARTS)) {
     const title = chart.getAttribute("alt") ?? chart.getAttribute("aria-label");
