@@ -61,5 +61,5 @@ def write_page(path: Path, template: str, under_index: bool = False, **content: 
     With `under_index`, it is part of a batch: it links to the index, and to its `run.json` to come.
     """
     files = files_beside(path, to_come=[RECORD] if under_index else [])
-    page = _templates().get_template(template).render(under_index=under_index, files=files, **content)
-    path.write_text(page, encoding="utf-8")
+    content |= {"under_index": under_index, "files": files}
+    path.write_text(_templates().get_template(template).render(content), encoding="utf-8")
