@@ -10,7 +10,7 @@ from landclass._util.json_values import to_json, without_secrets
 from landclass._util.notes import Remark, cautions
 from landclass.batch.mosaic import MOSAIC
 from landclass.batch.plan import Plan
-from landclass.batch.results import SceneResult, produce
+from landclass.batch.results import SceneResult, inherited_warnings, produce
 from landclass.config.schema import TestConfig
 from landclass.errors import InputError, concerning, listing
 from landclass.geometry.placement import Placement
@@ -107,6 +107,7 @@ class Answers:
             "inputs": {**inputs, **fingerprints(str(self._map_file(result)) for result in maps)},
             "maps": [[result.name, result.record["identity"]] for result in maps],
             "config": settings,
+            "lacking": sorted(self.plan.entries.keys() - {result.name for result in maps}),
         }
 
         def make(stage: Path) -> Outcome:
@@ -132,7 +133,14 @@ class Answers:
         maps = [self._open(scene) for scene in scenes]
         titles = [scene.name for scene in scenes]
         figures = compare_maps(
-            maps, stage, compute, titles=titles, groups=change.group, dates=change.dates
+            maps,
+            stage,
+            compute,
+            titles=titles,
+            groups=change.group,
+            dates=change.dates,
+            under_index=self.plan.config.output.report,
+            inherited=inherited_warnings(scenes),
         )
         return list(figures["notes"])
 

@@ -60,11 +60,13 @@ def compare_maps(
     where: ClassMap | None = None,
     dates: Sequence[DateLike] | None = None,
     accuracy: Sequence[float | str] | None = None,
+    under_index: bool = False,
+    inherited: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write the change between maps into a folder that `require_change_free` has passed.
 
-    `titles` are what the results call the maps, by default their files' names. The other keywords
-    are those of `landclass.change`.
+    `titles` are what the results call the maps, by default their files' names. `under_index` and
+    `inherited` go to the report. The other keywords are those of `landclass.change`.
 
     Returns
     -------
@@ -121,7 +123,15 @@ def compare_maps(
         change_map = ClassMap.open(stage / "change.tif", compute)
         ends = [_in_shared_colours(members[at], shared.positions[at], legend) for at in (0, -1)]
         write_change_report(
-            stage / "report.html", figures, crossing, change_map, ends, legend, compute
+            stage / "report.html",
+            figures,
+            crossing,
+            change_map,
+            ends,
+            legend,
+            compute,
+            under_index,
+            inherited,
         )
     return figures
 

@@ -86,6 +86,27 @@ def test_the_command_and_the_index_list_them(config, tmp_path):
     assert json.loads((tmp_path / "out/change/change.json").read_text())["years"] == 10
 
 
+def test_the_change_report_leads_back_and_repeats_the_maps_warnings(config, tmp_path):
+    report = tmp_path / "out/change/report.html"
+    landclass.run(config)
+    assert "index.html" not in report.read_text("utf-8")
+    config["output"]["report"] = True
+    truth = geopandas.read_file(tmp_path / "train.gpkg")
+    pandas.concat([truth, truth[:1].assign(name=None)]).to_file(tmp_path / "train.gpkg")
+    landclass.run(config)
+    page = report.read_text("utf-8")
+    assert 'href="../index.html"' in page and "before, after: train.gpkg: left out 1" in page
+
+
+def test_areas_say_that_they_lack_a_scene_that_was_added_and_failed(config, tmp_path):
+    config["change"] = False
+    landclass.run(config)
+    config["scenes"].append(str(tmp_path / "gone.tif"))
+    with pytest.raises(BatchError) as caught:
+        landclass.run(config)
+    assert "It lacks the scenes that failed: gone." in caught.value.results[-1].record["warnings"]
+
+
 def test_a_scene_with_a_probability_sample_gets_estimates(config, tmp_path):
     config |= {"scenes": config["scenes"][:1], "change": False}
     landclass.run(config)
