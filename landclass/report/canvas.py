@@ -69,7 +69,7 @@ def svg(figure: Any) -> bytes:
     return _NOT_IN_XML.sub(b"", buffer.getvalue())
 
 
-def png(figure: Any, dpi: int = 110) -> bytes:
+def encode(figure: Any, dpi: int = 110) -> bytes:
     """Encode a figure as a PNG file, quickly rather than small. Within `as_svg`, give an SVG."""
     if _AS_SVG.get():
         return svg(figure)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from landclass.legend import MapClass
-from landclass.report.canvas import GREY, canvas, literal_text, png
+from landclass.report.canvas import GREY, canvas, encode, literal_text
 from landclass.report.class_marks import (
     FONT_SIZE,
     LINE_HEIGHT,
@@ -104,7 +104,7 @@ def _one_plot(lines: Lines) -> bytes:
         ticks.draw(axes)
         write(axes, 0, 1 + 4 / height, title, verticalalignment="bottom", transform=axes.transAxes)
         names.draw(axes, np.array([(lines.x[-1], last) for last in lines.middle[:, -1]]))
-        return png(figure, _DPI)
+        return encode(figure, _DPI)
 
 
 def _small_plots(lines: Lines) -> bytes:
@@ -150,7 +150,7 @@ def _small_plots(lines: Lines) -> bytes:
             if row == len(tops) - 1:
                 for name, place in zip(ticks.names, np.interp(ticks.x, x_span, across)):
                     write(axes, place, bottom + 4, name, ha="center", va="top", **ticks.style)
-        return png(figure, _DPI)
+        return encode(figure, _DPI)
 
 
 def _heat_map(lines: Lines) -> bytes:
@@ -177,7 +177,7 @@ def _heat_map(lines: Lines) -> bytes:
         top = ticks.height + height
         bar = add_plot(figure, left + width + _MARGIN, top - _PLOT_HEIGHT, _MARGIN, _PLOT_HEIGHT)
         figure.colorbar(cells, bar, label="standard deviations from all classes' mean")
-        return png(figure, _DPI)
+        return encode(figure, _DPI)
 
 
 def _padded(values: np.ndarray) -> tuple[float, float]:

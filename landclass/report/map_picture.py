@@ -3,7 +3,7 @@
 import numpy as np
 
 from landclass.legend import Legend
-from landclass.report.canvas import canvas, png
+from landclass.report.canvas import canvas, encode
 from landclass.report.map_drawing import draw_image, legend_entries
 from landclass.report.map_layout import lay_out
 from landclass.report.views import View
@@ -24,4 +24,4 @@ def map_picture(
     with canvas(1, 1, dpi=_DPI) as figure:
         axes = lay_out(figure, view, entries, title)
         draw_image(axes, image, view)
-        return png(figure, _DPI)
+        return encode(figure, _DPI)

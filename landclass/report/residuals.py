@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from landclass.grid import Shape
-from landclass.report.canvas import INK, canvas, literal_text, png
+from landclass.report.canvas import INK, canvas, encode, literal_text
 from landclass.report.labelling import text_width, wrapped
 
 _MOST_LABELS = 40
@@ -47,7 +47,7 @@ def residual_picture(fit: Mapping[str, Any], shape: Shape) -> bytes:
         figure.get_layout_engine().execute(figure)  # names need to know where the points end up
         axes.apply_aspect()
         _name_points(axes, points, places, misses)
-        return png(figure)
+        return encode(figure)
 
 
 def _draw_arrows(

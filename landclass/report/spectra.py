@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from landclass.legend import MapClass
-from landclass.report.canvas import GREY, canvas, literal_text, png
+from landclass.report.canvas import GREY, canvas, encode, literal_text
 from landclass.report.class_marks import (
     FONT_SIZE,
     LINE_HEIGHT,
@@ -78,7 +78,7 @@ def histogram(groups: Groups, feature: int, name: str) -> bytes:
         axes.locator_params(axis="x", nbins=4)
         axes.grid(axis="x", color=GREY, alpha=0.25, linewidth=0.5)
         axes.set_xlabel("\n".join(title), fontsize=FONT_SIZE, **literal_text(name))
-        return png(figure, _DPI)
+        return encode(figure, _DPI)
 
 
 def scatter(groups: Groups, pair: Sequence[int], names: Sequence[str]) -> bytes:
@@ -108,7 +108,7 @@ def scatter(groups: Groups, pair: Sequence[int], names: Sequence[str]) -> bytes:
         axes.set_xlabel("\n".join(x_title), fontsize=FONT_SIZE, **literal_text(names[0]))
         axes.set_ylabel("\n".join(y_title), fontsize=FONT_SIZE, **literal_text(names[1]))
         column.draw(axes, np.array(centres))
-        return png(figure, _DPI)
+        return encode(figure, _DPI)
 
 
 def _span(groups: Groups, feature: int) -> tuple[float, float]:
