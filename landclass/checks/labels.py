@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from landclass.checks import Finding
 from landclass.checks.places import Row, in_system
 from landclass.classifiers.covariance import Moments, moments
 from landclass.errors import plural
-from landclass.legend import as_label, label_key
+from landclass.legend import MAX_CLASSES, as_label, label_key
 from landclass.truth.reading import Truth
 
 _MOST_FINDINGS = 8
@@ -126,12 +127,16 @@ def disagreeing_fields(truth: Truth, locate: Callable[[int], Row]) -> list[Findi
 
     `locate` finds a row by its position in the truth.
     """
-    keys = list(map(label_key, truth.labels))
+    key_of = cache(lambda text: label_key(as_label(text)))  # slow, and labels repeat
+    keys = list(map(cache(label_key), truth.labels))
     findings = []
     for field in truth.table.columns.drop(truth.field):
         column = truth.table[field]
         filled = column.notna().to_numpy()
-        pairs = list(zip(keys, (label_key(as_label(value)) for value in column.tolist())))
+        texts = list(map(str, column.tolist()))
+        if len(set(texts)) > max(len(texts) / 2, MAX_CLASSES):  # ids or measurements
+            continue
+        pairs = list(zip(keys, map(key_of, texts)))
         usual: dict[str, str] = {}
         counts = Counter(pair for pair, known in zip(pairs, filled) if known)
         for (key, value), _ in counts.most_common():

@@ -96,7 +96,7 @@ def _of_training(training: Training, crs: CRS | None) -> _Judgement:
         *gaussians, [table.planes[at] for at in state["kept"]]
     )
     pooled = state["covariances"].mean(axis=0)
-    locate = partial(_locate_patch, training, crs)
+    locate = partial(locate_patch, training, crs)
     return result, [
         *labels.mislabelled(values, label, training.patch, locate, names, noun),
         *fields,
@@ -110,8 +110,8 @@ def _of_training(training: Training, crs: CRS | None) -> _Judgement:
     ]
 
 
-def _locate_patch(training: Training, crs: CRS | None, patch: int) -> Row:
-    """Find a patch on the first scene that has samples of it."""
+def locate_patch(training: Training, crs: CRS | None, patch: int) -> Row:
+    """Find a patch on the first scene that has samples of it, in `crs` or else that scene's."""
     ends = np.cumsum([len(own.pixels) for own in training.samples.values()])
     by_scene = np.split(training.patch == patch, ends[:-1])
     first = next(at for at, chosen in enumerate(by_scene) if chosen.any())

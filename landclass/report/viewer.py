@@ -99,15 +99,16 @@ class Viewer:
         if self.places is not None:
             layers["outliers"] = "Unrepresented ground"
         height, width = view.grid.shape
-        bar, extent = viewer_frame.scale_bar(view.grid), viewer_frame.extent(view.grid)
+        bar, extent = viewer_frame.scale_bar(view.grid, self.grid), viewer_frame.extent(view.grid)
         return Still(title, encoded(image), width / height, bar, extent, layers)
 
     def embed(self, path: Path, compute: Compute) -> None:
         """Add the data and the script to a written page, which then has at most `PAGE_BYTES`."""
-        data = viewer_frame.geography(self.grid) | {
+        data: dict[str, Any] = viewer_frame.geography(self.grid)
+        data |= {
             "outlines": self.outlines,
             "errors": [self._located(error) for error in self.errors],
-            "places": [self.grid.to_pixel(x, y) for x, y in self.places or ()],
+            "places": [self.grid.to_pixel(*np.array(place)) for place in self.places or ()],
             "noConfidence": self.no_confidence,
             "pictures": [],
         }

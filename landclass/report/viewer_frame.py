@@ -39,13 +39,13 @@ def geography(grid: Grid) -> dict[str, Any]:
     }
 
 
-def scale_bar(grid: Grid) -> ScaleBar | None:
-    """Choose a round length for the middle of a north-up picture, up to a quarter of its width."""
+def scale_bar(grid: Grid, mapped: Grid) -> ScaleBar | None:
+    """Choose a round length for the middle of a north-up picture of the grid `mapped`."""
     height, width = grid.shape
     ends = _directions(grid, width / 2 + np.array([0, 1]), np.full(2, height / 2))
     across, unit = _EARTH_RADIUS * width * float(np.linalg.norm(ends[1] - ends[0])), "m"
     if math.isnan(across):
-        across, unit = width * grid.resolution[0], _unit(grid)
+        across, unit = width * grid.resolution[0], _unit(mapped)
     if not across > 0:
         return None
     power = 10 ** math.floor(math.log10(across / 4))
@@ -58,7 +58,7 @@ def extent(grid: Grid) -> str:
     """Give the coordinates of a north-up picture's edges, as a sentence."""
     height, width = grid.shape
     x, y = grid.to_map(np.array([0, width]), np.array([height, 0]))
-    digits = max(_decimals(grid) - 1, 0)
+    digits = max(_decimals(grid) - 2, 0)
     left, right, bottom, top = (f"{edge:.{digits}f}" for edge in (*x, *y))
     system = "" if grid.crs is None else f", in {system_name(grid.crs)}"
     return f"x runs from {left} to {right}, and y from {bottom} to {top}{system}."

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -62,7 +61,8 @@ class Clustering:
     notes: list[str]
 
 
-class ClusterReader(NamedTuple):
+@dataclass(frozen=True)
+class ClusterReader:
     """Labels any part of a loaded window. `features` reads the pixels behind the labels."""
 
     label: Callable[[Window], np.ndarray]

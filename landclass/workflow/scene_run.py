@@ -99,8 +99,8 @@ def _map(
     features = fitted.prepared.features
     percent = output["probabilities"] == "percent"
     if not output["report"]:
-        class_map = _with_objects(_classified(fitted, features), decided)
-        return write_map(class_map, grid, path, compute, (), stopwatch, percent)[0], None
+        plain = _with_objects(_classified(fitted, features), decided)
+        return write_map(plain, grid, path, compute, (), stopwatch, percent)[0], None
     maker = ThumbnailMaker(features, fitted.model.mismatch_test)
     class_map = maker.with_confidence(
         lambda more: _with_objects(_classified(fitted, maker.scene, more), decided)

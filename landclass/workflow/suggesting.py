@@ -14,6 +14,7 @@ from rasterio.crs import CRS
 from landclass.assessment.sampling import require_sample_free
 from landclass.assessment.suggestions import GAP, choose_places, find_candidates
 from landclass.checks.labels import mislabelled
+from landclass.checks.places import Row
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement
@@ -22,6 +23,7 @@ from landclass.models.training import Training
 from landclass.outputs.destinations import require_free
 from landclass.outputs.overwriting import Kind
 from landclass.outputs.staging import staged
+from landclass.report.findings import locate_patch
 from landclass.truth.reading import Truth
 from landclass.truth.shapes import to_pixels
 from landclass.truth.suggested import (
@@ -157,8 +159,12 @@ def doubtful_training(training: Training) -> Any:
     names = [training.learner.legend.names[at] for at in present]
     values = table.values[:, np.ptp(table.values, axis=0) > 0].astype(float)
     noun = "point" if all(own.truth.is_point.all() for own in every) else "polygon"
+
+    def locate(patch: int) -> Row:
+        return locate_patch(training, None, patch)._replace(id=patch_ids[patch])
+
     frames = []
-    for finding in mislabelled(values, labels, training.patch, patch_ids, names, noun):
+    for finding in mislabelled(values, labels, training.patch, locate, names, noun):
         (feature_id,) = finding.features
         truth, at = rows[str(feature_id)]
         row = {"feature_id": feature_id, "labelled": str(truth.labels[at]), "finding": finding.text}

@@ -35,7 +35,11 @@ class Viewer {
     return Boolean(this.find(`[name=${layer}]`)?.checked);
   }
 
-  start() {
+  /** Take the still picture's place, once there is something to show instead. */
+  async start() {
+    const [height, width] = this.data.shape;
+    const coarsest = this.maps.map(({ raster }) => raster.levels.at(-1));
+    await Promise.all(coarsest.map((level) => level.load([0, 0, width, height])));
     const [frame, canvas] = [this.find(".viewer-frame"), this.find("canvas")];
     this.root.classList.add("live");
     this.offerSides();
@@ -234,5 +238,5 @@ async function loadPicture(picture) {
 if ("DecompressionStream" in window) {
   const data = JSON.parse(document.getElementById("viewer-data").textContent);
   const pictures = await Promise.all(data.pictures.map(loadPicture));
-  new Viewer(document.querySelector(".viewer"), data, pictures).start();
+  await new Viewer(document.querySelector(".viewer"), data, pictures).start();
 }
