@@ -12,10 +12,9 @@ import numpy as np
 import pytest
 
 import landclass
-from landclass import batch
 from landclass._util import windows
 from landclass._util.scratch import TemporaryFolder, clear_leftovers
-from landclass.batch import summary
+from landclass.batch import jobs, summary
 from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.outputs import folders
@@ -105,7 +104,7 @@ def test_a_rerun_says_to_close_a_file_before_it_works(project, monkeypatch, name
     directory = project.out.parent
     before = contents(project.out)
     with held_open(directory / name), monkeypatch.context() as patch:
-        patch.setattr(batch, "run_scene", lambda *_: pytest.fail("the work began"))
+        patch.setattr(jobs, "run_scene", lambda *_: pytest.fail("the work began"))
         with refused(directory / name, "Close the file"):
             project.run(**CHANGED)
     assert contents(project.out) == before
@@ -120,7 +119,7 @@ def test_an_unchanged_run_does_not_mind_an_open_map(project):
 
 
 @pytest.mark.parametrize(
-    "module, step", [(batch, "run_scene"), (folders, "_set_aside")], ids=["work", "swap"]
+    "module, step", [(jobs, "run_scene"), (folders, "_set_aside")], ids=["work", "swap"]
 )
 def test_a_map_that_is_opened_during_a_rerun(project, monkeypatch, module, step):
     project.run()
@@ -140,7 +139,7 @@ def test_a_map_that_is_opened_during_a_rerun(project, monkeypatch, module, step)
 def test_a_look_at_the_summary_does_not_stop_a_batch(project, monkeypatch):
     monkeypatch.setattr(summary, "_EVERY", -1)
     scenes, directory = [{"name": name, "path": "scene.tif"} for name in "abc"], project.out.parent
-    real = batch.run_scene
+    real = jobs.run_scene
     with ExitStack() as excel:
 
         def look(opened, settings, stage, *rest):
@@ -148,7 +147,7 @@ def test_a_look_at_the_summary_does_not_stop_a_batch(project, monkeypatch):
                 excel.enter_context(held_open(directory / "summary.csv"))
             return real(opened, settings, stage, *rest)
 
-        monkeypatch.setattr(batch, "run_scene", look)
+        monkeypatch.setattr(jobs, "run_scene", look)
         with refused("summary.csv", "Close the file"):
             project.run(scenes=scenes)
     project.run(scenes=scenes)
