@@ -7,9 +7,10 @@ from landclass.classifiers.auto import Auto
 from landclass.classifiers.base import Classifier, Method, Scores
 from landclass.classifiers.gaussian import LinearDiscriminant, Mahalanobis, MaximumLikelihood
 from landclass.classifiers.histogram import Histogram
-from landclass.classifiers.library import NearestNeighbour, Svm
+from landclass.classifiers.neighbours import NearestNeighbour
 from landclass.classifiers.network import NeuralNetwork
 from landclass.classifiers.prototypes import Box, Hypersphere, MinimumDistance, SpectralAngle
+from landclass.classifiers.svm import Svm
 from landclass.classifiers.trees.classifiers import ExtraTrees, GradientBoosting, RandomForest
 from landclass.errors import InputError, choices
 
