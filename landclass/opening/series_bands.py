@@ -1,9 +1,12 @@
 """Opening only those bands of a date that the features read. Each may be a file on a server."""
 
+import copy
 import re
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, partial
+from typing import Any
 
 from landclass.config.sources import RasterConfig
 from landclass.engine.compute import Compute
@@ -33,7 +36,7 @@ def assemble_date(
     scene = assemble(few, entry, used, compute)
     # The offset has just been checked.
     assemble_all = partial(assemble, replace(product, catalogued=False), entry, used, compute)
-    return _OpenedOnDemand(scene, product, assemble_all)
+    return _OpenedOnDemand(scene, product, _Once(assemble_all))
 
 
 def bands_read(
@@ -58,6 +61,20 @@ def bands_read(
     return [band for band in bands if band in read]
 
 
+class _Once:
+    """Builds a scene when it is first called, or pickled: a product itself cannot be."""
+
+    def __init__(self, build: Callable[[], Scene]) -> None:
+        self._build, self._building = cache(build), threading.Lock()
+
+    def __call__(self) -> Scene:
+        with self._building:
+            return self._build()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Once, (partial(copy.copy, self()),)
+
+
 class _OpenedOnDemand(Stage):
     """A date with all its spectral bands, of which some are opened only if they are read after all.
 
@@ -71,14 +88,10 @@ class _OpenedOnDemand(Stage):
         super().__init__(opened, opened.info.but(spectral=spectral, scaling=scaling))
         self.bands, self._assemble_all = bands, assemble_all
 
-    @cached_property
-    def _all(self) -> Scene:
-        return self._assemble_all()
-
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         if set(bands) <= set(self.source.bands):
             return self.source.load(window, bands)
-        return self._all.load(window, bands)
+        return self._assemble_all().load(window, bands)
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return bands

@@ -1,12 +1,14 @@
 """The dates of a series on its grid, and reading them together in bounded memory."""
 
 import datetime
+import itertools
 import math
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +17,12 @@ from landclass.corrections.base import Correction
 from landclass.errors import concerning
 from landclass.grid import Shape, Window
 from landclass.scenes.scene import Reader, Scene
+from landclass.series.packing import Packing, Selection
 from landclass.series.store import needing_room
 
-#: What one worker keeps of a window's dates, as they are stored. The rest waits on disk.
-LOADED_BYTES = 96 << 20
+#: What one worker keeps of a cell's packed dates. The rest waits on disk.
+LOADED_BYTES = 80 << 20
+_DATE_STRIP_VALUES = 3 * 2**17
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Tile:
         """What messages call it."""
         return f"date {self.date} ({self.name})"
 
+    def scaling(self, bands: Sequence[str]) -> np.ndarray:
+        """Give the (bands, 2) gains and offsets that were applied to its stored numbers."""
+        pairs = [self.scene.info.scaling.get(self.names[band], (1, 0)) for band in bands]
+        return np.array(pairs, np.float32).reshape(-1, 2)
+
     def load(self, part: Window, bands: Sequence[str]) -> Reader:
         """Load a part of the series' grid. If that is all masked, no band is read."""
         corner = -self.window.top, -self.window.left
@@ -50,91 +59,111 @@ class Tile:
         return lambda strip: read(strip.moved(*corner))
 
 
-class LoadedDates:
-    """The dates that reach into a window, ready to be read strip by strip.
-
-    Attributes
-    ----------
-    dates : list of date
-        Those that `read` gives, in order.
-    """
-
-    def __init__(self, readers: Sequence[tuple[datetime.date, Window, Reader]], bands: int) -> None:
-        self._readers, self._bands = readers, bands
-        self.dates = sorted({date for date, _, _ in readers})
-        self._positions = {date: at for at, date in enumerate(self.dates)}
-        self._buffer = np.empty(0, np.float32)
-
-    def read(self, strip: Window) -> np.ndarray:
-        """Read (bands, dates, pixels), in rows of `padded_width`. The array is reused.
-
-        Of the tiles of one day, the first that is valid gives a pixel its value.
-        """
-        height, width = strip.shape
-        shape = self._bands, len(self.dates), height, padded_width(strip)
-        if len(self._buffer) < math.prod(shape):
-            self._buffer = np.empty(math.prod(shape), np.float32)
-        values = self._buffer[: math.prod(shape)].reshape(shape)
-        values[..., width:] = np.nan
-        images = values[..., :width]
-        begun = set()
-        for date, covered, read in self._readers:
-            image, part = images[:, self._positions[date]], strip.clipped(covered)
-            if date not in begun and part == strip:
-                image[:] = read(strip)
-            else:
-                if date not in begun:
-                    image[:] = np.nan
-                if part.size:
-                    target = image[:, *part.within(strip)]
-                    np.copyto(target, read(part), "same_kind", where=np.isnan(target))
-            begun.add(date)
-        return values.reshape(*shape[:2], -1)
-
-
 def padded_width(strip: Window) -> int:
     """Round a strip's width up to the whole packs of pixels that the kernels take."""
     return math.ceil(strip.shape[1] / WIDTH) * WIDTH
 
 
-@contextmanager
-def loaded_dates(
-    tiles: Sequence[Tile], window: Window, strips: Sequence[Window], bands: Sequence[str]
-) -> Iterator[LoadedDates]:
-    """Do the file reading for some bands of all dates in a window, which is cut into `strips`."""
-    readers, held = [], 0
-    with ExitStack() as cleanup:
-        overflow = None
-        for tile in tiles:
-            part = window.clipped(tile.window)
-            if not part.size:
-                continue
-            read = tile.load(part, bands)
-            # A file whose bands are interleaved gives them all.
-            held += part.size * tile.scene.weight(tile.scene.bands)
-            if held > LOADED_BYTES:
-                overflow = overflow or cleanup.enter_context(tempfile.TemporaryFile())
-                read = _parked(
-                    read, [strip.clipped(part) for strip in strips], len(bands), overflow
-                )
-            readers.append((tile.date, part, read))
-        yield LoadedDates(readers, len(bands))
+class LoadedDates:
+    """Some bands of the dates that reach into a cell, packed and ready to be read strip by strip.
+
+    Close it when done, since what does not fit in memory waits in a temporary file.
+
+    Attributes
+    ----------
+    strips : list of Window
+        The parts of the cell that `read` takes, of at most the given `strip` shape.
+    dates : list of date
+        Those that `read` gives, in order.
+    """
+
+    def __init__(self, cell: Window, strip: Shape, bands: Sequence[str]) -> None:
+        self._cell, self._bands = cell, bands
+        # One date is read several strips at a time, as many as fit in the processor's cache.
+        together = max(_DATE_STRIP_VALUES // (len(bands) * math.prod(strip)), 1)
+        self._parts = {
+            part: list(part.tiles(*strip)) for part in cell.tiles(together * strip[0], strip[1])
+        }
+        self.strips = [own for strips in self._parts.values() for own in strips]
+        self.dates: list[datetime.date] = []
+        self._packings: list[tuple[Packing, Selection]] = []
+        #: By strip and then by date: the packed words, or their place and count in the file.
+        self._words: dict[Window, list[np.ndarray | tuple[int, int]]] = defaultdict(list)
+        self._room = np.empty(LOADED_BYTES // 2, np.uint16)  # it takes memory only as it fills
+        self._file: Any = None
+        self._buffer = np.empty(0, np.float32)
+
+    def load(self, tiles: Sequence[Tile]) -> None:
+        """Do the file reading, for tiles in order of date."""
+        reaching = [tile for tile in tiles if self._cell.clipped(tile.window).size]
+        for date, of_date in itertools.groupby(reaching, key=lambda tile: tile.date):
+            own = list(of_date)
+            covered = [self._cell.clipped(tile.window) for tile in own]
+            readers = [tile.load(window, self._bands) for tile, window in zip(own, covered)]
+            packing = Packing(self._bands, 0, 1, own[0].scaling(self._bands))
+            self.dates.append(date)
+            self._packings.append((packing, packing.select(self._bands)))
+            for part in self._parts:
+                self._keep(part, packing, _joined(part, len(self._bands), covered, readers))
+
+    def _keep(self, part: Window, packing: Packing, values: np.ndarray) -> None:
+        # As one tall slab, the lines follow each other row by row, and so do the strips.
+        slab = values.reshape(len(values), -1, WIDTH)
+        fits = packing.most_words(slab) <= len(self._room)
+        words, (starts,) = packing.pack(slab, self._room if fits else None)
+        if fits:
+            self._room = self._room[len(words) :]
+        row_starts = starts[:: padded_width(part) // WIDTH]
+        for strip in self._parts[part]:
+            own = words[row_starts[strip.top - part.top] : row_starts[strip.bottom - part.top]]
+            self._words[strip].append(own if fits else self._park(own))
+
+    def _park(self, words: np.ndarray) -> tuple[int, int]:
+        with needing_room():
+            self._file = self._file or tempfile.TemporaryFile()
+            start = self._file.tell()
+            self._file.write(words.data.cast("B"))
+            self._file.flush()
+        return start, len(words)
+
+    def _unpark(self, start: int, count: int) -> np.ndarray:
+        words = np.empty(count, np.uint16)
+        self._file.seek(start)
+        self._file.readinto(words.data.cast("B"))
+        return words
+
+    def read(self, strip: Window) -> np.ndarray:
+        """Read (bands, dates, pixels), in rows of `padded_width`. The array is reused."""
+        lines = strip.shape[0] * padded_width(strip) // WIDTH
+        shape = len(self._bands), len(self.dates) * lines, WIDTH
+        if len(self._buffer) < math.prod(shape):
+            self._buffer = np.empty(math.prod(shape), np.float32)
+        values = self._buffer[: math.prod(shape)].reshape(shape)
+        for at, (kept, (packing, chosen)) in enumerate(zip(self._words[strip], self._packings)):
+            words = kept if isinstance(kept, np.ndarray) else self._unpark(*kept)
+            packing.unpack(words, chosen, Window(at * lines, 0, (at + 1) * lines, WIDTH), values)
+        return values.reshape(len(self._bands), len(self.dates), -1)
+
+    def close(self) -> None:
+        """Delete the temporary file, if there is one."""
+        if self._file:
+            with suppress(OSError):  # what could not be written is of no use now
+                self._file.close()
 
 
-def _parked(read: Reader, parts: Sequence[Window], bands: int, file: IO[bytes]) -> Reader:
-    """Move some parts of a date to the end of a file, and give a reader of just those."""
-    starts = {}
-    for part in parts:
-        if part.size:
-            starts[part], values = file.tell(), np.ascontiguousarray(read(part), np.float32)
-            with needing_room():
-                file.write(values.data.cast("B"))
-                file.flush()
+def _joined(
+    part: Window, bands: int, covered: Sequence[Window], readers: Sequence[Reader]
+) -> np.ndarray:
+    """Read one date as float32 (band, y, `padded_width`), from the readers of its tiles.
 
-    def read_parked(part: Window) -> np.ndarray:
-        values = np.empty((bands, *part.shape), np.float32)
-        file.seek(starts[part])
-        file.readinto(values.data.cast("B"))  # type: ignore[attr-defined]
-        return values
-
-    return read_parked
+    The first tile that is valid gives a pixel its value.
+    """
+    if len(readers) == 1 and part.clipped(covered[0]) == part and not part.shape[1] % WIDTH:
+        return np.ascontiguousarray(readers[0](part), np.float32)
+    values = np.full((bands, part.shape[0], padded_width(part)), np.nan, np.float32)
+    for window, read in zip(covered, readers):
+        inside = part.clipped(window)
+        if inside.size:
+            target = values[:, *inside.within(part)]
+            np.copyto(target, read(inside), "same_kind", where=np.isnan(target))
+    return values

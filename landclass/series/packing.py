@@ -69,8 +69,16 @@ class Packing:
         by_course[by_course.any(axis=1)] = True
         return Selection(places, needed)
 
-    def pack(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def most_words(self, values: np.ndarray) -> int:
+        """Count the words that packing `values` may take at worst."""
+        return values[0].size // WIDTH * (len(values) * (1 + _FLOATS) + 1)
+
+    def pack(
+        self, values: np.ndarray, room: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Pack contiguous float32 (planes, y, x) values, whose width is a multiple of `WIDTH`.
+
+        The words are the start of `room`, if that is given. It must hold `most_words`.
 
         Returns
         -------
@@ -79,8 +87,8 @@ class Packing:
         starts : (slabs, y + 1) array
             Where each line starts among the words, and where each slab ends.
         """
-        planes, rows, columns = values.shape
-        words = np.empty(rows * columns // WIDTH * (planes * (_FLOATS + 1) + 1), np.uint16)
+        _, rows, columns = values.shape
+        words = np.empty(self.most_words(values), np.uint16) if room is None else room
         starts = np.empty((columns // WIDTH, rows + 1), np.int32)
         _pack(values, self.scaling, words, starts)
         return words[: starts[-1, -1]], starts

@@ -17,7 +17,7 @@ from landclass.grid import Grid, Points, Shape, Window
 from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
-from landclass.series.dates import Tile, loaded_dates, padded_width
+from landclass.series.dates import LoadedDates, Tile, padded_width
 from landclass.series.packing import Packing
 from landclass.series.season import Season
 from landclass.series.store import CellStore
@@ -155,9 +155,9 @@ class Series(Scene):
         scaling = np.tile(np.float32([1, 0]), (len(summaries.planes), 1))
         _, tile_periods = self._timing([tile.date for tile in self.tiles])
         for period, tile in dict(zip(tile_periods.tolist(), self.tiles)).items():
-            for course, band in enumerate(summaries.courses):
-                pair = tile.scene.info.scaling.get(tile.names[band], (1, 0))
-                scaling[course * periods + period] = pair
+            scaling[period : len(summaries.courses) * periods : periods] = tile.scaling(
+                summaries.courses
+            )
         return Packing(summaries.planes, len(summaries.courses), periods, scaling)
 
     def _compute(
@@ -170,11 +170,14 @@ class Series(Scene):
             outside = self.outside.codes.read(cell)[0] > 0
         pixels = _STRIP_VALUES // max(len(self.dates) * len(inputs), len(planes))
         columns = min(cell.shape[1], _MOST_STRIP_COLUMNS)
-        strips = list(cell.tiles(math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / columns), columns))
-        room = np.empty(len(planes) * strips[0].shape[0] * padded_width(strips[0]), np.float32)
-        with loaded_dates([] if outside.all() else self.tiles, cell, strips, inputs) as loaded:
+        rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / columns)
+        with closing(LoadedDates(cell, (rows, columns), inputs)) as loaded:
+            if not outside.all():
+                loaded.load(self.tiles)
             days, periods = self._timing(loaded.dates)
-            for strip in strips:
+            first = loaded.strips[0]  # none is larger
+            room = np.empty(len(planes) * first.shape[0] * padded_width(first), np.float32)
+            for strip in loaded.strips:
                 shape = len(planes), strip.shape[0], padded_width(strip)
                 values = room[: math.prod(shape)].reshape(shape)
                 if loaded.dates:

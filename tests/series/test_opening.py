@@ -10,7 +10,10 @@ from rasterio.warp import transform as reproject
 import landclass
 from landclass._util import handles
 from landclass.grid import compose
+from landclass.opening import series_fill
 from landclass.scenes.files import RasterFile
+from landclass.scenes.fill import IMPOSSIBLE
+from tests.products import S2_BANDS, sentinel2
 from tests.series.cloudy import BANDS, MASK, days_from, opened, write_date, write_series
 from tests.support import (
     CRS,
@@ -100,6 +103,53 @@ def test_sensors_meet_by_common_names(tmp_path):
         scene = landclass.open_scene(series=entries, composite="mean")
     assert scene.band.values.tolist() == ["red", "nir"]
     assert np.array_equal(scene.values, (seven[:2] + eight[1:]) / 2)
+
+
+def test_sentinel2_dates_on_both_sides_of_the_offset_change_agree(tmp_path):
+    rng = np.random.default_rng(0)
+    ground = rng.integers(1, 4000, (3, len(S2_BANDS), 12, 12)).repeat(2, 2).repeat(2, 3)
+    scl = np.full((3, 24, 24), 4, "uint8")
+    scl[1, :8] = 9
+    for at, (day, baseline, offset) in enumerate(
+        [("20211210", "03.01", 0), ("20220120", "03.01", 0), ("20220130", "04.00", 1000)]
+    ):
+        name = f"S2A_MSIL2A_{day}T160000_N{baseline.replace('.', '')}_R097_T17SQV_{day}T200000.SAFE"
+        sentinel2(tmp_path / name, (ground[at] + offset).astype("uint16"), scl[at], baseline)
+    red = ground[:, list(S2_BANDS).index("04")] / 1e4
+    red[scl == 9] = np.nan
+    keys = {"series": str(tmp_path / "*.SAFE"), "dates": ["2021-12-01", "2022-01-31"]}
+    months = landclass.open_scene(**keys, every="1 month").sel(band=["t1.red", "t2.red"])
+    np.testing.assert_allclose(months, [red[0], np.nanmedian(red[1:], axis=0)], atol=1e-6)
+    mean = landclass.open_scene(**keys, composite="mean").sel(band="red")
+    np.testing.assert_allclose(mean, np.nanmean(red, axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "nodata", "fill", "bands"),
+    [
+        ("uint16", 0, 65535, slice(None)),
+        ("uint16", 0, 32767, slice(None)),
+        ("uint16", 65535, 0, slice(None)),
+        *(("float32", np.nan, fill, 1) for fill in IMPOSSIBLE),
+    ],
+)
+def test_a_date_is_probed_only_if_it_shows_fill(tmp_path, monkeypatch, dtype, nodata, fill, bands):
+    monkeypatch.setattr(series_fill, "_SMALL_SCENE", 0)
+    monkeypatch.setattr(series_fill, "_PATCH", 16)
+    values = np.random.default_rng(0).integers(1000, 5000, (2, 3, 70, 70)).astype(dtype)
+    values[1, bands, :20, :20] = fill  # far from the middle
+    for day, own in enumerate(values, 1):
+        write_raster(tmp_path / f"2021-05-0{day}.tif", own, BANDS, nodata=nodata)
+    probed, without_fill = [], series_fill.without_fill
+    monkeypatch.setattr(
+        series_fill, "without_fill", lambda *args: probed.append(args) or without_fill(*args)
+    )
+    series = opened(tmp_path, composite="mean", mask=[])
+    assert not probed
+    expected = values.mean(axis=0)
+    expected[:, :20, :20] = values[0, :, :20, :20]
+    np.testing.assert_allclose(series.read(), expected, rtol=1e-6)
+    assert len(probed) == 1
 
 
 def test_mixed_units_are_refused_until_corrected(tmp_path):

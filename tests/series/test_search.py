@@ -18,9 +18,12 @@ import shapely
 import landclass
 from landclass.config import validate
 from landclass.config.sources import SourceConfig
+from landclass.features import make_feature
 from landclass.opening.search import _bbox
 from landclass.opening.series_listing import list_dates
+from landclass.opening.sources import Recipe, complete, open_source, prepare_features
 from landclass.scenes import open_product
+from tests.series.cloudy import COMPUTE
 from tests.support import CRS, box, frame, load, refused, shared, stripes, write_raster
 
 BANDS = "blue", "green", "red", "nir"
@@ -177,6 +180,12 @@ def test_only_the_blocks_that_are_needed_are_fetched_and_none_twice(served, proj
         if request["range"]:
             start, end = map(int, request["range"].removeprefix("bytes=").split("-"))
             fetched[request["path"][1:-4]].append((start, end))
+    assert set(fetched) == {
+        f"{day}_{band}" for day in ("clear", "cloudy") for band in BANDS[2:]
+    } | {
+        "clear_scl",
+        "cloudy_scl",
+    }
     header = 16384  # GDAL's first request
     with_pixels = {name for name, spans in fetched.items() if max(spans)[1] > header}
     assert with_pixels == {"clear_red", "clear_nir"}
@@ -184,6 +193,32 @@ def test_only_the_blocks_that_are_needed_are_fetched_and_none_twice(served, proj
         spans = sorted(span for span in fetched[name] if span[1] > header)
         assert all(start > end for (_, end), (start, _) in pairwise(spans))
         assert spans[-1][1] < (served.folder / f"{name}.tif").stat().st_size / 3
+
+
+@pytest.mark.parametrize(
+    ("keys", "feature", "bands"),
+    [
+        ({}, {"statistic": "max", "of": "ndvi"}, ["red", "nir"]),
+        ({"every": "4 months"}, "t2.green - t1.ndvi", ["green", "red", "nir"]),
+        ({"composite": "medoid"}, "green", BANDS),  # which chooses its date by all of them
+    ],
+)
+def test_a_band_that_is_not_read_is_never_asked_for(served, keys, feature, bands):
+    served.add("a", "2020-04-01")
+    served.add("b", "2020-08-01")
+    entry = served.series() | keys | {"aoi": frame([("", box(0, 0, 60, 60))])}
+    del entry["name"]
+    recipe = Recipe([make_feature(feature)])
+    series = open_source(validate(SourceConfig, entry), "year", COMPUTE, recipe)
+    features = prepare_features(series, complete(recipe, series), COMPUTE)
+    values = features.read()
+    assert np.isfinite(values).all()
+    asked = {request["path"] for request in served.requests() if ".tif" in request["path"]}
+    assert asked == {f"/{day}_{band}.tif" for day in "ab" for band in (*bands, "scl")}
+    on_a_worker = pickle.loads(pickle.dumps(features))
+    assert np.array_equal(on_a_worker.read(), values)
+    for own in series, on_a_worker.source:  # the picture of a report may want another band
+        assert np.allclose(own.read(bands=own.bands[:1]), (served.values[0] + 1000) / 1e4)
 
 
 def test_an_item_collection_at_a_url_is_read_to_its_last_page(served):
