@@ -1,13 +1,15 @@
 """A synthetic cloudy year in DEFLATE COGs, against decoding it and against xarray with a forest.
 
 LANDCLASS_SERIES_SIDE sets the side in pixels, 5000 by default. The peers run in processes of
-their own, as ``python -m benchmarks.series decode|xarray FOLDER``.
+their own, as ``python -m benchmarks.series decode|xarray FOLDER``. xarray and the forest take
+minutes, so they map only the top LANDCLASS_SERIES_PEER_ROWS rows, 2048 by default.
 """
 
 import datetime
 import json
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,8 @@ import rasterio
 SIDE = int(os.environ.get("LANDCLASS_SERIES_SIDE", 5000))
 _CLASSES, _CLOUD_SHARE, _PARCEL, _BLOCK = 8, 0.28, 50, 512
 _CLEAR, _CLOUD = 4, 9  # as in Sentinel-2's SCL band
+#: The peer maps so many rows, and its time is extended to the rest.
+_PEER_ROWS = int(os.environ.get("LANDCLASS_SERIES_PEER_ROWS", 4 * _BLOCK))
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,12 @@ def decode(folder: Path) -> None:
 
 
 def with_xarray(folder: Path) -> None:
-    """Take the median with xarray and dask, then map it with a 100-tree forest, on two threads."""
+    """Take the median with xarray and dask, then map it with a 100-tree forest.
+
+    It is tuned as the other peers are: two threads with their own file handles, reads of whole
+    blocks, batches that fit the cache, and BLAS on one thread. It maps the top rows, trains on the
+    polygons in those, and records in xarray.json the seconds that grow with the area.
+    """
     import dask
     import geopandas
     import rioxarray
@@ -122,27 +131,32 @@ def with_xarray(folder: Path) -> None:
     from sklearn.ensemble import RandomForestClassifier
     from threadpoolctl import threadpool_limits
 
+    from benchmarks.peers import BATCH
+
     chunks = {"band": -1, "y": _BLOCK, "x": _BLOCK}
     paths = sorted(folder.glob("S2_*.tif"))
     dates = [rioxarray.open_rasterio(path, chunks=chunks, lock=False) for path in paths]
     cube = xr.concat(dates, "time", coords="minimal", compat="override")
+    cube = cube.isel(y=slice(_PEER_ROWS))
+    truth, transform = geopandas.read_file(folder / "train.gpkg"), dates[0].rio.transform()
+    start = time.perf_counter()
     clear = ~cube.isel(band=6, drop=True).isin([3, 8, 9, 10])
     bands = cube.isel(band=slice(6)).astype("float32").where(clear)
     with dask.config.set(num_workers=2), rasterio.Env(GDAL_CACHEMAX=64 << 20):
         median = bands.chunk(time=-1).median("time").values  # kept, so no date is decoded twice
-    truth, transform = geopandas.read_file(folder / "train.gpkg"), dates[0].rio.transform()
     labels = rasterize(zip(truth.geometry, truth["label"]), median.shape[1:], transform=transform)
     forest = RandomForestClassifier(100, n_jobs=2, random_state=0)
     forest.fit(median[:, labels > 0].T, labels[labels > 0])
     forest.set_params(n_jobs=1)
     pixels = median.reshape(6, -1).T
-    batches = [pixels[at : at + (1 << 15)] for at in range(0, len(pixels), 1 << 15)]
+    batches = [pixels[at : at + BATCH] for at in range(0, len(pixels), BATCH)]
     with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
         classes = np.concatenate(list(pool.map(forest.predict, batches)), dtype=np.int64)
     profile = {"height": labels.shape[0], "width": labels.shape[1], "count": 1, "dtype": "uint8"}
-    profile |= {"crs": dates[0].rio.crs, "transform": transform, "compress": "deflate"}
+    profile |= {"crs": dates[0].rio.crs, "transform": transform}
     with rasterio.open(folder / "xarray.tif", "w", "GTiff", tiled=True, **profile) as file:
         file.write(classes.reshape(labels.shape).astype(np.uint8), 1)
+    (folder / "xarray.json").write_text(json.dumps(time.perf_counter() - start))
 
 
 def _compare(year: CloudyYear, with_peer: bool) -> None:
@@ -159,7 +173,15 @@ def _compare(year: CloudyYear, with_peer: bool) -> None:
         "the defaults and `auto`": by_defaults,
     }
     if with_peer:
-        costs["xarray's median and a forest"] = timing.process(*peer, "xarray", year.folder)
+        rows = min(_PEER_ROWS, year.side)
+        part = timing.process(*peer, "xarray", year.folder)
+        # Start-up is not extended. Fewer polygons make smaller trees, which favours the peer.
+        growing = json.loads((year.folder / "xarray.json").read_text())
+        whole = part._replace(seconds=part.seconds + growing * (year.side / rows - 1))
+        name = "xarray's median and a forest"
+        if rows < year.side:
+            name += f", extended from {part.seconds:.0f} s for {rows:,} rows, with their memory"
+        costs[name] = whole
     timing.heading(
         f"{year.dates} dates of {year.side}² x 6", "Cost", "Decodings", "Of the defaults"
     )
