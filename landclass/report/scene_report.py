@@ -144,7 +144,6 @@ def _spectra(table: Table, legend: Legend, check: Mapping[str, Any]) -> dict[str
     ranked = [features.index(name) for name in dict.fromkeys([*best, *features])]
     return {
         "signatures": spectra.signatures(groups, features),
-        "shown": [item for item, _ in few],
         "all_shown": len(few) == len(groups),
         "histograms": [
             (features[at], spectra.histogram(few, at, features[at]))

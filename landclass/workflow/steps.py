@@ -336,10 +336,10 @@ def apply_saved(
     return fit(prepare(opened, compute), compute)
 
 
-def classify(fitted: Fitted, features: Scene | None = None) -> Classified:
-    """Give the scene's map, still lazy. `features` may add bands to the prepared ones."""
+def classify(fitted: Fitted) -> Classified:
+    """Give the scene's map, still lazy."""
     prepared = fitted.prepared
-    return Classified(features or prepared.features, fitted.model, prepared.opened.extras)
+    return Classified(prepared.features, fitted.model, prepared.opened.extras)
 
 
 def assess(

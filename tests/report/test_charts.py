@@ -48,7 +48,7 @@ def texts_instead_of_pictures(monkeypatch):
         return [" ".join(text.split()) for text, _ in boxes]
 
     for module in line_charts, spectra, residuals:
-        monkeypatch.setattr(module, "png", checked_texts)
+        monkeypatch.setattr(module, "encode", checked_texts)
 
 
 def assert_apart(boxes, frame):
@@ -81,7 +81,7 @@ def test_histograms_and_feature_space_name_every_class(count):
 
 
 def test_each_name_is_joined_to_its_own_line(monkeypatch):
-    monkeypatch.setattr(line_charts, "png", lambda figure, dpi: figure.axes[0])
+    monkeypatch.setattr(line_charts, "encode", lambda figure, dpi: figure.axes[0])
     levels = {"a": 2, "b": 3, "c": 1}
     groups = [(item, np.full((5, 2), levels[item.name])) for item in Legend.from_labels(levels)]
     axes = spectra.signatures(groups, ["red", "nir"])
