@@ -40,10 +40,10 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
     if design:
         with concerning(truth.name):
             truth = replace(truth, table=with_numeric_design(truth.table))
-    found = [legend.position(label) for label in truth.labels]
-    strangers = {label_key(label): label for label, at in zip(truth.labels, found) if at is None}
+    found = {label: legend.position(label) for label in dict.fromkeys(truth.labels)}
+    strangers = {label_key(label): label for label in truth.labels if found[label] is None}
     with concerning(truth.name):
-        if all(at is None for at in found):
+        if all(at is None for at in found.values()):
             raise InputError(
                 f"none of the labels in '{truth.field}' ({listing(strangers.values(), 8)}) is a "
                 "class of the map "
@@ -65,13 +65,12 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
         )
         for n, key in enumerate(keys)
     )
-    labels = [
-        len(legend) + keys.index(label_key(label)) if at is None else at
-        for label, at in zip(truth.labels, found)
-    ]
-    pixels = label_pixels(
-        truth, np.array(labels), len(legend) + len(extra), placement, every_point=True
-    )
+    positions = {
+        label: len(legend) + keys.index(label_key(label)) if at is None else at
+        for label, at in found.items()
+    }
+    labels = np.array([positions[label] for label in truth.labels])
+    pixels = label_pixels(truth, labels, len(legend) + len(extra), placement, every_point=True)
     if design:  # its points were drawn one by one, however close they fell
         pixels = replace(pixels, unit=np.arange(len(pixels)))
     notes = truth.notes

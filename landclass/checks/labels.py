@@ -8,6 +8,7 @@ import numpy as np
 
 from landclass.checks import Finding
 from landclass.checks.places import Row, in_system
+from landclass.checks.shortlist import shortlisted
 from landclass.classifiers.covariance import Moments, moments
 from landclass.errors import plural
 from landclass.legend import MAX_CLASSES, as_label, label_key
@@ -46,6 +47,9 @@ def mislabelled(
     noun : str
         What the text calls a patch.
     """
+    judged = shortlisted(values, labels, patches)
+    if not judged.all():
+        values, labels, patches = values[judged], labels[judged], patches[judged]
     present, first, patch = np.unique(patches, return_index=True, return_inverse=True)
     own = labels[first]
     shapes = moments(_condensed(values), patch)

@@ -15,7 +15,7 @@ from landclass.errors import InputError
 from landclass.geometry.placement import Placement, reproject
 from landclass.grid import crs_name
 from landclass.truth.pixels import LabelledPixels
-from landclass.truth.reading import Truth, source_name
+from landclass.truth.reading import Truth, as_shapes, source_name
 from landclass.truth.shapes import to_pixels
 
 #: Of several files read as one, a row's id is its file's name and its id there.
@@ -111,7 +111,7 @@ def sampled_row(
 
 def unsampled_row(truth: Truth, row: int, placement: Placement, crs: CRS | None) -> Row:
     """Locate a row that gave no sample, and may lie far from the scene."""
-    point = shapely.point_on_surface(truth.shapes[row : row + 1])
+    point = shapely.point_on_surface(as_shapes(truth.geometry[row : row + 1]))
     if isinstance(truth.crs, CRS):
         own = shapely.get_coordinates(point).T
         x, y = moved_if_possible(own[0], own[1], truth.crs, crs)

@@ -53,7 +53,7 @@ def make_folds(
     fold = assign_folds(labels, units, seed=seed)
     unbuffered = _buffered(fold, labels, places, None)
     # In a pool of years, one place may be in several units, since its label changes.
-    if not reach and len(np.unique(places, axis=0)) == len(places):
+    if not reach and not _has_repeats(places):
         return unbuffered
     dealt = _buffered(fold, labels, places, reach)
     if _evidence(dealt) >= _ENOUGH_EVIDENCE * _evidence(unbuffered):
@@ -68,6 +68,11 @@ def within_reach(places: np.ndarray, others: np.ndarray, reach: float) -> np.nda
 
     tree = KDTree(others, balanced_tree=False)
     return tree.query(places, p=np.inf, distance_upper_bound=reach + 1)[0] <= reach
+
+
+def _has_repeats(places: np.ndarray) -> bool:
+    in_order = places[np.lexsort(places.T)]
+    return bool((in_order[1:] == in_order[:-1]).all(axis=1).any())
 
 
 def _without_scraps(labels: np.ndarray, units: np.ndarray) -> np.ndarray:

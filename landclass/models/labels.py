@@ -36,7 +36,7 @@ def load_truth(
         for name, entry in (classes or {}).items()
         if entry.code is not None
     }
-    present = {label_key(label) for label in truth.labels}
+    present = set(map(label_key, set(truth.labels)))
     raster_names = truth.names or {}
     present |= set(map(label_key, raster_names.values()))
     for name in config.ignore or ():
@@ -97,7 +97,7 @@ def with_raster_legends(
         label_of |= dict(zip(map(int, truth.table["code"]), truth.labels))
         names |= truth.names or {}
         colours |= truth.colours or {}
-    present = {label_key(label) for truth in truths for label in truth.labels}
+    present = {label_key(label) for truth in truths for label in set(truth.labels)}
     known_names = set(map(label_key, names.values()))
 
     def lies_elsewhere(label: Label) -> bool:

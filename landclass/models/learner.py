@@ -19,6 +19,9 @@ from landclass.models.predictor import Predictor
 from landclass.models.table import Table
 from landclass.spatial import Spatial
 
+# A fit holds several float64 copies of its samples, so those of a larger table take turns.
+_MOST_VALUES_SIDE_BY_SIDE = 4_000_000
+
 
 class FittedFold(NamedTuple):
     """The rows of a table that one fold tests, and the predictor that never saw them."""
@@ -40,6 +43,11 @@ class Learner:
 
     #: Whether it must be given the pixels around its samples too.
     needs_surroundings: ClassVar[bool] = False
+
+    @property
+    def _draws_few(self) -> bool:
+        """Whether the classifier is fitted to a bounded share of the samples."""
+        return self.needs_surroundings or hasattr(self.classifier, "samples")
 
     @property
     def reach(self) -> int:
@@ -87,7 +95,8 @@ class Learner:
     def fit_folds(self, table: Table, reach: int) -> list[FittedFold]:
         """Fit the folds side by side, each more than `reach` pixels from what it tests."""
         folds = make_folds(table.label, table.unit, table.place, reach)
-        threads = Compute(self.compute.workers, progress=self.compute.progress)
+        is_large = table.values.size > _MOST_VALUES_SIDE_BY_SIDE and not self._draws_few
+        threads = Compute(1 if is_large else self.compute.workers, progress=self.compute.progress)
         rows = [fold.trained for fold in folds]
         # Threads that each hide a warning would otherwise leave their filters behind.
         with concerning("in a cross-validation fold"), warnings.catch_warnings(action="ignore"):

@@ -1,7 +1,7 @@
 """The samples of one scene: its labelled pixels, with their features."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, plural
 from landclass.features import FeatureScene, bands_used, pixel_planes
 from landclass.geometry.placement import Placement
-from landclass.legend import Legend
+from landclass.legend import Label, Legend
 from landclass.models.learner import Learner
 from landclass.models.mismatch import origins_of
 from landclass.models.table import Table, read_with_surroundings
@@ -46,9 +46,15 @@ class Samples:
     season: Season | None = None
 
 
+def of_each_row(look_up: Callable[[Label], int | None], truth: Truth) -> np.ndarray:
+    """Give a number for each row's label, and look up each distinct label only once."""
+    numbers = {label: look_up(label) for label in set(truth.labels)}
+    return np.array([numbers[label] for label in truth.labels], int)
+
+
 def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0) -> LabelledPixels:
     """Find the pixels of a scene that the training data labels."""
-    labels = legend.positions(truth.labels)
+    labels = of_each_row(legend.position, truth)
     if truth.product:
         return product_pixels(truth, labels, len(legend), erode)
     placed = truth.placed_on(scene.placement)
@@ -117,14 +123,14 @@ def take_samples(
         values = values_at(scene, pixels.row, pixels.column, compute)
     valid = ~np.isnan(values).any(axis=1)
     values, usable = values[valid], pixels.only(valid, "nodata")
-    if required and len(empty := np.setdiff1d(legend.positions(truth.labels), usable.label)):
+    if required and len(empty := np.setdiff1d(legend.positions(set(truth.labels)), usable.label)):
         reasons = (
             f"class '{legend.names[at]}' has no usable pixel: "
             f"{_why_empty(at, scene, pixels, compute)}"
             for at in empty[:5]
         )
         raise InputError(f"{truth.name}: {'; '.join(reasons)}. {ignore_advice(legend, empty)}")
-    part = np.array([legend.part(label) for label in truth.labels])[usable.feature]
+    part = of_each_row(legend.part, truth)[usable.feature]
     place = np.column_stack([usable.row, usable.column])
     table = Table(scene.bands, values, usable.label, part, usable.unit, place, near)
     planes = pixel_planes(scene.asked)

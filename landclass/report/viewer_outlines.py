@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from landclass.grid import Grid
 from landclass.legend import Legend
 from landclass.models.training import Training
 from landclass.report.viewer_tiles import packed
-from landclass.truth.reading import Truth
-from landclass.truth.shapes import to_pixels
+from landclass.truth.reading import Truth, as_shapes
+from landclass.truth.shapes import bounds_after, to_pixels
 
 _PRECISION = 8  # steps to a pixel
 _MOST_SHAPES = 120_000
@@ -34,35 +35,35 @@ def training_outlines(training: Training, scene: str, grid: Grid) -> list[dict[s
         if truth.product:  # its shapes are only blocks
             continue
         if isinstance(truth.crs, CRS) and grid.crs is not None:
-            shapes = to_pixels(truth.shapes, truth.crs, Placement(grid))
+            place = partial(to_pixels, crs=truth.crs, placement=Placement(grid))
         elif own is not None and own.truth is truth:
-            shapes = _by_way_of(own.placement, truth, grid)
+            place = partial(_by_way_of, own.placement, truth, grid)
         else:
             continue
-        outlines.append(_pack(shapes, truth, training.learner.legend, grid, 1 / len(truths)))
+        outlines.append(_pack(place, truth, training.learner.legend, grid, 1 / len(truths)))
     return [item for item in outlines if item["count"]]
 
 
-def _by_way_of(scene: Placement, truth: Truth, grid: Grid) -> np.ndarray:
+def _by_way_of(scene: Placement, truth: Truth, grid: Grid, shapes: np.ndarray) -> np.ndarray:
     """Move shapes that were drawn on a scene's image onto its map."""
 
     def move(points: np.ndarray) -> np.ndarray:
         x, y = scene.to_map(points[:, 0], points[:, 1])
         return np.column_stack(Placement(grid).to_pixel(x, y, scene.crs))
 
-    return shapely.transform(to_pixels(truth.shapes, truth.crs, scene), move)
+    return shapely.transform(to_pixels(shapes, truth.crs, scene), move)
 
 
 def _pack(
-    shapes: np.ndarray, truth: Truth, legend: Legend, grid: Grid, share: float
+    place: Callable[..., np.ndarray], truth: Truth, legend: Legend, grid: Grid, share: float
 ) -> dict[str, Any]:
-    """Pack shapes within their `share` of the limits, beyond which only some are kept."""
+    """Pack the shapes that `place` puts on the grid: all, or as many as their `share` allows."""
     height, width = grid.shape
-    left, top, right, bottom = shapely.bounds(shapes).T
+    left, top, right, bottom = bounds_after(place, truth.geometry).T
     rows = np.flatnonzero((right >= 0) & (left <= width) & (bottom >= 0) & (top <= height))
     count = len(rows)
     rows = rows[:: max(math.ceil(count / (share * _MOST_SHAPES)), 1)]
-    shapes = shapes[rows]
+    shapes = place(as_shapes(truth.geometry[rows]))
     is_simplified = shapely.get_num_coordinates(shapes).sum() > share * _SIMPLIFY_FROM
     if is_simplified:
         shapes = _simplified(shapes)

@@ -1,6 +1,7 @@
 """Which pixels the truth labels: those whose centre lies in a polygon, or that hold a point."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import shapely
@@ -9,8 +10,8 @@ from landclass.errors import concerning
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.truth.burning import centres_inside
-from landclass.truth.reading import Truth
-from landclass.truth.shapes import no_overlap, to_pixels
+from landclass.truth.reading import Truth, as_shapes
+from landclass.truth.shapes import bounds_after, no_overlap, single_parts, to_pixels
 from landclass.truth.units import linked, neighbouring_patches
 
 #: Beyond this many pixels in all, the largest polygons are read on a coarser lattice.
@@ -67,7 +68,9 @@ class LabelledPixels:
 
     def only(self, keep: np.ndarray, cause: str | None = None) -> "LabelledPixels":
         """Keep some pixels. With a `cause`, the others are counted as lost to it."""
-        kept = replace(self, **{name: getattr(self, name)[keep] for name in _PER_PIXEL})
+        kept = self  # millions of pixels are not copied for nothing
+        if keep.dtype != bool or not keep.all():
+            kept = replace(self, **{name: getattr(self, name)[keep] for name in _PER_PIXEL})
         if cause is None:
             return kept
         lost = self.lost.get(cause, 0) + self.counts() - kept.counts()
@@ -78,7 +81,9 @@ class LabelledPixels:
 class _Patches:
     """The separate polygons and points of a truth, in pixel coordinates."""
 
-    shapes: np.ndarray
+    #: The polygons, and the (points, 2) columns and rows, each in the order of the patches.
+    polygons: np.ndarray
+    points: np.ndarray
     is_point: np.ndarray
     feature: np.ndarray
     label: np.ndarray
@@ -113,33 +118,44 @@ def label_pixels(
         How many pixels to strip from the edges of polygons.
     """
     whole = placement.grid.window
-    frame = shapely.box(0, 0, whole.right, whole.bottom)
-    parts, feature = shapely.get_parts(truth.shapes, return_index=True)
-    with concerning(truth.name):
-        shapes = to_pixels(parts, truth.crs, placement)
-        if not shapely.intersects(frame, shapes).any():
-            raise no_overlap(truth.shapes, truth.crs, placement)
-    patches = _Patches(shapes, truth.is_point[feature], feature, labels[feature])
-    areas = shapely.area(shapely.clip_by_rect(shapes, *frame.bounds))
+    patches = _patches_on(truth, labels, placement)
+    is_polygon, count = ~patches.is_point, len(patches.label)
+    areas = np.zeros(count)
+    inside = shapely.clip_by_rect(patches.polygons, 0, 0, whole.right, whole.bottom)
+    areas[is_polygon] = shapely.area(inside)
     steps = _lattice_steps(areas)
     pixels = _claims(patches, steps, classes, whole)
 
-    unseen = np.bincount(pixels.patch, minlength=len(shapes)) == 0
-    beyond = np.where(patches.is_point, unseen, shapely.area(shapes) - areas)
+    beyond = (np.bincount(pixels.patch, minlength=count) == 0).astype(float)
+    beyond[is_polygon] = shapely.area(patches.polygons) - areas[is_polygon]
     lost = {"outside": np.bincount(patches.label, beyond, classes).round().astype(int)}
     if erode:
         before = pixels.counts()
-        inner = shapely.buffer(shapes, -erode, join_style="mitre")
-        eroded = replace(patches, shapes=np.where(patches.is_point, shapes, inner))
-        pixels = _claims(eroded, steps, classes, whole)
+        inner = shapely.buffer(patches.polygons, -erode, join_style="mitre")
+        pixels = _claims(replace(patches, polygons=inner), steps, classes, whole)
         lost["eroded"] = before - pixels.counts()
 
-    pixels = _in_units(replace(pixels, lost=lost), len(shapes))
+    pixels = _in_units(replace(pixels, lost=lost), count)
     place = pixels.row * whole.right + pixels.column
     if every_point:
         own_place = -1 - np.arange(len(place))  # negative, so that no pixel shares it
         place = np.where(patches.is_point[pixels.patch], own_place, place)
     return _without_overlaps(pixels, place)
+
+
+def _patches_on(truth: Truth, labels: np.ndarray, placement: Placement) -> _Patches:
+    """Bring the truth's parts onto a grid, or raise `NoPixels` if none touches it."""
+    height, width = placement.grid.shape
+    parts, feature = single_parts(truth.geometry)
+    is_point = truth.is_point[feature]
+    place = partial(to_pixels, crs=truth.crs, placement=placement)
+    with concerning(truth.name):
+        polygons = place(as_shapes(parts[~is_point]))
+        points = bounds_after(place, parts[is_point])[:, :2].copy()
+        has_point = ((points >= 0) & (points <= (width, height))).all(axis=1).any()
+        if not (has_point or shapely.intersects(shapely.box(0, 0, width, height), polygons).any()):
+            raise no_overlap(truth.shapes, truth.crs, placement)
+    return _Patches(polygons, points, is_point, feature, labels[feature])
 
 
 def _lattice_steps(areas: np.ndarray) -> np.ndarray:
@@ -156,24 +172,26 @@ def _lattice_steps(areas: np.ndarray) -> np.ndarray:
 
 def _claims(patches: _Patches, steps: np.ndarray, classes: int, whole: Window) -> LabelledPixels:
     """List each patch's pixels, sorted by place and then by class."""
-    points, owners = shapely.get_coordinates(patches.shapes[patches.is_point], return_index=True)
+    points = patches.points
     on_grid = ((points >= 0) & (points < (whole.right, whole.bottom))).all(axis=1)
     columns, rows = points[on_grid].astype(int).T
-    found = [(rows, columns, np.flatnonzero(patches.is_point)[owners[on_grid]])]
+    found = [(rows, columns, np.flatnonzero(patches.is_point)[on_grid])]
 
-    is_polygon = ~patches.is_point & (shapely.area(patches.shapes) > 0)
-    for step in np.unique(steps[is_polygon]).tolist():
-        polygons = np.flatnonzero(is_polygon & (steps == step))
-        for rows, columns, owner in centres_inside(patches.shapes[polygons], whole, step):
-            found.append((rows, columns, polygons[owner]))
+    has_area = shapely.area(patches.polygons) > 0
+    polygons, numbers = patches.polygons[has_area], np.flatnonzero(~patches.is_point)[has_area]
+    for step in np.unique(steps[numbers]).tolist():
+        own = np.flatnonzero(steps[numbers] == step)
+        for rows, columns, owner in centres_inside(polygons[own], whole, step):
+            found.append((rows, columns, numbers[own[owner]]))
 
     row, column, patch = map(np.concatenate, zip(*found))
+    found.clear()
     place = row * whole.right + column
     order = np.argsort(place * classes + patches.label[patch], kind="stable")
-    patch = patch[order]
+    row, column, patch = row[order], column[order], patch[order]
     return LabelledPixels(
-        row=row[order],
-        column=column[order],
+        row=row,
+        column=column,
         label=patches.label[patch],
         feature=patches.feature[patch],
         patch=patch,

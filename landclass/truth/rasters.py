@@ -1,6 +1,5 @@
 """Label rasters as truth: drawn patches become polygons, and a land-cover product is sampled."""
 
-import itertools
 import math
 import re
 from dataclasses import dataclass
@@ -8,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
-from affine import Affine
 from rasterio.crs import CRS
 
 from landclass.errors import InputError, NoPixels
 from landclass.geometry.placement import Placement
-from landclass.grid import Grid, Window, compose
+from landclass.grid import Grid, Window
 from landclass.legend import as_label, check_class_count
 from landclass.scenes.files import RasterFile
+from landclass.truth.patches import count_zeros, trace_patches
 
 MAX_LABEL_PIXELS = 500_000_000
 MAX_PATCHES = 200_000
@@ -162,7 +161,7 @@ def _under_scene(file: RasterFile, own: Placement, scene: Placement, sample: boo
 
     product = Product(file.path, own, scene, reached, zero_is_background=False)
     lattice = product.lattice()
-    if _zero_is_background(file, lattice.code[~np.isnan(lattice.code)]):
+    if _zero_is_background(file, np.sum(lattice.code == 0), np.sum(~np.isnan(lattice.code))):
         product = Product(file.path, own, scene, reached, zero_is_background=True)
         lattice.code[lattice.code == 0] = np.nan
     labelled = ~np.isnan(lattice.code)
@@ -208,13 +207,13 @@ def _window_under(target: Placement, source: Placement, window: Window) -> Windo
     return Window(int(top), int(left), int(bottom), int(right))
 
 
-def _zero_is_background(file: RasterFile, values: np.ndarray) -> bool:
-    """Tell from some valid values whether 0 is unlabelled ground, or refuse if that is unclear."""
+def _zero_is_background(file: RasterFile, zeros: int, valid: int) -> bool:
+    """Tell from counts of pixels whether 0 is unlabelled ground, or refuse if that is unclear."""
     if file.nodata[0] is not None:
         return False
     if 0 in (names := _names(file)):
         return bool(re.match("(?i)no.?data|un(class|label)|background", names[0]))
-    if 0 < np.count_nonzero(values == 0) < len(values) / 2:
+    if 0 < zeros < valid / 2:
         raise InputError(
             "declares no nodata value, so 0 may be a class or unlabelled ground. Declare one: "
             "gdal_edit -a_nodata 0 FILE, or with 255 if 0 is a class."
@@ -225,26 +224,16 @@ def _zero_is_background(file: RasterFile, values: np.ndarray) -> bool:
 def _patches(file: RasterFile, window: Window, most: int) -> Any:
     """Make one polygon of each patch in a window, or give None if there are too many."""
     import geopandas
-    from rasterio.features import shapes
 
     if window.size > MAX_LABEL_PIXELS:
         return None
-    with file.handle() as dataset:
-        band = dataset.read(1, window=window.ranges, masked=True)
-    values = band.data
-    valid = ~np.ma.getmaskarray(band) & np.isfinite(values)
-    if file.nodata[0] is None and _zero_is_background(file, values[valid]):
-        valid &= values != 0
-    if values.dtype.name not in ("uint8", "uint16", "int16"):
-        values = values.astype(np.float64)
-    transform = compose(file.grid.transform, Affine.translation(window.left, window.top))
-    outlines = shapes(values, valid, connectivity=8, transform=transform)
-    found = list(itertools.islice(outlines, most + 1))
-    if len(found) > most:
+    skip_zero = file.nodata[0] is None and _zero_is_background(file, *count_zeros(file, window))
+    found = trace_patches(file, window, skip_zero, most)
+    if found is None:
         return None
-    geometry = [shapely.geometry.shape(shape) for shape, _ in found]
+    codes, polygons = found
     crs = file.grid.crs.to_wkt() if file.grid.crs else None
-    return geopandas.GeoDataFrame({"code": [code for _, code in found]}, geometry=geometry, crs=crs)
+    return geopandas.GeoDataFrame({"code": codes}, geometry=polygons, crs=crs)
 
 
 def _blocks(product: Product, nodes: Nodes) -> Any:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -37,8 +37,9 @@ class Truth:
     ----------
     name
         What messages call the source.
-    shapes : (rows,) array of shapely geometries
-        Valid, flat polygons or points, in `crs`.
+    geometry : (rows,) array of shapely geometries, or (rows, 2) coordinates
+        Valid, flat polygons or points, in `crs`. A file of single points keeps only their
+        coordinates, in a fifteenth of the memory. `shapes` gives geometries either way.
     labels
         The class name or code of each row.
     table : pandas.DataFrame
@@ -66,7 +67,7 @@ class Truth:
     """
 
     name: str
-    shapes: np.ndarray
+    geometry: np.ndarray
     labels: list[Label]
     table: Any
     crs: CRS | Literal["pixel"] | None
@@ -82,10 +83,17 @@ class Truth:
         """Whether it comes from a label raster."""
         return self.names is not None
 
+    @property
+    def shapes(self) -> np.ndarray:
+        """Each row's shapely geometry. For a few of many points, use `as_shapes` on those."""
+        return as_shapes(self.geometry)
+
     @cached_property
     def is_point(self) -> np.ndarray:
         """Whether each shape is a point or a multipoint, as a (rows,) bool array."""
-        return np.isin(shapely.get_type_id(self.shapes), _POINTS)
+        if are_coordinates(self.geometry):
+            return np.ones(len(self.geometry), bool)
+        return np.isin(shapely.get_type_id(self.geometry), _POINTS)
 
     def only(self, keep: np.ndarray, *notes: str) -> "Truth":
         """Keep the rows where the (rows,) bool array `keep` is true, and append `notes`."""
@@ -94,20 +102,26 @@ class Truth:
     def take(self, rows: np.ndarray) -> "Truth":
         """Keep the rows at these positions."""
         labels = [self.labels[row] for row in rows.tolist()]
-        return replace(self, shapes=self.shapes[rows], labels=labels, table=self.table.take(rows))
+        table = self.table.take(rows)
+        return replace(self, geometry=self.geometry[rows], labels=labels, table=table)
 
     def __getstate__(self) -> dict[str, Any]:
+        if are_coordinates(self.geometry):
+            return vars(self)
         # Many times faster than pickling the shapes one by one
-        return vars(self) | {"shapes": shapely.to_wkb(self.shapes).tolist()}
+        return vars(self) | {"geometry": shapely.to_wkb(self.geometry).tolist()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, shapes=shapely.from_wkb(np.array(state["shapes"], object)))
+        vars(self).update(state)
+        if isinstance(state["geometry"], list):
+            vars(self)["geometry"] = shapely.from_wkb(np.array(state["geometry"], object))
 
     def placed_on(self, scene: Placement) -> "Truth":
         """Take a table without a coordinate system as WGS 84, if that puts it on the scene."""
         if not self.is_table or self.crs is not None or scene.crs is None:
             return self
-        x, y = shapely.get_coordinates(self.shapes).T
+        own = self.geometry
+        x, y = (own if are_coordinates(own) else shapely.get_coordinates(own)).T
         if np.abs(x).max() > 360 or np.abs(y).max() > 90:
             return self
         degrees = parse_crs(WGS84)
@@ -121,15 +135,26 @@ class Truth:
     def without(self, ignore: Sequence[Label]) -> "Truth":
         """Leave out the rows of the classes in `ignore`, with a note that counts them."""
         keys = {label_key(as_label(label)) for label in ignore}
-        keep = np.array([label_key(label) not in keys for label in self.labels], bool)
+        ignored = {label for label in set(self.labels) if label_key(label) in keys}
+        keep = np.array([label not in ignored for label in self.labels], bool)
         if keep.all():
             return self
-        dropped = sorted({str(label) for label, kept in zip(self.labels, keep) if not kept})
+        dropped = sorted(set(map(str, ignored)))
         note = (
             f"{os.path.basename(self.name)}: "
             f"ignored {plural(int((~keep).sum()), 'feature')} of {listing(dropped)}."
         )
         return self.only(keep, note)
+
+
+def are_coordinates(geometry: np.ndarray) -> bool:
+    """Tell whether some of a `Truth.geometry` holds the coordinates of points, and no shapes."""
+    return geometry.ndim == 2
+
+
+def as_shapes(geometry: np.ndarray) -> np.ndarray:
+    """Give some rows of a `Truth.geometry` as a (rows,) array of shapely geometries."""
+    return shapely.points(geometry) if are_coordinates(geometry) else geometry
 
 
 def read_truth(
@@ -212,6 +237,8 @@ def read_truth(
             raise InputError(
                 f"no feature has both a geometry and a value in '{field}'. Label some."
             )
+        if (shapely.get_type_id(truth.geometry) == shapely.GeometryType.POINT).all():
+            truth = replace(truth, geometry=shapely.get_coordinates(truth.geometry))
         return truth.placed_on(scene) if scene else truth
 
 
@@ -294,9 +321,9 @@ def find_column(wanted: str, columns: Sequence[Any]) -> Any:
 
 def _labels(column: Any, field: str) -> list[Label]:
     """Convert a column to one label a row, with "" for an empty cell."""
-    labels = [
-        "" if empty else as_label(value) for value, empty in zip(column.tolist(), column.isna())
-    ]
+    read = cache(as_label)  # it is slow, and labels repeat
+    cells = zip(column.tolist(), column.isna().tolist())
+    labels = ["" if empty else read(str(value)) for value, empty in cells]
     if column.dtype.kind == "f":
         fractions = [label for label in labels if label and isinstance(label, str)]
         if fractions:
@@ -314,7 +341,8 @@ def tidy_shapes(frame: Any) -> np.ndarray:
     """
     shapes = np.array(frame.geometry.values, object)
     shapes[shapely.is_missing(shapes)] = shapely.Polygon()
-    shapes = shapely.force_2d(shapes)
+    is_deep = shapely.get_coordinate_dimension(shapes) > 2
+    shapes[is_deep] = shapely.force_2d(shapes[is_deep])
     coordinates, owners = shapely.get_coordinates(shapes, return_index=True)
     not_finite = owners[~np.isfinite(coordinates).all(axis=1)]
     if len(not_finite):

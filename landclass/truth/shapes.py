@@ -15,10 +15,11 @@ from landclass.geometry.placement import TURN, Placement, near, reproject
 from landclass.geometry.points import image_coordinates
 from landclass.grid import Points, apply, crs_name
 from landclass.legend import Label, label_key
-from landclass.truth.reading import Truth
+from landclass.truth.reading import Truth, are_coordinates, as_shapes
 
 ShapesCrs: TypeAlias = CRS | Literal["pixel"] | None
 
+_SHAPES_AT_ONCE = 20_000
 _SEGMENT_PIXELS = 16  # an edge is cut into pieces this long, so that it can bend
 _MARGIN = 0.05  # of the raster's size: how far beyond it a shape counts as near
 _CONTINENTAL = 90  # degrees of longitude: no projection need hold the outline of a wider raster
@@ -58,6 +59,30 @@ def to_pixels(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> np.nd
         shapes = around(_in_degrees(shapes, crs, placement.crs), centre)
         crs = placement.crs
     return _moved(shapes, lambda x, y: placement.to_pixel(x, y, crs))
+
+
+def bounds_after(place: Callable[[np.ndarray], np.ndarray], geometry: np.ndarray) -> np.ndarray:
+    """Give the (rows, 4) bounds of a `Truth.geometry` as `place` moves it, a few rows at a time.
+
+    They are NaN for a shape that comes back empty.
+    """
+    bounds = np.empty((len(geometry), 4))
+    for start in range(0, len(geometry), _SHAPES_AT_ONCE):
+        some = slice(start, start + _SHAPES_AT_ONCE)
+        bounds[some] = shapely.bounds(place(as_shapes(geometry[some])))
+    return bounds
+
+
+def single_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each polygon or point of a `Truth.geometry`, and its row. Single ones are shared."""
+    if are_coordinates(shapes):
+        return shapes, np.arange(len(shapes))
+    counts = shapely.get_num_geometries(shapes)
+    owners = np.repeat(np.arange(len(shapes)), counts)
+    is_multi = shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT
+    parts = shapes[owners]
+    parts[is_multi[owners]] = shapely.get_parts(shapes[is_multi])
+    return parts, owners
 
 
 def _ready_to_bend(shapes: np.ndarray, crs: CRS | None, placement: Placement) -> np.ndarray:

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+from array import array
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import shapely
 
 from landclass._util.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, heading_key
@@ -13,6 +16,7 @@ from landclass.errors import InputError
 
 WGS84 = "EPSG:4326"
 _GEOMETRY_NAMES = {"geo", "wkt", "geometry", "geom", "thegeom", "wktgeom", "geojson"}
+_MOST_SHARED_TEXTS = 4096
 _EXAMPLE = "'lon,lat,label', 'x,y,label' or 'WKT,label'"
 
 
@@ -59,24 +63,25 @@ def crs_beside(path: str) -> str | None:
 
 def _points(text: str) -> Any:
     table = Delimited(text, {"x": X_NAMES, "y": Y_NAMES}, _EXAMPLE)
-    rows = dict(table.rows())
-    points = []
-    for line, cells in rows.items():
-        table.require_fit(line, cells)
-        texts = [cells[at] for at in table.at.values()]
-        point = None
-        if any(texts):
-            point = shapely.Point([coordinate(text, line, table.separator) for text in texts])
-        points.append(point)
+    fields, coordinates = _Fields(table), array("d")
+    for line, cells in table.rows():
+        fields.add(line, cells)
+        x, y = cells[table.at["x"]], cells[table.at["y"]]
+        if x or y:
+            coordinates.append(coordinate(x, line, table.separator))
+            coordinates.append(coordinate(y, line, table.separator))
+        else:
+            coordinates.extend((np.nan, np.nan))
+    places = np.reshape(coordinates, (-1, 2))
+    points = np.where(np.isnan(places[:, 0]), None, shapely.points(places))
     in_degrees = heading_key(table.header[table.at["y"]]).startswith("lat")
-    return _frame(table, rows, points, WGS84 if in_degrees else None)
+    return fields.frame(points, WGS84 if in_degrees else None)
 
 
 def _shapes(table: Delimited) -> Any:
-    rows = dict(table.rows())
-    shapes, systems = [], set()
-    for line, cells in rows.items():
-        table.require_fit(line, cells)
+    fields, shapes, systems = _Fields(table), [], set()
+    for line, cells in table.rows():
+        fields.add(line, cells)
         text = cells[table.at["geometry"]]
         shape = None
         if text:
@@ -86,7 +91,7 @@ def _shapes(table: Delimited) -> Any:
         shapes.append(shape)
     if len(systems) > 1:
         raise InputError("its rows are in several coordinate systems. Export them in one.")
-    return _frame(table, rows, shapes, next(iter(systems), None))
+    return fields.frame(shapes, next(iter(systems), None))
 
 
 def _shape(text: str, line: int) -> tuple[Any, str | None]:
@@ -105,21 +110,41 @@ def _shape(text: str, line: int) -> tuple[Any, str | None]:
         ) from None
 
 
-def _frame(table: Delimited, rows: dict[int, list[str]], shapes: list[Any], crs: str | None) -> Any:
-    import geopandas
-    from pyproj.exceptions import CRSError
+class _Fields:
+    """The columns of a table that do not place its rows, gathered row by row."""
 
-    fields: dict[str, list[str]] = {}
-    for index, name in enumerate(table.header):
-        if index in table.at.values() or name == "geometry":
-            continue
-        column = [cells[index] for cells in rows.values()]
-        if name and fields.get(name, column) != column:
-            raise InputError(f"has two columns named '{name}'. Rename one.")
-        fields[name] = column
-    try:
-        frame = geopandas.GeoDataFrame(fields, geometry=shapes, index=list(rows), crs=crs)
-    except CRSError:
-        raise InputError(f"its coordinate system, {crs}, is unknown. Export it again.") from None
-    frame.attrs["is_table"] = True
-    return frame
+    def __init__(self, table: Delimited) -> None:
+        self.table, self.lines = table, array("q")
+        self.columns: dict[int, list[str]] = {
+            index: []
+            for index, name in enumerate(table.header)
+            if index not in table.at.values() and name != "geometry"
+        }
+        self._shared = lru_cache(_MOST_SHARED_TEXTS)(str)  # one copy of a text that repeats
+
+    def add(self, line: int, cells: list[str]) -> None:
+        self.table.require_fit(line, cells)
+        self.lines.append(line)
+        for index, column in self.columns.items():
+            column.append(self._shared(cells[index]))
+
+    def frame(self, shapes: Any, crs: str | None) -> Any:
+        """Make the GeoDataFrame, with one of `shapes` for each row."""
+        import geopandas
+        from pyproj.exceptions import CRSError
+
+        fields: dict[str, list[str]] = {}
+        for index, column in self.columns.items():
+            name = self.table.header[index]
+            if name and fields.get(name, column) != column:
+                raise InputError(f"has two columns named '{name}'. Rename one.")
+            fields[name] = column
+        try:
+            ids = np.array(self.lines, int)
+            frame = geopandas.GeoDataFrame(fields, geometry=shapes, index=ids, crs=crs)
+        except CRSError:
+            raise InputError(
+                f"its coordinate system, {crs}, is unknown. Export it again."
+            ) from None
+        frame.attrs["is_table"] = True
+        return frame

@@ -10,6 +10,7 @@ POINT_LIKE_PIXELS = 9
 _LINK_DISTANCES = 1.5, 2, 3, 4, 6, 8, 11, 15, 20  # pixels
 _WIDER = 1.5
 _NEIGHBOURS = 8
+_POINTS_AT_ONCE = 50_000
 _FEWEST_CLUSTERS = 3
 #: At a gap, linking has made so many times more joins than a wider distance adds, and at least
 #: this share of the clusters survives the wider distance.
@@ -37,9 +38,9 @@ def neighbouring_patches(
     They do if they share a pixel or a pixel's side, or if they are points of one cluster. Every
     argument has one entry for each labelled pixel.
     """
-    first, second = _touching(rows, columns, labels)
+    first, second = _touching(rows, columns, labels, patches)
     small = np.flatnonzero(np.bincount(patches)[patches] <= POINT_LIKE_PIXELS)
-    if len(np.unique(patches[small])) > _FEWEST_CLUSTERS:
+    if np.count_nonzero(np.bincount(patches[small])) > _FEWEST_CLUSTERS:
         near, far = _clustered(np.column_stack([rows[small], columns[small]]))
         first = np.concatenate([first, small[near]])
         second = np.concatenate([second, small[far]])
@@ -47,12 +48,15 @@ def neighbouring_patches(
     return patches[first[joins]], patches[second[joins]]
 
 
-def _touching(rows: np.ndarray, columns: np.ndarray, labels: np.ndarray) -> Pairs:
+def _touching(
+    rows: np.ndarray, columns: np.ndarray, labels: np.ndarray, patches: np.ndarray
+) -> Pairs:
     """Pair each pixel with the next of its class in its row, and in its column, if they touch."""
     first, second = [], []
     for line, along in (rows, columns), (columns, rows):
         order = np.lexsort((along, line, labels))
         touch = (np.diff(line[order]) == 0) & (np.abs(np.diff(along[order])) <= 1)
+        touch &= np.diff(patches[order]) != 0  # within a patch, nearly all pixels do
         first.append(order[:-1][touch])
         second.append(order[1:][touch])
     return np.concatenate(first), np.concatenate(second)
@@ -64,40 +68,43 @@ def _clustered(points: np.ndarray) -> Pairs:
     Points form clusters if there is a gap between the distances within groups and those between
     groups: linking at some distance joins many points, and half as much again joins few more.
     """
-    from scipy.spatial import KDTree
-
     count = len(points)
-    gaps, neighbours = KDTree(points, balanced_tree=False).query(
-        points, _NEIGHBOURS + 1, distance_upper_bound=_WIDER * _LINK_DISTANCES[-1] + 1
-    )
-    first, rank = np.nonzero(np.isfinite(gaps))
-    second, gaps = neighbours[first, rank], gaps[first, rank]
-    tree_first, tree_second, tree_gaps = _spanning_tree(first, second, gaps, count)
+    neighbours, gaps = _nearest(points)
+    wider_distances = [_WIDER * distance for distance in _LINK_DISTANCES]
+
+    # How many groups there are at each distance, as ever longer links join them
+    groups, shorter = np.arange(count), -1.0
+    clusters: dict[float, int] = {}
+    for distance in sorted({*_LINK_DISTANCES, *wider_distances}):
+        first, rank = np.nonzero((gaps > shorter) & (gaps <= distance))
+        groups = linked(groups[first], groups[neighbours[first, rank]], groups.max() + 1)[groups]
+        sizes = np.bincount(groups)
+        if len(sizes) < _FEWEST_CLUSTERS or sizes.max() > count / 2:
+            break  # they are no separate clusters, now or at any longer distance
+        clusters[distance], shorter = len(sizes), distance
 
     best_distance, best_stability = -1.0, 0.0
-    for distance in _LINK_DISTANCES:
-        joins = int(np.count_nonzero(tree_gaps <= distance))
-        wider = tree_gaps <= _WIDER * distance
-        further_joins = int(np.count_nonzero(wider)) - joins
-        sizes = np.bincount(linked(tree_first[wider], tree_second[wider], count))
-        stability = len(sizes) / (count - joins)
+    for distance, wider in zip(_LINK_DISTANCES, wider_distances):
+        if wider not in clusters:
+            break
+        joins, further_joins = count - clusters[distance], clusters[distance] - clusters[wider]
+        stability = clusters[wider] / clusters[distance]
         joins_many = joins >= max(_GAP_FACTOR * (further_joins + 1), count / 4)
-        has_gap = joins_many and stability >= _LEAST_STABILITY
-        has_groups = len(sizes) >= _FEWEST_CLUSTERS and sizes.max() <= count / 2
-        if has_gap and has_groups and stability > best_stability:
+        if joins_many and stability >= _LEAST_STABILITY and stability > best_stability:
             best_distance, best_stability = distance, stability
-    close = gaps <= best_distance
-    return first[close], second[close]
+    first, rank = np.nonzero(gaps <= best_distance)
+    return first, neighbours[first, rank]
 
 
-def _spanning_tree(
-    first: np.ndarray, second: np.ndarray, gaps: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Keep only the shortest links that join the same groups, with their lengths."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import minimum_spanning_tree
+def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the indexes of each point's nearest ones, and the gaps, which are infinite if far."""
+    from scipy.spatial import KDTree
 
-    # A length of 0 would mean no link, so all are 1 longer while they are in the graph.
-    graph = coo_array((gaps + 1, (first.astype(np.int32), second.astype(np.int32))), (count, count))
-    tree = minimum_spanning_tree(graph).tocoo()
-    return tree.row, tree.col, tree.data - 1
+    tree, shape = KDTree(points, balanced_tree=False), (len(points), _NEIGHBOURS + 1)
+    neighbours, gaps = np.empty(shape, np.int32), np.empty(shape, np.float32)
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        some = slice(start, start + _POINTS_AT_ONCE)
+        gaps[some], neighbours[some] = tree.query(
+            points[some], _NEIGHBOURS + 1, distance_upper_bound=_WIDER * _LINK_DISTANCES[-1] + 1
+        )
+    return neighbours, gaps
