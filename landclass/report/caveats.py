@@ -141,7 +141,7 @@ def _findings(findings: Sequence[Mapping[str, Any]]) -> list[Caveat]:
             caveats.append(Caveat(item["text"], place=first, section=_FINDINGS))
     doubts = sum(item["kind"] in _DOUBTFUL_LABELS for item in findings)
     if doubts:
-        text = f"Some training labels look wrong, by {plural(doubts, 'finding')}. Check them."
+        text = f"Some training labels look wrong ({plural(doubts, 'finding')}). Check them."
         caveats.append(Caveat(text, section=_FINDINGS))
     return caveats
 

@@ -78,8 +78,9 @@ def named_errors(
     named = []
     for error in errors:
         text = (
-            f"'{error['reference']}' mapped as '{error['mapped']}' on {error['wrong']:,} of "
-            f"{plural(error['pixels'], 'pixel')}: {numbering['noun']} {error['feature']}{after_id}"
+            f"'{error['reference']}' is wrong on {error['wrong']:,} of "
+            f"{plural(error['pixels'], 'pixel')}, most often as '{error['mapped']}': "
+            f"{numbering['noun']} {error['feature']}{after_id}"
         )
         place = place_at(error["x"], error["y"], grid.crs)._asdict()
         named.append({**error, "text": text, "place": place})
