@@ -80,10 +80,10 @@ class Dispatcher:
 
     def share(self, objects: Iterable[Any]) -> None:
         """Name objects that many jobs hold, so that a worker gets each only once."""
-        if self.team:
-            self.team.share(objects)
-        else:
+        if self.team is None:
             self._shared += objects
+        elif not self.team.share(objects):
+            self.dismiss()
 
     def engage_cluster(self, wait: bool) -> None:
         """Take on the cluster, if the settings name one. Without `wait`, only if it has workers."""
@@ -188,6 +188,14 @@ class Dispatcher:
                 else:
                     yield name, result
 
+    def on_cluster(self, job: Callable[[Compute], Result]) -> Result:
+        """Have a cluster's worker do one long job. If there is none or it fails, do it here."""
+        if self.has_cluster:
+            for _, result in list(self.on_team({"": job})):
+                if not isinstance(result, Failure):
+                    return result
+        return job(self.compute)
+
     def here(self, job: Callable[[Compute], Result], bar: bool = True) -> Result | Failure:
         """Run a job in this process. In a batch, its error is its result."""
         compute = self.compute if bar else replace(self.compute, progress=False)
@@ -198,9 +206,7 @@ class Dispatcher:
 
         self._has_tried = True
         self.team = Team(place)
-        if self.team.is_ready():
-            self.team.share(self._shared)
-        else:
+        if not (self.team.is_ready() and self.team.share(self._shared)):
             self.dismiss()
 
 

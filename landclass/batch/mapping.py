@@ -66,12 +66,17 @@ class BatchRun:
     def _train_pool(self) -> None:
         plan = self._plan
         entries = [plan.entries[name] for name in self._waiting if name in plan.pooled]
-        if entries:
-            self._pool = plan.train_pool()
-        if self._pool:
-            systems = {plan.checked[entry.name].grid.crs for entry in entries}
-            reported = systems if plan.config.output.report else ()
-            self._dispatcher.share(self._pool.common_parts(entries, reported))
+        if not entries:
+            return
+        checked = [plan.checked[entry.name] for entry in entries]
+        reported = {own.grid.crs for own in checked} if plan.config.output.report else set()
+        with_folds = any(
+            own.classes and not (own.has_test or entry.objects)
+            for entry, own in zip(entries, checked)
+        )
+        self._pool = plan.with_pool(
+            lambda sampled: Pool(sampled, entries, reported, with_folds, self._dispatcher)
+        )
 
     def _arguments(self, name: str, travels: bool) -> tuple[Any, list[str], Training | None]:
         """Give what `SceneJob.map` takes before its settings."""
@@ -94,12 +99,10 @@ class BatchRun:
         with writing(self._directory):
             claims = TemporaryFolder(self._directory)
         try:
-            if not all(plan.checked[name].has_test for name in names if name in plan.pooled):
-                self._share_folds()
             need_folds: list[str] = []
             yield from self._on_team(names, claims.path, need_folds)
-            if need_folds:
-                self._share_folds()
+            if self._pool and need_folds:
+                self._pool.fit_folds()
                 yield from self._on_team(need_folds, claims.path, [])
         finally:
             self._dispatcher.dismiss()
@@ -108,10 +111,6 @@ class BatchRun:
                 for name in self._waiting:
                     with suppress(LandclassError):
                         tidy(self._directory / name)
-
-    def _share_folds(self) -> None:
-        if self._pool:
-            self._dispatcher.share(self._pool.fit_folds())
 
     def _on_team(
         self, names: Sequence[str], claims: Path, need_folds: list[str]

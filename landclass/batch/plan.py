@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from landclass.batch.jobs import (
     open_entry,
     without_entries,
 )
-from landclass.batch.pool import Pool, unit_mismatches
+from landclass.batch.pool import train_pool, unit_mismatches
 from landclass.batch.results import UNKNOWN, cause
 from landclass.config.schema import Config, SceneConfig
 from landclass.errors import InputError, LandclassError, listing
@@ -56,7 +56,7 @@ class Plan:
         self.checked: dict[str, Checked] = {}
         self._registrations: dict[str, dict[str, Registration]] = defaultdict(dict)
         self._searched: dict[str, SceneConfig] = {}
-        self._pool: Pool | None = None
+        self._pool: Training | None = None
 
         self._known = FileCache()
         self._known.note_labels(config, before_reading=True)
@@ -143,14 +143,17 @@ class Plan:
         if name not in self.pooled:
             return self.open(name), None
         self._require_sound(name)
-        self._pool = self._pool or self.train_pool()
+        if self._pool is None:
+            self._pool = self.with_pool(partial(train_pool, compute=self.compute))
         self._require_sound(name)
         assert self._pool is not None
-        training = self._pool.training
-        return self.jobs[name].open(training.model.recipe, self.compute), training
+        return self.jobs[name].open(self._pool.model.recipe, self.compute), self._pool
 
-    def train_pool(self) -> Pool | None:
-        """Train one model. A scene that fails is left out; if the pool fails, all its scenes do."""
+    def with_pool(self, train: Callable[[dict[str, Sampled]], Result]) -> Result | None:
+        """Read the pool's samples for `train`.
+
+        A scene that fails here is left out of the pool. If `train` fails, all its scenes do.
+        """
         labelled = [name for name in self.pooled if self.checked[name].classes is not None]
         sampled: dict[str, Sampled] = {}
         while labelled and not sampled:  # the first scene with samples sets the recipe for all
@@ -161,7 +164,7 @@ class Plan:
         self.errors |= unit_mismatches(sampled)
         sampled = {name: own for name, own in sampled.items() if name not in self.errors}
         try:
-            return Pool(sampled, self.compute)
+            return train(sampled)
         except Exception as error:
             self.errors = dict.fromkeys(self.pooled, cause(error)) | self.errors
             return None

@@ -1,16 +1,15 @@
 """One model from many scenes, and the part of its training that each of them needs."""
 
-import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import shapely
 from rasterio.crs import CRS
 
+from landclass.batch.dispatch import Dispatcher
+from landclass.batch.grounds import Grounds
 from landclass.batch.jobs import Sampled
 from landclass.config.schema import SceneConfig
 from landclass.engine.compute import Compute
@@ -23,98 +22,143 @@ from landclass.models.scene_training import SceneTraining
 from landclass.models.table import Table
 from landclass.models.training import Training, require_every_class, train
 from landclass.report.findings import _of_training
-from landclass.truth.footprint import Ground
 from landclass.truth.reading import Truth
-from landclass.truth.shape_index import ShapeIndex
 
 _MOST_DRAWN = 5000  # samples of a class, for the pictures of a report
-_SLACK_PIXELS = 2
 
 
 class FoldsNeeded(Exception):
     """A worker's scene turns out to need cross-validation, for which it was sent no folds."""
 
 
-class Pool:
-    """A model from all scenes' samples.
+class Learned(NamedTuple):
+    """What training a pool has given."""
 
-    Attributes
+    #: What all scenes' parts have in common.
+    common: SceneTraining
+    #: The folds, or why they cannot be fitted, which only the scenes that need them are to hear.
+    folds: list[FittedFold] | InputError | None
+    #: All of the training, if that was asked for. Its size grows with the batch.
+    whole: Training | None
+
+
+def train_pool(sampled: Mapping[str, Sampled], compute: Compute) -> Training:
+    """Fit one model to the samples of all scenes."""
+    if not sampled:
+        raise InputError(
+            "no scene of the batch has a usable training pixel. Check 'training' and its 'crs'."
+        )
+    first = next(iter(sampled.values()))
+    samples = _with_placed_truth(sampled)
+    require_every_class(list(samples.values()), first.learner.legend)
+    return train(samples, replace(first.learner, compute=compute), first.recipe)
+
+
+def learn(
+    sampled: Mapping[str, Sampled],
+    reported: Iterable[CRS | None],
+    compute: Compute,
+    *,
+    with_folds: bool,
+    keep_whole: bool,
+) -> Learned:
+    """Do all that needs the samples of every scene.
+
+    `reported` holds the coordinate systems of the maps that get a report.
+    """
+    whole = train_pool(sampled, compute)
+    judged = {crs: _of_training(whole, crs) for crs in reported}
+    drawn = _evenly(whole.table.label) if judged else np.zeros(0, int)
+    common = SceneTraining(
+        model=whole.model,
+        learner=replace(whole.learner),  # without the folds that it may remember
+        samples={},
+        table=_rows_of(whole.table, drawn),
+        patch=whole.patch[drawn],
+        drawn_spectra=_rows_of(whole.spectra, drawn),
+        judged=judged,
+    )
+    return Learned(common, _fit_folds(whole) if with_folds else None, whole if keep_whole else None)
+
+
+class Pool:
+    """Trains the scenes of `sampled` as one, and gives each of `entries` the part that it needs.
+
+    Parameters
     ----------
-    training
-        The whole of it, whose size grows with the batch.
+    reported
+        As for `learn`.
+    with_folds
+        Whether some scene is known to need cross-validation.
     """
 
-    def __init__(self, sampled: Mapping[str, Sampled], compute: Compute) -> None:
-        if not sampled:
-            raise InputError(
-                "no scene of the batch has a usable training pixel. Check 'training' and its 'crs'."
-            )
-        first = next(iter(sampled.values()))
-        learner = replace(first.learner, compute=compute)
-        samples = _with_placed_truth(sampled)
-        require_every_class(list(samples.values()), learner.legend)
-        self.training = train(samples, learner, first.recipe)
+    def __init__(
+        self,
+        sampled: Mapping[str, Sampled],
+        entries: Sequence[SceneConfig],
+        reported: Iterable[CRS | None],
+        with_folds: bool,
+        dispatcher: Dispatcher,
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._learn = partial(learn, sampled, reported)
+        has_objects = any(entry.objects for entry in entries)
+        keep_whole = has_objects or not dispatcher.has_cluster
+        job = partial(self._learn, with_folds=with_folds, keep_whole=keep_whole)
+        common, folds, self._whole = dispatcher.on_cluster(job)
+        self._common = common
+        tables = common.table, common.spectra, common.patch
+        dispatcher.share([common.model, common.learner, common.judged, *tables])
+        if has_objects:
+            dispatcher.share([self._whole])
+        self._keep_folds(folds)
 
         self._own = {name: own.samples for name, own in sampled.items()}
-        ends = np.cumsum([len(own.pixels) for own in samples.values()]).tolist()
-        self._spans = dict(zip(samples, zip([0, *ends], ends)))
-        self._halo = max(own.halo for own in samples.values())
-        self._common: SceneTraining | None = None
-        self._grounds: _Grounds | None = None
-        self._folds: list[FittedFold] | InputError | None = None
-
-    def common_parts(self, entries: list[SceneConfig], reported: Iterable[CRS | None]) -> list[Any]:
-        """Work out what these scenes' parts have in common, and list it for sharing.
-
-        `reported` holds the coordinate systems of the maps that get a report.
-        """
-        whole = self.training
-        judged = {crs: _of_training(whole, crs) for crs in reported}
-        drawn = _evenly(whole.table.label) if judged else np.zeros(0, int)
-        tables = _rows_of(whole.table, drawn), _rows_of(whole.spectra, drawn)
-        learner = replace(whole.learner)  # without the folds that it may remember
-        self._common = SceneTraining(
-            whole.model, learner, {}, tables[0], whole.patch[drawn], None, tables[1], judged
-        )
-        parts = [whole.model, learner, *tables, self._common.patch, judged]
+        ends = np.cumsum([len(own.pixels) for own in self._own.values()]).tolist()
+        self._spans = dict(zip(self._own, zip([0, *ends], ends)))
+        self._grounds = None
         if any(entry.test for entry in entries):
-            reach = self._halo + whole.learner.reach + max(map(_further_reach, entries))
-            self._grounds = _Grounds(whole.grounds, reach)
-        if any(entry.objects for entry in entries):
-            parts.append(whole)
-        return parts
+            halo = max(own.halo for own in self._own.values())
+            reach = halo + common.learner.reach + max(map(_further_reach, entries))
+            self._grounds = Grounds([(s.pixels, s.placement) for s in self._own.values()], reach)
 
-    def fit_folds(self) -> list[Any]:
-        """Fit the folds, unless that was done. Returns the new predictors, for sharing."""
+    def fit_folds(self) -> None:
+        """Fit the folds, unless that was done."""
         if self._folds is not None:
-            return []
-        whole = self.training
-        try:
-            self._folds = whole.learner.fit_folds(whole.table, self._halo + whole.learner.reach)
-        except InputError as error:  # which only the scenes that need the folds are to hear of
-            self._folds = error
-            return []
-        return [fold.predictor for fold in self._folds]
+            return
+        if self._whole:
+            self._keep_folds(_fit_folds(self._whole))
+        else:
+            job = partial(self._learn, with_folds=True, keep_whole=False)
+            self._keep_folds(self._dispatcher.on_cluster(job).folds)
 
     def part_for(self, entry: SceneConfig, grid: Grid, travels: bool) -> Training:
         """Give what one scene needs. If that `travels`, it holds only the folds fitted so far."""
-        assert self._common is not None
         if entry.objects:  # its folds keep objects whole, and so are fitted anew from all samples
-            return self.training
+            assert self._whole is not None
+            return self._whole
         part = replace(self._common)
         if entry.test and self._grounds:
             part.nearby = self._grounds.near(Placement(grid))
-        if own := self._own.get(entry.name):
-            table = replace(own.table, surroundings=None)
-            slim = replace(own, table=table, probe=own.probe[:0], drawn=own.pixels)
-            part.samples = {entry.name: slim}
-            if not travels:
-                part.own_folds = partial(self._folds_of, entry.name)
-            elif isinstance(self._folds, list):
-                part.own_folds = self._folds_of(entry.name).copy
-            else:
-                part.own_folds = _ask_for_folds
+        own = self._own.get(entry.name)
+        if own is None:
+            return part
+        pixels, table = own.pixels, replace(own.table, surroundings=None)
+        if not travels:
+            part.own_folds = partial(self._folds_of, entry.name)
+        elif isinstance(self._folds, list):
+            part.own_folds = self._folds_of(entry.name).copy
+        else:  # without folds, it has no use for its samples either
+            part.own_folds = _ask_for_folds
+            pixels, table = pixels.only(np.zeros(0, int)), _rows_of(table, np.zeros(0, int))
+        slim = replace(own, pixels=pixels, drawn=pixels, table=table, probe=own.probe[:0])
+        part.samples = {entry.name: slim}
         return part
+
+    def _keep_folds(self, folds: list[FittedFold] | InputError | None) -> None:
+        self._folds = folds
+        if isinstance(folds, list):
+            self._dispatcher.share([fold.predictor for fold in folds])
 
     def _folds_of(self, name: str) -> list[FittedFold]:
         self.fit_folds()
@@ -125,6 +169,14 @@ class Pool:
             FittedFold(rows[slice(*rows.searchsorted([start, end]))] - start, predictor)
             for rows, predictor in self._folds
         ]
+
+
+def _fit_folds(whole: Training) -> list[FittedFold] | InputError:
+    halo = max(own.halo for own in whole.samples.values())
+    try:
+        return whole.learner.fit_folds(whole.table, halo + whole.learner.reach)
+    except InputError as error:
+        return error
 
 
 def unit_mismatches(sampled: Mapping[str, Sampled]) -> dict[str, str]:
@@ -184,41 +236,3 @@ def _evenly(labels: np.ndarray) -> np.ndarray:
 def _rows_of(table: Table, rows: np.ndarray) -> Table:
     columns = table.values, table.label, table.part, table.unit, table.place
     return Table(table.planes, *(column[rows] for column in columns))
-
-
-class _Grounds:
-    """The training pixels of a pool's scenes, by where they lie. `reach` is in their pixels."""
-
-    def __init__(self, grounds: list[Ground], reach: float) -> None:
-        by_crs: dict[Any, dict[Any, Ground]] = defaultdict(dict)
-        self._anywhere = []
-        for pixels, placement in grounds:
-            if placement.control:  # a fit says nothing far from its points
-                self._anywhere.append((pixels, placement))
-                continue
-            # The years of one place often have the very same ground.
-            content = np.array([pixels.row, pixels.column, pixels.label, pixels.patch, pixels.step])
-            key = placement.grid, hashlib.sha256(content).digest()
-            by_crs[placement.crs].setdefault(key, (pixels, placement))
-        self._groups = []
-        for crs, group in by_crs.items():
-            members = list(group.values())
-            outlines = np.array([_outline(ground, reach) for ground in members])
-            self._groups.append((crs, members, ShapeIndex(outlines)))
-
-    def near(self, placement: Placement) -> list[Ground]:
-        """List the grounds that may be within reach of a map."""
-        found = list(self._anywhere)
-        for crs, members, index in self._groups:
-            found += [members[at] for at in index.near(placement, crs)]
-        return found
-
-
-def _outline(ground: Ground, reach: float) -> shapely.Geometry:
-    """Draw a rectangle on the map that holds some pixels and all within their reach."""
-    pixels, placement = ground
-    margin = reach + pixels.step.max() + _SLACK_PIXELS
-    columns = pixels.column.min() - margin, pixels.column.max() + margin
-    rows = pixels.row.min() - margin, pixels.row.max() + margin
-    x, y = placement.to_map(*np.meshgrid(columns, rows))
-    return shapely.box(x.min(), y.min(), x.max(), y.max())

@@ -63,13 +63,17 @@ class Team:
         ((_, answer),) = self.run({"": process_id})
         return isinstance(answer, tuple) and answer != process_id()
 
-    def share(self, objects: Iterable[Any]) -> None:
-        """Send some objects to each worker only once, however many jobs and results hold them."""
+    def share(self, objects: Iterable[Any]) -> bool:
+        """Send some objects to each worker only once, however many jobs and results hold them.
+
+        Returns whether they could be pickled.
+        """
         try:
             pickled = self._shared.add(objects)
-        except Exception:  # the jobs that hold them will be handed back
-            return
+        except Exception:
+            return False
         self._stores.append(self._place.store(pickled))
+        return True
 
     def run(self, jobs: Mapping[str, Job], bundle: int = 1) -> Iterator[tuple[str, Any]]:
         """Start the jobs in order, and yield each one's name and result when it has finished.

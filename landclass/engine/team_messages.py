@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from landclass import __version__
 from landclass.engine.workers import one_blas_thread
 from landclass.errors import LandclassError
 
 _MOST_TEAMS = 4  # whose shared objects a cluster's worker keeps, if their runs were killed
+_FEW_VALUES = 200
 _PROCESS = uuid.uuid4().hex
 
 
@@ -58,6 +60,11 @@ class Shared:
             def persistent_id(self, item: Any) -> int | None:
                 return numbers.get(id(item))
 
+            def reducer_override(self, item: Any) -> Any:
+                if type(item) is np.ndarray and item.dtype == np.int64 and item.size > _FEW_VALUES:
+                    return _widened, (_narrowed(item),)
+                return super().reducer_override(item)
+
         file = io.BytesIO()
         Pickler(file).dump(value)
         return file.getvalue()
@@ -77,6 +84,19 @@ class Shared:
             self._numbers[id(item)] = len(self._objects)
             self._objects.append(item)
         self.additions += 1
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Give integers in the fewest bytes. Those of samples then take a quarter of the room."""
+    least, most = int(values.min()), int(values.max())
+    for kind in np.int8, np.int16, np.int32:
+        if np.iinfo(kind).min <= least and most <= np.iinfo(kind).max:
+            return values.astype(kind)
+    return values.view(np.uint64)  # which is not narrowed again
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.int64)
 
 
 class Warned(NamedTuple):

@@ -157,7 +157,8 @@ def require_replaceable(folder: Path, names: Iterable[str], inputs: Iterable[str
     files = {entry.name for entry in folder.iterdir() if not entry.is_dir()}
     ours = files & {*written, *sidecars}
     affected = [folder / name for name in {*names, *ours}]
-    require_not_inputs(affected, inputs)
+    if inputs := list(inputs):
+        require_not_inputs(affected, inputs)
     require_closed(affected)
     for name in sorted(names):
         # The file system says whether a name in other letter case is the same file.
