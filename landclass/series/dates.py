@@ -4,6 +4,7 @@ import datetime
 import itertools
 import math
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +19,7 @@ from landclass.errors import concerning
 from landclass.grid import Shape, Window
 from landclass.scenes.scene import Reader, Scene
 from landclass.series.packing import Packing, Selection
-from landclass.series.store import needing_room
+from landclass.series.pages import needing_room
 
 #: What one worker keeps of a cell's packed dates. The rest waits on disk.
 LOADED_BYTES = 80 << 20
@@ -64,6 +65,16 @@ def padded_width(strip: Window) -> int:
     return math.ceil(strip.shape[1] / WIDTH) * WIDTH
 
 
+class Room(threading.local):
+    """Each thread's memory for packed dates. Clearing a new one for every cell would be slow."""
+
+    def __init__(self) -> None:
+        self.words = np.empty(LOADED_BYTES // 2, np.uint16)  # it takes memory only as it fills
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Room, ()
+
+
 class LoadedDates:
     """Some bands of the dates that reach into a cell, packed and ready to be read strip by strip.
 
@@ -77,7 +88,7 @@ class LoadedDates:
         Those that `read` gives, in order.
     """
 
-    def __init__(self, cell: Window, strip: Shape, bands: Sequence[str]) -> None:
+    def __init__(self, cell: Window, strip: Shape, bands: Sequence[str], room: Room) -> None:
         self._cell, self._bands = cell, bands
         # One date is read several strips at a time, as many as fit in the processor's cache.
         together = max(_DATE_STRIP_VALUES // (len(bands) * math.prod(strip)), 1)
@@ -89,7 +100,7 @@ class LoadedDates:
         self._packings: list[tuple[Packing, Selection]] = []
         #: By strip and then by date: the packed words, or their place and count in the file.
         self._words: dict[Window, list[np.ndarray | tuple[int, int]]] = defaultdict(list)
-        self._room = np.empty(LOADED_BYTES // 2, np.uint16)  # it takes memory only as it fills
+        self._room = room.words
         self._file: Any = None
         self._buffer = np.empty(0, np.float32)
 

@@ -16,7 +16,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from landclass._util.jit import compiled, in_place, inlined, intrinsic
+from landclass._util.jit import in_place, inlined, intrinsic
 from landclass.classifiers.simd import WIDTH, add, floor, if_less, load, mul, pack, store, sub
 from landclass.grid import Window
 from landclass.series.kernels import every_lane, fill_gaps
@@ -26,6 +26,7 @@ _EMPTY, _CODES, _FLOATS = 0, WIDTH, 2 * WIDTH
 #: Code 0 stands for this stored number, so that codes span signed and unsigned reflectance.
 _LOWEST = -16384
 _GAP = 65535  # the code of NaN
+_CACHE_LINE_BYTES = 64
 
 
 class Selection(NamedTuple):
@@ -98,7 +99,11 @@ class Packing:
 
         `lines` is their window in `out`. It starts with the slab, which may be left of `out`.
         """
-        _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines, out)
+        runs = np.empty((len(self.planes), WIDTH), np.float32)
+        scratch = np.empty((self.periods, 2, WIDTH), np.float32)
+        _unpack(
+            words, self.scaling, self.courses, self.periods, *chosen, *lines, runs, scratch, out
+        )
 
 
 _WORDS = ir.VectorType(ir.IntType(16), WIDTH)
@@ -145,6 +150,25 @@ def _are_same(_: Any, first: Any, second: Any) -> Any:
     return types.boolean(pack, pack), emit
 
 
+@intrinsic
+def _prefetch(_: Any, values: Any, index: Any) -> Any:
+    """Have the run at a flat index of a float32 array cached. Any index is harmless.
+
+    The processor by itself cannot foresee its way through so many planes.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        start = builder.bitcast(_address(context, builder, values, *args), pointer)
+        as_data_to_read = number(0), number(2), number(1)
+        for offset in range(0, 4 * WIDTH + 1, _CACHE_LINE_BYTES):
+            builder.call(function, [builder.gep(start, [number(offset)]), *as_data_to_read])
+
+    return types.void(values, types.intp), emit
+
+
 @inlined
 def _encoded(run: Any, gain: float, offset: float) -> Any:
     """Give the nearest codes, and `_GAP` for NaN and for what is out of their range."""
@@ -176,6 +200,7 @@ def _pack(values: np.ndarray, scaling: np.ndarray, words: np.ndarray, starts: np
             end += _header_size(planes)
             for plane in range(planes):
                 run = load(values, (plane * rows + y) * columns + slab * WIDTH)
+                _prefetch(values, (plane * rows + y + 1) * columns + slab * WIDTH)
                 gain, offset = scaling[plane, 0], scaling[plane, 1]
                 codes = _encoded(run, gain, offset)
                 if _are_same(run, every_lane(np.nan)):
@@ -191,7 +216,7 @@ def _pack(values: np.ndarray, scaling: np.ndarray, words: np.ndarray, starts: np
         starts[slab, rows] = end
 
 
-@compiled
+@in_place
 def _unpack(
     words: np.ndarray,
     scaling: np.ndarray,
@@ -203,11 +228,11 @@ def _unpack(
     left: int,
     bottom: int,
     right: int,
+    runs: np.ndarray,
+    scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
     planes, (_, height, width) = len(needed), out.shape
-    runs = np.empty((planes, WIDTH), np.float32)
-    scratch = np.empty((periods, 2, WIDTH), np.float32)
     first, last = max(-left, 0), right - left  # the lanes that are wanted
     end = 0
     for y in range(top, bottom):
@@ -227,8 +252,10 @@ def _unpack(
             if periods > 1 and needed[course * periods]:
                 fill_gaps(runs, course * periods, periods, scratch)
         for band in range(len(places)):
+            _prefetch(out, (band * height + y + 1) * width + left)
             if last - first == WIDTH:
                 store(out, (band * height + y) * width + left, load(runs, places[band] * WIDTH))
             else:
-                for lane in range(first, last):
-                    out[band, y, np.uint64(left + lane)] = runs[places[band], np.uint64(lane)]
+                source, target = runs[places[band], first:last], out[band, y, left + first : right]
+                for lane in range(len(source)):
+                    target[lane] = source[lane]

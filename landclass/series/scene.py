@@ -17,7 +17,7 @@ from landclass.grid import Grid, Points, Shape, Window
 from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
-from landclass.series.dates import LoadedDates, Tile, padded_width
+from landclass.series.dates import LoadedDates, Room, Tile, padded_width
 from landclass.series.packing import Packing
 from landclass.series.season import Season
 from landclass.series.store import CellStore
@@ -85,6 +85,7 @@ class Series(Scene):
         self._planned = list(dict.fromkeys([*planned, CLEAR]))
         cell, self._origin = _lattice(tiles, grid.shape)
         self._store = CellStore(across=math.ceil((grid.shape[1] - self._origin[1]) / cell[1]))
+        self._room = Room()
         super().__init__(
             grid,
             bands,
@@ -171,15 +172,15 @@ class Series(Scene):
         pixels = _STRIP_VALUES // max(len(self.dates) * len(inputs), len(planes))
         columns = min(cell.shape[1], _MOST_STRIP_COLUMNS)
         rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / columns)
-        with closing(LoadedDates(cell, (rows, columns), inputs)) as loaded:
+        with closing(LoadedDates(cell, (rows, columns), inputs, self._room)) as loaded:
             if not outside.all():
                 loaded.load(self.tiles)
             days, periods = self._timing(loaded.dates)
             first = loaded.strips[0]  # none is larger
-            room = np.empty(len(planes) * first.shape[0] * padded_width(first), np.float32)
+            buffer = np.empty(len(planes) * first.shape[0] * padded_width(first), np.float32)
             for strip in loaded.strips:
                 shape = len(planes), strip.shape[0], padded_width(strip)
-                values = room[: math.prod(shape)].reshape(shape)
+                values = buffer[: math.prod(shape)].reshape(shape)
                 if loaded.dates:
                     observed = Observations(loaded.read(strip), days, periods)
                     summaries.compute(observed, values.reshape(len(planes), -1))

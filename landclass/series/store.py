@@ -2,29 +2,26 @@
 
 Samples, probes, halos and the map all meet the same cells, each of which costs a block of every
 date. Cells are written and read strip by strip, so memory does not grow with the number of bands.
-A cell that has been read through is spent, and soon gives its pages of the file to another.
+A cell that has been read through is spent, and soon gives its pages to another.
 """
 
 import os
 import shutil
 import tempfile
 import threading
-import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from landclass.classifiers.simd import WIDTH
-from landclass.errors import InputError
 from landclass.grid import Window
 from landclass.series.packing import Packing
+from landclass.series.pages import Pages, needing_room
 
-_PAGE_BYTES = 1 << 20
-_IN_MEMORY_BYTES = 16 << 20
 #: A file this small keeps spent cells too, for passes that follow the map.
 _SMALL_BYTES = 1 << 30
 _MOST_BYTES = 8 << 30
@@ -33,21 +30,9 @@ _SHARE_OF_FREE_SPACE = 0.5
 _ROWS_IN_USE = 3
 
 
-@contextmanager
-def needing_room() -> Iterator[None]:
-    """Turn a failure to write a temporary file into an error that says what to do."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{tempfile.gettempdir()}: a series' temporary file cannot be written "
-            f"({error.strerror}). Make room, or set TMPDIR to another folder."
-        ) from None
-
-
 @dataclass(eq=False)
 class _Record:
-    """One cell's packed strips, which follow each other over some pages of the file."""
+    """One cell's packed strips, which follow each other over some pages."""
 
     cell: Window
     packing: Packing
@@ -73,15 +58,6 @@ class _Record:
                 lines = Window(top, edge, bottom, min(edge + WIDTH, right))
                 yield lines, start + 2 * first, last - first
 
-    def spans(self, start: int, words: np.ndarray) -> Iterator[tuple[int, memoryview]]:
-        """Cut the bytes of `words` at the ends of pages. Yield each with its place in the file."""
-        rest = words.data.cast("B")
-        while rest:
-            page, within = divmod(start, _PAGE_BYTES)
-            count = min(len(rest), _PAGE_BYTES - within)
-            yield self.pages[page] * _PAGE_BYTES + within, rest[:count]
-            start, rest = start + count, rest[count:]
-
 
 class CellStore:
     """A cache that many threads can share. A pickled copy starts empty.
@@ -96,21 +72,25 @@ class CellStore:
         self._across = across
         # So many cells pass between a window and the one below it, with all workers under way.
         self._row = across + 2 * (os.cpu_count() or 1)
-        self._file: Any = None
-        self._capacity = self._pages = 0
-        self._free_pages: list[int] = []
+        self._pages = Pages()
         #: From the least to the most recently used.
         self._records: OrderedDict[Window, _Record] = OrderedDict()
         self._locks: dict[Window, threading.Lock] = {}
-        self._seeking = threading.Lock()
+        self._arranging = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CellStore, (self._across,)
 
     @property
     def size(self) -> int:
-        """The size of the file in bytes, rounded up to whole pages."""
-        return self._pages * _PAGE_BYTES
+        """The room that it takes on disk, in bytes."""
+        return self._pages.size
+
+    @cached_property
+    def _capacity(self) -> int:
+        with needing_room():
+            free = shutil.disk_usage(tempfile.gettempdir()).free
+        return min(int(free * _SHARE_OF_FREE_SPACE), _MOST_BYTES)
 
     def lock(self, cell: Window) -> threading.Lock:
         """Give the lock that a thread holds while it computes a cell."""
@@ -124,7 +104,7 @@ class CellStore:
     def read(self, cell: Window, window: Window, bands: Sequence[str], out: np.ndarray) -> bool:
         """Fill in a cell's part of a window's (band, y, x) values, and tell whether it was here."""
         part = cell.clipped(window)
-        with self._seeking:
+        with self._arranging:
             record = self._records.get(cell)
             if record is None or not record.packing.places.keys() >= set(bands):
                 return False
@@ -133,12 +113,9 @@ class CellStore:
         chosen = record.packing.select(bands)
         for lines, start, count in record.pieces(part):
             words = np.empty(count, np.uint16)
-            with self._seeking:
-                if self._records.get(cell) is not record:  # it has just given way
-                    return False
-                for offset, span in record.spans(start, words):
-                    self._file.seek(offset)
-                    self._file.readinto(span)
+            self._pages.read(record.pages, start, words)
+            if self._records.get(cell) is not record:  # it gave way, so the words may be another's
+                return False
             record.packing.unpack(words, chosen, lines.moved(-window.top, -window.left), out)
         return True
 
@@ -149,37 +126,21 @@ class CellStore:
         record = _Record(cell, packing)
         for strip, values in strips:
             words, starts = packing.pack(values)
-            with self._seeking, needing_room():
-                self._append(record, strip, words, starts)
-        with self._seeking:
+            with self._arranging:
+                while len(record.pages) < self._pages.count_for(record.size + words.nbytes):
+                    record.pages.append(self._take_page())
+            self._pages.write(record.pages, record.size, words)
+            record.strips.append((strip, record.size, starts))
+            record.size += words.nbytes
+        with self._arranging:
             if cell in self._records:  # with fewer bands
-                self._free_pages += self._records.pop(cell).pages
+                self._pages.give_back(self._records.pop(cell).pages)
             self._records[cell] = record
 
-    def _append(
-        self, record: _Record, strip: Window, words: np.ndarray, starts: np.ndarray
-    ) -> None:
-        if self._file is None:
-            free = shutil.disk_usage(tempfile.gettempdir()).free
-            self._capacity = min(int(free * _SHARE_OF_FREE_SPACE), _MOST_BYTES)
-            self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)
-            weakref.finalize(self, self._file.close)
-        while len(record.pages) * _PAGE_BYTES < record.size + words.nbytes:
-            record.pages.append(self._take_page())
-        for offset, span in record.spans(record.size, words):
-            self._file.seek(offset)
-            self._file.write(span)
-        self._file.flush()
-        record.strips.append((strip, record.size, starts))
-        record.size += words.nbytes
-
     def _take_page(self) -> int:
-        if not self._free_pages and (record := self._next_to_give_way()):
-            self._free_pages += self._records.pop(record.cell).pages
-        if self._free_pages:
-            return self._free_pages.pop()
-        self._pages += 1
-        return self._pages - 1
+        if not self._pages.free and (record := self._next_to_give_way()):
+            self._pages.give_back(self._records.pop(record.cell).pages)
+        return self._pages.take()
 
     def _next_to_give_way(self) -> _Record | None:
         """Choose the cell whose pages are to be used again, or None if the file should grow."""

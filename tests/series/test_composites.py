@@ -11,6 +11,7 @@ import landclass
 from landclass.grid import Window
 from landclass.scenes.files import RasterFile
 from landclass.series import dates as dates_module
+from landclass.series import pages as pages_module
 from landclass.series import scene as scene_module
 from landclass.series import store as store_module
 from landclass.series.kernels import sorting_network
@@ -83,7 +84,8 @@ def test_cells_windows_and_waiting_on_disk_change_nothing(year, monkeypatch):
     monkeypatch.setattr(store_module, "_ROWS_IN_USE", 1)
     monkeypatch.setattr(store_module.os, "cpu_count", lambda: 1)
     monkeypatch.setattr(scene_module, "_MOST_STRIP_COLUMNS", 11)
-    monkeypatch.setattr(store_module, "_PAGE_BYTES", 1000)
+    monkeypatch.setattr(pages_module, "_PAGE_BYTES", 1000)
+    monkeypatch.setattr(pages_module, "_FIRST_FILE_PAGES", 7)
     series = opened(folder, every="1 month")
     for window in series.grid.window.tiles(13, 19):
         found = series.read(window, series.bands[::-1])

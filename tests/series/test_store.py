@@ -1,10 +1,13 @@
 """What a series keeps on disk: every value as it was, in little room, and no longer than due."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 from landclass.classifiers.simd import WIDTH
 from landclass.grid import Window
+from landclass.series import pages as pages_module
 from landclass.series import scene as scene_module
 from landclass.series import store as store_module
 from landclass.series.packing import Packing
@@ -54,7 +57,7 @@ def test_any_other_value_comes_back_as_it_was(odd, scaling):
 def tall(tmp_path, monkeypatch):
     """A series of 10 x 3 cells, the list of those that were computed, and its true values."""
     monkeypatch.setattr(scene_module, "_CELL_PIXELS", 16 * 16)
-    monkeypatch.setattr(store_module, "_PAGE_BYTES", 1 << 16)  # which holds a cell
+    monkeypatch.setattr(pages_module, "_PAGE_BYTES", 1 << 16)  # which holds a cell
     monkeypatch.setattr(store_module.os, "cpu_count", lambda: 1)
     tiled = {"tiled": True, "blockxsize": 16, "blockysize": 16}
     cube = write_series(tmp_path, days_from("2021-03-01", [0, 10, 20]), WHOLE.shape, **tiled)
@@ -80,6 +83,17 @@ def test_a_map_keeps_only_the_cells_that_its_halos_still_need(tall, monkeypatch)
     map_with_halo(series, expected)
     assert len(computed) == 30
     assert series._store.size <= 12 << 16
+
+
+def test_threads_read_true_values_while_cells_give_way(tall, monkeypatch):
+    monkeypatch.setattr(store_module, "_MOST_BYTES", 0)
+    monkeypatch.setattr(store_module, "_ROWS_IN_USE", 1)
+    series, computed, expected = tall
+    windows = [window.padded(2, WHOLE) for window in WHOLE.tiles(40, 24)] * 3
+    with ThreadPoolExecutor(4) as pool:
+        for window, found in zip(windows, pool.map(series.read, windows)):
+            np.testing.assert_allclose(found, expected[:, *window.within(WHOLE)], 1e-6)
+    assert len(computed) > 30
 
 
 def test_samples_beyond_the_limit_leave_the_first_cells_for_the_map(tall, monkeypatch):
