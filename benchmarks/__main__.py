@@ -9,6 +9,7 @@ from benchmarks import (
     areas,
     change,
     features,
+    interfaces,
     objects,
     products,
     scale,
@@ -18,6 +19,7 @@ from benchmarks import (
     speed,
     suggesting,
     trees,
+    truth,
     vectorise,
 )
 
@@ -26,8 +28,10 @@ MODULES = (
     products,
     scale,
     features,
+    interfaces,
     objects,
     trees,
+    truth,
     series,
     change,
     areas,

@@ -90,7 +90,8 @@ def _away_from(
 ) -> LabelledPixels:
     on, near = np.zeros((2, len(pixels)), bool)
     for ground, places in _places_on_grounds(pixels, placement, trained, buffer):
-        on |= _on_trained(places, ground)
+        for some in pixels.batches():
+            on[some] |= _on_trained(places[some], ground)
         if buffer:
             near |= within_reach(places, np.column_stack([ground.row, ground.column]), buffer)
     if on.all():
@@ -121,8 +122,11 @@ def _places_on_grounds(
         gap = max(-rows.max(), rows.min() - height, -columns.max(), columns.min() - width)
         if gap > margin + 1:  # most scenes of a large pool
             continue
-        columns, rows = scene.pixels_under(placement, pixels.column, pixels.row)
-        found.append((ground, np.column_stack([rows, columns])))
+        places = np.empty((len(pixels), 2), int)
+        for some in pixels.batches():
+            columns, rows = scene.pixels_under(placement, pixels.column[some], pixels.row[some])
+            places[some] = np.column_stack([rows, columns])
+        found.append((ground, places))
     return found
 
 

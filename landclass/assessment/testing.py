@@ -123,7 +123,9 @@ def assess_map(
         located = independent(
             test.truth, test.pixels, class_map, trained, test.config.buffer, bool(design), compute
         )
-    mapped = class_map.positions_at(located.row, located.column, compute)
+    mapped = np.empty(len(located), int)
+    for some in located.batches():
+        mapped[some] = class_map.positions_at(located.row[some], located.column[some], compute)
     # Unclassified and nodata come after the classes that only the test has.
     mapped[mapped >= len(class_map.legend)] += len(test.classes) - len(class_map.legend)
     on_map = mapped <= len(test.classes)

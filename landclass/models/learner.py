@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from landclass._util.memory import release_freed_memory
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning
 from landclass.features import Feature, outputs_of
@@ -63,6 +64,10 @@ class Learner:
             )
         return self._fit(table, rows)
 
+    def _fit_large(self, table: Table, rows: np.ndarray | None = None) -> Predictor:
+        release_freed_memory()  # or what earlier steps have freed adds to this one's peak
+        return self.fit(table, rows)
+
     def _fit(self, table: Table, rows: np.ndarray) -> Predictor:
         values, part = table.values[rows], table.part[rows]
         projection = learn_projection(self.features, list(table.planes), values, part)
@@ -95,10 +100,12 @@ class Learner:
     def fit_folds(self, table: Table, reach: int) -> list[FittedFold]:
         """Fit the folds side by side, each more than `reach` pixels from what it tests."""
         folds = make_folds(table.label, table.unit, table.place, reach)
-        is_large = table.values.size > _MOST_VALUES_SIDE_BY_SIDE and not self._draws_few
-        threads = Compute(1 if is_large else self.compute.workers, progress=self.compute.progress)
+        fit, workers = self.fit, self.compute.workers
+        if table.values.size > _MOST_VALUES_SIDE_BY_SIDE and not self._draws_few:
+            fit, workers = self._fit_large, 1
+        threads = Compute(workers, progress=self.compute.progress)
         rows = [fold.trained for fold in folds]
         # Threads that each hide a warning would otherwise leave their filters behind.
         with concerning("in a cross-validation fold"), warnings.catch_warnings(action="ignore"):
-            predictors = threads.map(partial(self.fit, table), rows, "Fitting folds")
+            predictors = threads.map(partial(fit, table), rows, "Fitting folds")
         return [FittedFold(fold.tested, fitted) for fold, fitted in zip(folds, predictors)]

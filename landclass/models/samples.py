@@ -16,11 +16,12 @@ from landclass.legend import Label, Legend
 from landclass.models.learner import Learner
 from landclass.models.mismatch import origins_of
 from landclass.models.table import Table, read_with_surroundings
+from landclass.models.thinning import fewer
 from landclass.opening.reading import reading_of_whole
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
 from landclass.series.season import Season
-from landclass.truth.pixels import LabelledPixels, label_pixels
+from landclass.truth.pixels import MAX_RASTER_SAMPLES, LabelledPixels, label_pixels
 from landclass.truth.products import product_pixels
 from landclass.truth.reading import Truth
 
@@ -44,6 +45,7 @@ class Samples:
     drawn: LabelledPixels
     #: The periods, if the scene is a series.
     season: Season | None = None
+    notes: tuple[str, ...] = ()
 
 
 def of_each_row(look_up: Callable[[Label], int | None], truth: Truth) -> np.ndarray:
@@ -58,7 +60,8 @@ def locate_training(truth: Truth, legend: Legend, scene: Scene, erode: float = 0
     if truth.product:
         return product_pixels(truth, labels, len(legend), erode)
     placed = truth.placed_on(scene.placement)
-    return label_pixels(placed, labels, len(legend), scene.placement, erode=erode)
+    most = MAX_RASTER_SAMPLES if truth.is_raster else None
+    return label_pixels(placed, labels, len(legend), scene.placement, erode=erode, most=most)
 
 
 def _why_empty(position: int, scene: FeatureScene, pixels: LabelledPixels, compute: Compute) -> str:
@@ -115,8 +118,10 @@ def take_samples(
     scene's part in a pool of scenes.
     """
     legend, compute = learner.legend, learner.compute
-    near = None
+    drawn, near, notes = pixels, None, tuple[str, ...]()
     if learner.needs_surroundings:
+        if share == 1:
+            pixels, notes = fewer(pixels)
         seed = getattr(learner.classifier, "seed", 0)
         values, near = read_with_surroundings(scene, pixels, seed, share, compute)
     else:
@@ -138,7 +143,8 @@ def take_samples(
     seen = seen[:: round(1 / share)].copy()
     origins = origins_of(scene)
     season = reading_of_whole(scene.info.readings).season
-    return Samples(truth, usable, table, seen, origins, scene.placement, scene.halo, pixels, season)
+    placement = scene.placement
+    return Samples(truth, usable, table, seen, origins, placement, scene.halo, drawn, season, notes)
 
 
 def ignore_advice(legend: Legend, positions: np.ndarray) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from landclass._util.json_values import to_json
+from landclass._util.memory import release_freed_memory
 from landclass._util.notes import Remark
 from landclass.classifiers import Auto
 from landclass.engine.compute import Compute
@@ -84,6 +85,7 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
     every, legend = list(samples.values()), learner.legend
     _require_same_periods(samples)
     table, patch = pooled(every)
+    release_freed_memory()  # or what reading has freed adds to the fit's peak
     with concerning(every[0].truth.name):
         predictor = learner.fit_model(table, max(own.halo for own in every))
 
@@ -164,7 +166,7 @@ def _losses(every: Sequence[Samples]) -> dict[str, np.ndarray]:
 
 
 def _sample_notes(every: Sequence[Samples], legend: Legend, pixels: Sequence[int]) -> list[str]:
-    notes = list(dict.fromkeys(note for own in every for note in own.truth.notes))
+    notes = list(dict.fromkeys(note for own in every for note in (*own.truth.notes, *own.notes)))
     if len(every) == 1:
         notes += loss_notes("training", every[0].pixels, legend.names)
     else:

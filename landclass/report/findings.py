@@ -10,7 +10,6 @@ from rasterio.crs import CRS
 from landclass._util.json_values import to_json
 from landclass.checks import Finding, classes, labels, scene, separability
 from landclass.checks.places import Row, sampled_row, unsampled_row
-from landclass.classifiers import MaximumLikelihood
 from landclass.engine.compute import Compute
 from landclass.features import FeatureScene
 from landclass.models.training import Training
@@ -87,7 +86,7 @@ def _of_training(training: Training, crs: CRS | None) -> _Judgement:
     if len(present) < 2:
         return result, fields
     names = [legend.names[at] for at in present]
-    state = MaximumLikelihood().fit(table.values, label).state_
+    state = training.model.mismatch_test.gaussians.state_  # they were fitted to this table
     values = table.values[:, state["kept"]].astype(float)
     gaussians = state["means"], state["covariances"]
     pairs = separability.pairwise(*gaussians, names)

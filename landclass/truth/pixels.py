@@ -16,7 +16,10 @@ from landclass.truth.units import linked, neighbouring_patches
 
 #: Beyond this many pixels in all, the largest polygons are read on a coarser lattice.
 MAX_PIXELS = 4_000_000
+#: The same for a label raster that is trained on, which labels millions with no effort.
+MAX_RASTER_SAMPLES = 1_000_000
 
+_BATCH = 1_000_000
 _PER_PIXEL = "row", "column", "label", "feature", "patch", "unit", "step"
 
 
@@ -66,6 +69,10 @@ class LabelledPixels:
         """Count the pixels of each class."""
         return np.bincount(self.label, minlength=self.classes)
 
+    def batches(self) -> list[slice]:
+        """Cut the pixels into runs, for work that takes much memory for each."""
+        return [slice(start, start + _BATCH) for start in range(0, len(self), _BATCH)]
+
     def only(self, keep: np.ndarray, cause: str | None = None) -> "LabelledPixels":
         """Keep some pixels. With a `cause`, the others are counted as lost to it."""
         kept = self  # millions of pixels are not copied for nothing
@@ -97,6 +104,7 @@ def label_pixels(
     *,
     every_point: bool = False,
     erode: float = 0,
+    most: int | None = None,
 ) -> LabelledPixels:
     """Find the pixels of a grid that the truth labels.
 
@@ -116,6 +124,8 @@ def label_pixels(
         Whether each point is an observation of its own, even if it shares its pixel.
     erode
         How many pixels to strip from the edges of polygons.
+    most
+        How many pixels the polygons may give in all, if not `MAX_PIXELS`.
     """
     whole = placement.grid.window
     patches = _patches_on(truth, labels, placement)
@@ -123,7 +133,7 @@ def label_pixels(
     areas = np.zeros(count)
     inside = shapely.clip_by_rect(patches.polygons, 0, 0, whole.right, whole.bottom)
     areas[is_polygon] = shapely.area(inside)
-    steps = _lattice_steps(areas)
+    steps = lattice_steps(areas, most or MAX_PIXELS)
     pixels = _claims(patches, steps, classes, whole)
 
     beyond = (np.bincount(pixels.patch, minlength=count) == 0).astype(float)
@@ -158,14 +168,14 @@ def _patches_on(truth: Truth, labels: np.ndarray, placement: Placement) -> _Patc
     return _Patches(polygons, points, is_point, feature, labels[feature])
 
 
-def _lattice_steps(areas: np.ndarray) -> np.ndarray:
-    """Choose each patch's step, so that all fit in `MAX_PIXELS` and small ones stay whole."""
-    if areas.sum() <= MAX_PIXELS:
+def lattice_steps(areas: np.ndarray, total: int) -> np.ndarray:
+    """Choose each patch's step, so that all fit in `total` pixels and small ones stay whole."""
+    if areas.sum() <= total:
         return np.ones(len(areas), np.int32)
     ascending = np.sort(areas)
     smaller = np.cumsum(ascending) - ascending
     # What each remaining patch may have, if all the smaller ones are kept whole
-    allowances = (MAX_PIXELS - smaller) / np.arange(len(areas), 0, -1)
+    allowances = (total - smaller) / np.arange(len(areas), 0, -1)
     most = allowances[np.argmax(ascending > allowances)]
     return np.maximum(np.ceil(np.sqrt(areas / most)), 1).astype(np.int32)
 
@@ -188,12 +198,12 @@ def _claims(patches: _Patches, steps: np.ndarray, classes: int, whole: Window) -
     found.clear()
     place = row * whole.right + column
     order = np.argsort(place * classes + patches.label[patch], kind="stable")
-    row, column, patch = row[order], column[order], patch[order]
+    row, column, patch = row[order], column[order], patch[order].astype(np.int32)
     return LabelledPixels(
         row=row,
         column=column,
         label=patches.label[patch],
-        feature=patches.feature[patch],
+        feature=patches.feature.astype(np.int32)[patch],
         patch=patch,
         unit=patch,
         step=steps[patch],
@@ -208,7 +218,7 @@ def _in_units(pixels: LabelledPixels, patches: int) -> LabelledPixels:
     # Numbered by first pixel, so that the order of the file's rows changes nothing.
     _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
     rank = np.argsort(np.argsort(first))
-    return replace(pixels, unit=rank[unit])
+    return replace(pixels, unit=rank.astype(np.int32)[unit])
 
 
 def _without_overlaps(pixels: LabelledPixels, place: np.ndarray) -> LabelledPixels:

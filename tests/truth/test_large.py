@@ -18,9 +18,10 @@ from landclass.checks.places import Place, Row
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement
 from landclass.grid import Grid
+from landclass.models import thinning
 from landclass.truth import patches, rasters, units
 from landclass.truth import shapes as placing
-from landclass.truth.pixels import label_pixels
+from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import read_truth
 
 UTM, TRANSFORM = CRS.from_epsg(32633), Affine(10, 0, 500_000, 0, -10, 5_000_000)
@@ -114,3 +115,24 @@ def test_a_wrong_label_is_found_among_more_points_than_are_judged(monkeypatch):
 
     found = label_checks.mislabelled(values, labels, numbers, locate, list("abc"), "point")
     assert sorted(finding.features[0] for finding in found) == wrong
+
+
+def labelled(rows, columns, labels, patch):
+    return LabelledPixels(rows, columns, labels, patch, patch, patch, np.ones_like(rows), 2)
+
+
+def test_fewer_points_keep_every_one_of_a_rare_class(monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SAMPLES", 5000)
+    odd = 2 * np.arange(20_000) + 1  # which a lattice would miss
+    kept, (note,) = thinning.fewer(labelled(odd, odd, (odd < 200).astype(int), odd))
+    assert kept.counts().tolist() == [4975, 100]
+    assert "5,075 of 20,000" in note
+
+
+def test_fewer_pixels_of_a_large_patch_still_stand_for_its_area(monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SAMPLES", 1000)
+    rows, columns = np.indices((121, 120)).reshape(2, -1)
+    patch = (rows == 120).astype(int)
+    kept, _ = thinning.fewer(labelled(rows, columns, patch, patch))
+    assert kept.counts().tolist() == [576, 120]
+    assert np.bincount(kept.label, kept.weight).tolist() == [120 * 120, 120]
