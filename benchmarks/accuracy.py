@@ -16,7 +16,7 @@ from benchmarks.timing import heading, row
 from landclass.classifiers import MaximumLikelihood, NearestNeighbour
 from tests.support import frame, point
 
-# The defaults were developed on the seeds 100 to 105.
+# The defaults were developed on the seeds 100 to 111.
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
 SPLITS = int(os.environ.get("SPLITS", 4))
 

@@ -1,35 +1,43 @@
-"""The classifier that `auto` fits: trees, networks and Gaussian models, with steady weights."""
+"""The classifier that `auto` fits: trees, networks and a Gaussian mixture, with steady weights."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, cast
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 import numpy as np
+from pydantic import Field
 
 from landclass._util.jit import in_place
 from landclass._util.settings import Count, Positive, Share
 from landclass.classifiers.base import Classifier, Scores, Seed, Verdict
+from landclass.classifiers.covariance import moments
 from landclass.classifiers.gaussian import Gaussian, MaximumLikelihood, Tail, chi_square_limit
-from landclass.classifiers.network import NeuralNetwork, ShrunkDiscriminant
+from landclass.classifiers.network import ShrunkDiscriminant, WhitenedNetwork
 from landclass.classifiers.shares import ByShares, pick_winners
-from landclass.classifiers.trees.classifiers import ExtraTrees
+from landclass.classifiers.trees.classifiers import ExtraTrees, Forest
 
-#: Takes (classes, n) shares with NaN for invalid pixels, and gives their local sums.
-Smoother = Callable[[np.ndarray], np.ndarray]
+#: Takes (classes, n) shares and perhaps a `guide`, as `spatial.windows.local_sums` does.
+Smoother = Callable[..., np.ndarray]
 
-#: Each member's weight among those that see the context, or among those that see the pixel alone.
-WITH_CONTEXT = {"trees": 0.6, "network": 0.2, "discriminant": 0.2}
-PIXEL_ALONE = {"mixture": 0.35, "gaussians": 0.3, "pixel network": 0.35}
+#: Each member's weight among those that see the context. The mixture sees the pixel alone.
+WITH_CONTEXT = {"trees": 0.5, "network": 0.25, "logistic regression": 0.25}
 #: A series has too many features for Gaussian classes, and networks added nothing to these two.
 FOR_SERIES = {"trees": 0.75, "discriminant": 0.25}
 
-_BATCH = 1 << 13  # pixels whose features stay in the processor's cache
-_TREES, _LEAVES = 48, 256
-_NETWORK_STEPS = 100_000  # samples seen
+_TREES, _SERIES_TREES, _LEAVES = 24, 48, 256
 _SHRINKAGE = 0.3
 _MOST_SPLIT_CLASSES, _MOST_SPLIT_WORK = 40, 100_000  # classes, and classes x features²
 # A class that the pixel's own spectrum makes this unlikely is held back, but by no more than this.
 _IMPLAUSIBLE, _LEAST_PLAUSIBILITY = 1e-3, 0.01
+# Smoothing stops where the leading components differ by this many deviations within a class.
+_LEADING_COMPONENTS, _EDGE = 3, 5.5
+_LEAST_VARIANCE = 1e-6  # of a component's over the whole scene
+
+
+class _CoarseTrees(ExtraTrees):
+    """Extra trees with a third of the thresholds. Once blended and smoothed, they do as well."""
+
+    threshold_budget = 512
 
 
 class Evidence(NamedTuple):
@@ -41,16 +49,20 @@ class Evidence(NamedTuple):
 
 @dataclass(kw_only=True, eq=False)
 class Blend(Classifier):
-    """A weighted mean of six classifiers, on features that end with those of a `Context`.
+    """A weighted mean of four classifiers, on features that end with those of a `Context`.
 
     Parameters
     ----------
     own, logs : int
-        How many features at the start are the user's own, and how many at the end are logarithms.
+        How many features at the start are the user's own, and how many at the end are logarithms
+        or their local means.
     context_share : float
         The weight of the members that see the context.
-    sharpness : float
-        The power that calibrates the probabilities. It changes no label.
+    pixel_share : float
+        The weight of a pixel's own probabilities beside the smoothed ones.
+    sharpness, doubt : float
+        These calibrate the probabilities, and change no label. They are raised to the power
+        `sharpness`, and then a share `doubt` is spread evenly over the classes.
     series : bool
         Whether the features are those of a series. Then only the trees and the discriminant vote,
         and see the context unless `context_share` is 0. The mixture only measures distances, on
@@ -63,7 +75,9 @@ class Blend(Classifier):
     own: Count
     logs: Count
     context_share: Share
+    pixel_share: Share = 0
     sharpness: Positive = 1
+    doubt: Annotated[Share, Field(lt=1)] = 0
     series: bool = False
     reject: Tail | None = None
     seed: Seed = 0
@@ -74,54 +88,63 @@ class Blend(Classifier):
         if self.series:
             return dict(FOR_SERIES)
         share = self.context_share
-        return {name: share * weight for name, weight in WITH_CONTEXT.items()} | {
-            name: (1 - share) * weight for name, weight in PIXEL_ALONE.items()
-        }
+        weights = {name: share * weight for name, weight in WITH_CONTEXT.items()}
+        return weights | {"mixture": 1 - share}
+
+    @property
+    def _leading(self) -> slice:
+        """The columns of the leading components."""
+        return slice(self.own, self.own + min(self.logs, _LEADING_COMPONENTS))
 
     def _columns(self, member: str) -> slice:
-        if self.series and member == "mixture":
-            return slice(-self.logs, None)
+        if member == "mixture":
+            return slice(-self.logs, None) if self.series else slice(0, self.own)
         if self.series and not self.context_share:
             return slice(0, self.own)
-        if member in WITH_CONTEXT:
+        if self.series or member == "trees":
             return slice(0, -self.logs)
-        return slice(0, self.own) if member == "mixture" else slice(-self.logs, None)
+        # The means of the logarithms, and the variation of the leading components before them
+        return slice(-self.logs - min(self.logs, _LEADING_COMPONENTS), None)
 
-    def _unfitted(self, samples: int) -> dict[str, Classifier]:
+    def _unfitted(self) -> dict[str, Classifier]:
         parts = len(self.whole_)
         can_split = parts <= _MOST_SPLIT_CLASSES and parts * self.own**2 <= _MOST_SPLIT_WORK
-        epochs = int(np.clip(_NETWORK_STEPS // samples, 10, 200))
-        gaussian: Any = {"priors": "samples", "shrinkage": _SHRINKAGE}
-        trees = ExtraTrees(trees=_TREES, leaves=max(_LEAVES, 4 * parts), seed=self.seed)
+        subclasses = 3 if can_split and not self.series else 1
+        mixture = MaximumLikelihood(priors="samples", shrinkage=_SHRINKAGE, subclasses=subclasses)
+        leaves = max(_LEAVES, 4 * parts)
         if self.series:
-            mixture = MaximumLikelihood(**gaussian)
+            trees = ExtraTrees(trees=_SERIES_TREES, leaves=leaves, seed=self.seed)
             return {"trees": trees, "discriminant": ShrunkDiscriminant(), "mixture": mixture}
         return {
-            "trees": trees,
-            "network": NeuralNetwork(hidden=[32], epochs=epochs, seed=self.seed),
-            "discriminant": ShrunkDiscriminant(),
-            "mixture": MaximumLikelihood(subclasses=3 if can_split else 1, **gaussian),
-            "gaussians": MaximumLikelihood(**gaussian),
-            "pixel network": NeuralNetwork(hidden=[32], epochs=epochs, seed=self.seed),
+            "trees": _CoarseTrees(trees=_TREES, leaves=leaves, seed=self.seed),
+            "network": WhitenedNetwork(hidden=[32], seed=self.seed),
+            "logistic regression": WhitenedNetwork(),
+            "mixture": mixture,
         }
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-        self.members_ = self._unfitted(len(y))
+        self.members_ = self._unfitted()
         for name, member in self.members_.items():
             columns = self._columns(name)
             names, features = self.names_, self.features_[columns]
             member.fit(X[:, columns], y, names=names, features=features, whole=self.whole_.tolist())
-        return {}
+        variances = np.diag(moments(X[:, self._leading], y).pooled)
+        return {"edges": _EDGE * np.sqrt(np.maximum(variances, _LEAST_VARIANCE))}
 
     def to_dict(self) -> dict[str, Any]:
         members = {name: member.to_dict()["parameters"] for name, member in self.members_.items()}
-        return {"method": self.method, "options": self.options(), "parameters": members}
+        parameters = members | {"edges": self.state_["edges"].tolist()}
+        return {"method": self.method, "options": self.options(), "parameters": parameters}
 
     def load(self, parameters: Mapping[str, Any], names: list[str], features: list[str]) -> Self:
-        self._take_state({"whole": parameters["trees"]["whole"]}, names, features)
+        state = {"whole": parameters["trees"]["whole"], "edges": parameters["edges"]}
+        self._take_state(state, names, features)
         if self.own + self.logs > len(features):
             raise ValueError("the blend has fewer features than it names")
-        self.members_ = self._unfitted(1)
+        edges = self.state_["edges"]
+        if edges.shape != (len(features[self._leading]),) or not (edges > 0).all():
+            raise ValueError("the blend's edges do not fit its features")
+        self.members_ = self._unfitted()
         for name, member in self.members_.items():
             member.load(parameters[name], names, features[self._columns(name)])
         return self
@@ -129,37 +152,37 @@ class Blend(Classifier):
     def evidence(self, pixels: np.ndarray, distance: bool = False) -> Evidence:
         """Let every member score (features, n) pixels."""
         count, classes = pixels.shape[1], len(self.classes_)
-        found = Evidence(
-            np.zeros((classes, count), np.float32), Scores.blank(count, classes, True, distance)
-        )
-        weights = self.weights
-        if distance:
-            weights.setdefault("mixture", 0)
-        for start in range(0, count, _BATCH):
-            here = slice(start, start + _BATCH)
-            batch = np.ascontiguousarray(pixels[:, here])
-            for name, weight in weights.items():
-                member, own = self.members_[name], batch[self._columns(name)]
-                if isinstance(member, Gaussian):
-                    scores, _ = member.score_roughly(own, True, distance and name == "mixture")
-                    shares = scores.probabilities
-                else:
-                    shares = cast(ByShares, member).class_shares(own)
-                if name == "mixture":
-                    for whole, part in zip(found.mixture, scores):
-                        whole[..., here] = part
-                if name == "trees":  # the others give probabilities, and these give votes
-                    weight /= cast(ExtraTrees, member).votes_a_pixel
-                _add_weighted(shares, np.float32(weight), found.shares, start)
-            if self.series:  # otherwise the Gaussians see to this
-                found.shares[:, start + np.flatnonzero(np.isnan(batch).any(axis=0))] = np.nan
-        return found
-
-    def own_say(self, evidence: Evidence) -> np.ndarray:
-        """Give the (classes, n) factors by which each pixel itself weighs its smoothed shares."""
+        blended = np.zeros((classes, count), np.float32)
+        for name, weight in self.weights.items():
+            member = self.members_[name]
+            if isinstance(member, Forest):  # the others give probabilities, and these give votes
+                weight /= member.votes_a_pixel
+            if isinstance(member, ByShares):
+                _add_weighted(member.class_shares(pixels[self._columns(name)]), weight, blended)
+        mixture = Scores.blank(count, classes, False, False)
+        if distance or not self.series:
+            gaussian = cast(Gaussian, self.members_["mixture"])
+            mixture, _ = gaussian.score_roughly(pixels[self._columns("mixture")], True, distance)
         if self.series:
-            return evidence.shares.copy()
-        return plausibility(evidence.mixture.probabilities)
+            _mark_gaps(pixels, blended)
+        else:  # the mixture's probabilities are NaN in the gaps
+            _add_weighted(mixture.probabilities, self.weights["mixture"], blended)
+        return Evidence(blended, mixture)
+
+    def _in_context(
+        self, pixels: np.ndarray, evidence: Evidence, smoother: Smoother | None
+    ) -> np.ndarray:
+        """Smooth the blended shares, and give each pixel itself its say. It uses up `evidence`."""
+        shares = evidence.shares
+        if self.series:
+            return shares * (smoother(shares) if smoother else shares)
+        smoothed = shares
+        if smoother:
+            guide = np.divide(pixels[self._leading], self.state_["edges"][:, None], dtype="float32")
+            smoothed = smoother(shares, guide=guide)
+        mixture = evidence.mixture.probabilities
+        _settle(shares, self.pixel_share, smoothed, _total(smoothed), mixture)
+        return shares
 
     def score_pixels(
         self,
@@ -175,14 +198,13 @@ class Blend(Classifier):
         """
         classes = len(self.classes_)
         evidence = self.evidence(pixels, distance or self.reject is not None)
-        shares, mixture = evidence
-        factors = self.own_say(evidence)
-        shares = smoother(shares) if smoother else shares
-        shares *= factors
+        shares, mixture = self._in_context(pixels, evidence, smoother), evidence.mixture
         winner = np.empty(pixels.shape[1], np.uint16)
         pick_winners(shares, shares[:0], probabilities, winner)
         if probabilities:
             shares = sharpened(shares, self.sharpness)
+            shares *= np.float32(1 - self.doubt)
+            shares += np.float32(self.doubt / classes)
 
         distances = mixture.distance
         if distances.size:
@@ -204,25 +226,50 @@ class Blend(Classifier):
         raise NotImplementedError  # `score_pixels` is the rule
 
 
-def plausibility(probabilities: np.ndarray) -> np.ndarray:
-    """Turn the mixture's probabilities, in place, into factors that hold back unlikely classes."""
-    probabilities *= np.float32(1 / _IMPLAUSIBLE)
-    return probabilities.clip(_LEAST_PLAUSIBILITY, 1, out=probabilities)
-
-
 def sharpened(probabilities: np.ndarray, power: float) -> np.ndarray:
     """Raise (classes, n) probabilities to a power, and make them sum to 1 again."""
     powers = np.maximum(probabilities, 1e-6) ** np.float32(power)
-    total = powers[0].copy()
-    for plane in powers[1:]:  # in one order, however many pixels there are
+    return powers / _total(powers)
+
+
+def _total(shares: np.ndarray) -> np.ndarray:
+    """Sum (classes, n) shares over the classes, in one order however many pixels there are."""
+    total = shares[0].copy()
+    for plane in shares[1:]:
         total += plane
-    return powers / total
+    return total
 
 
 @in_place
-def _add_weighted(shares: np.ndarray, weight: np.float32, blend: np.ndarray, start: int) -> None:
-    """Add (classes, n) shares to the blend's pixels from `start` on."""
+def _add_weighted(shares: np.ndarray, weight: float, blended: np.ndarray) -> None:
+    """Add (classes, n) shares to the blend's."""
+    factor = np.float32(weight)
     for k in range(len(shares)):
-        own, summed = shares[k], blend[k, start : start + shares.shape[1]]
+        own, summed = shares[k], blended[k]
         for at in range(len(own)):
-            summed[at] += weight * own[at]
+            summed[at] += factor * own[at]
+
+
+@in_place
+def _settle(
+    shares: np.ndarray, weight: float, smoothed: np.ndarray, total: np.ndarray, mixture: np.ndarray
+) -> None:
+    """Mix (classes, n) `shares`, by their `weight`, with the `smoothed` ones, in place.
+
+    A class that the `mixture` finds implausible is held back. That matters on thin lines, where
+    context misleads. The (n,) `total` of the smoothed shares exceeds 1 in anything wider, and there
+    the bar falls with its eighth power, since an odd pixel in a field is mostly noise.
+    """
+    one, own_weight = np.float32(1), np.float32(weight)
+    for k in range(len(shares)):
+        own, around, probabilities = shares[k], smoothed[k], mixture[k]
+        for at in range(len(own)):
+            leniency = max(total[at], one) ** 8 / np.float32(_IMPLAUSIBLE)
+            plausibility = min(probabilities[at] * leniency, one)
+            mixed = own_weight * own[at] + (one - own_weight) * around[at] / total[at]
+            own[at] = mixed * max(plausibility, np.float32(_LEAST_PLAUSIBILITY))
+
+
+def _mark_gaps(pixels: np.ndarray, shares: np.ndarray) -> None:
+    """Make the shares NaN for the pixels with a feature that is."""
+    shares[:, np.isnan(pixels.max(axis=0))] = np.nan

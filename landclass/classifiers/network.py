@@ -10,12 +10,17 @@ from pydantic import Field
 
 from landclass._util.jit import in_place, inlined
 from landclass._util.settings import Count, Listed
-from landclass.classifiers.base import spreads
+from landclass.classifiers.base import Seed, spreads
 from landclass.classifiers.kernel import exp_minus_half
 from landclass.classifiers.shares import ByShares, Sampled, SampleLimit
 from landclass.classifiers.simd import WIDTH, add, div, fma, if_less, load, splat, store, sub
 
 Layers = Annotated[list[Annotated[Count, Field(le=2048)]], Listed, Field(max_length=8)]
+
+_WHITENING_SHRINKAGE = 0.003
+_SAMPLES_SEEN = 100_000
+# The pixels of a field are alike, so any number of them counts as this many against weight decay.
+_WORTH_OF_SAMPLES = 100
 
 
 @dataclass(kw_only=True, eq=False)
@@ -90,13 +95,9 @@ class ShrunkDiscriminant(ByShares):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         centre, scale = X.mean(axis=0), spreads(X, True)
-        standard, counts = (X - centre) / scale, np.bincount(y)
-        means = np.array([standard[y == k].mean(axis=0) for k in range(len(counts))])
-        within = standard - means[y]
-        pooled = within.T @ within / len(y)
-        sphere = max(pooled.trace() / len(pooled), 1e-6) * np.eye(len(pooled))
-        weights = np.linalg.solve(0.9 * pooled + 0.1 * sphere, means.T)
-        biases = np.log(counts / len(y)) - np.sum(means.T * weights, axis=0) / 2
+        means, pooled = _means_and_pooled((X - centre) / scale, y, shrinkage=0.1)
+        weights = np.linalg.solve(pooled, means.T)
+        biases = np.log(np.bincount(y) / len(y)) - np.sum(means.T * weights, axis=0) / 2
         return network_state([weights], [biases], centre, scale)
 
     def _restore(self) -> None:
@@ -104,6 +105,62 @@ class ShrunkDiscriminant(ByShares):
 
     def shares(self, pixels: np.ndarray) -> np.ndarray:
         return self._network.probabilities(pixels)
+
+
+@dataclass(kw_only=True, eq=False)
+class WhitenedNetwork(ByShares):
+    """A network with strong weight decay, on features whitened by their within-class covariance.
+
+    Crops often differ in small contrasts between correlated bands. Whitening lets those count as
+    much as brightness does. With no `hidden` layer, this is logistic regression.
+    """
+
+    method = "whitened_network"
+
+    hidden: Layers = ()  # type: ignore[assignment]  # scikit-learn allows no list as a default
+    seed: Seed = 0
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+        centre, scale = X.mean(axis=0), spreads(X, True)
+        standard = (X - centre) / scale
+        _, pooled = _means_and_pooled(standard, y, _WHITENING_SHRINKAGE)
+        whitener = np.linalg.inv(np.linalg.cholesky(pooled)).T
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Stochastic Optimizer|lbfgs|The number of unique")
+            weights, biases = self._train((standard @ whitener).astype(np.float32), y)
+        # Whitening is linear, so it becomes part of the first layer.
+        return network_state([whitener @ weights[0], *weights[1:]], biases, centre, scale)
+
+    def _train(self, X: np.ndarray, y: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Give each layer's (inputs, outputs) weights, and each layer's biases."""
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.neural_network import MLPClassifier
+
+        if not self.hidden:
+            linear = LogisticRegression(C=_WORTH_OF_SAMPLES / len(y), max_iter=50).fit(X, y)
+            return [linear.coef_.T], [linear.intercept_]
+        epochs = int(np.clip(_SAMPLES_SEEN // len(y), 10, 200))
+        network = MLPClassifier(
+            self.hidden, alpha=1, max_iter=epochs, learning_rate_init=0.005, random_state=self.seed
+        ).fit(X, y)
+        return network.coefs_, network.intercepts_
+
+    def _restore(self) -> None:
+        self._network = Network(self.state_, len(self.features_), len(self.whole_))
+
+    def shares(self, pixels: np.ndarray) -> np.ndarray:
+        return self._network.probabilities(pixels)
+
+
+def _means_and_pooled(
+    X: np.ndarray, y: np.ndarray, shrinkage: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the classes' means, and the covariance within them, shrunk toward a sphere."""
+    means = np.array([X[y == k].mean(axis=0) for k in range(y.max() + 1)])
+    within = X - means[y]
+    pooled = within.T @ within / len(y)
+    sphere = max(pooled.trace() / len(pooled), 1e-6) * np.eye(len(pooled))
+    return means, (1 - shrinkage) * pooled + shrinkage * sphere
 
 
 def network_state(

@@ -1,8 +1,9 @@
 """Context: local means and variation at several scales."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,11 +16,11 @@ from landclass.features.base import Feature, Part
 from landclass.features.projection import project
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
-from landclass.spatial.windows import window_sum
+from landclass.spatial.windows import window_mean, window_sum
 
-Sigmas = Annotated[
-    list[Annotated[Number, Field(ge=0, le=50)]], Listed, Field(min_length=1, max_length=6)
-]
+Sigma = Annotated[Number, Field(ge=0, le=50)]
+Sigmas = Annotated[list[Sigma], Listed, Field(min_length=1, max_length=6)]
+_Filter = Callable[[np.ndarray], np.ndarray]
 
 _COMPONENTS = 6
 _VARYING_COMPONENTS = 3
@@ -42,8 +43,9 @@ class Context(Feature):
         The sigmas in pixels. A window is cut at twice its sigma. 0 gives the components themselves.
     of : list of str, optional
         Bands, indices or expressions. The default is the spectral bands.
-    logs : bool
-        Whether the inputs' logarithms are features too.
+    logs : float, optional
+        A sigma at which the means of all inputs' logarithms are features too. 0 gives the
+        logarithms themselves.
     basis : list of lists of float, optional
         What was measured on the training scene. A model stores it.
 
@@ -57,7 +59,7 @@ class Context(Feature):
 
     context: Sigmas
     of: Texts | None = None
-    logs: bool = False
+    logs: Sigma | None = None
     basis: list[list[Number]] | None = None
 
     def __post_init__(self) -> None:
@@ -70,7 +72,7 @@ class Context(Feature):
 
     @property
     def halo(self) -> int:
-        return math.ceil(_CUT * max(self.context))
+        return math.ceil(_CUT * max(*self.context, self.logs or 0))
 
     @property
     def planes(self) -> Sequence[Feature]:
@@ -104,8 +106,9 @@ class Context(Feature):
                 continue
             yield from (f"{name}_mean{sigma:g}" for name in components)
             yield from (f"{name}_variation{sigma:g}" for name in components[:_VARYING_COMPONENTS])
-        if self.logs:
-            yield from (f"{prefix}{plane.name}_log" for plane in self.inputs_)
+        if self.logs is not None:
+            suffix = f"log_mean{self.logs:g}" if self.logs else "log"
+            yield from (f"{prefix}{plane.name}_{suffix}" for plane in self.inputs_)
 
     def measured(self, scene: Scene, compute: Compute) -> Self:
         if self.basis is not None:
@@ -128,16 +131,17 @@ class Context(Feature):
         logs = np.empty((len(self.inputs_), *shape), np.float32)
         for log, plane, own_zero, own_least in zip(logs, self.inputs_, zero, least):
             np.subtract(plane.compute(by_band), own_zero, out=log, casting="same_kind")
-            np.log(np.maximum(log, own_least, out=log), out=log)
+            np.log(log.clip(own_least, np.inf, out=log), out=log)
         components = project(np.array(axes), logs.reshape(len(logs), -1)).reshape(-1, *shape)
 
         invalid = np.isnan(components[0])
-        known = np.where(invalid, np.float32(0), components) if invalid.any() else components
-        squares = np.square(known[:_VARYING_COMPONENTS])
+        means_at = {
+            sigma: _local_mean(invalid, sigma) for sigma in {*self.context, self.logs} if sigma
+        }
         for sigma in self.context:
-            yield from _local_moments(known, squares, invalid, sigma) if sigma else components
-        if self.logs:
-            yield from logs
+            yield from _local_moments(components, means_at[sigma]) if sigma else components
+        if self.logs is not None:
+            yield from map(means_at[self.logs], logs) if self.logs else logs
 
     def spec(self) -> Any:
         return {key: value for key, value in self.options().items() if value is not None}
@@ -158,24 +162,23 @@ def _measure_basis(values: np.ndarray) -> list[list[float]]:
     return [zero.tolist(), least.tolist(), *np.c_[-axes @ logs.mean(axis=1), axes].tolist()]
 
 
-def _local_moments(
-    known: np.ndarray, squares: np.ndarray, invalid: np.ndarray, sigma: float
-) -> Iterator[np.ndarray]:
-    """Yield the local means of `known`, which is 0 where invalid, and then the log variances."""
+def _local_mean(invalid: np.ndarray, sigma: float) -> _Filter:
+    """Make the filter that takes Gaussian-weighted means over the valid pixels."""
     offsets = np.arange(-math.ceil(_CUT * sigma), math.ceil(_CUT * sigma) + 1)
     weights = np.exp(-0.5 * (offsets / max(sigma, 0.1)) ** 2).astype(np.float32)
     total = np.empty(invalid.shape, np.float32)
     window_sum((~invalid).astype(np.float32), weights, total)
     total[invalid] = np.nan
+    return partial(window_mean, weights=weights, total=total)
 
-    def mean_of(plane: np.ndarray) -> np.ndarray:
-        mean = np.empty_like(plane)
-        window_sum(plane, weights, mean)
-        return np.divide(mean, total, out=mean)
 
-    means = [mean_of(plane) for plane in known]
+def _local_moments(components: np.ndarray, mean_of: _Filter) -> Iterator[np.ndarray]:
+    """Yield the components' local means, and then the log variances of the leading ones."""
+    means = [mean_of(plane) for plane in components]
     yield from means
-    for square, mean in zip(squares, means):
-        variance = mean_of(square)
+    for plane, mean in zip(components[:_VARYING_COMPONENTS], means):
+        variance = mean_of(np.square(plane))
         variance -= mean * mean
-        yield np.log(np.maximum(variance, 0, out=variance) + _LEAST_VARIANCE, out=variance)
+        variance.clip(0, np.inf, out=variance)
+        variance += _LEAST_VARIANCE
+        yield np.log(variance, out=variance)

@@ -7,26 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from landclass.classifiers.blend import Blend, sharpened
+from landclass.classifiers.blend import Blend
 from landclass.classifiers.trees.classifiers import Forest
 from landclass.features import Feature, make_feature, outputs_of, pixel_planes
 from landclass.features.base import Expression
 from landclass.features.context import Context
+from landclass.models.calibration import calibrate
 from landclass.models.learner import FittedFold, Learner
 from landclass.models.predictor import Predictor
 from landclass.models.table import RADIUS, Table
 from landclass.spatial import Spatial
 
 #: In pixels, and the same for every scene, so that the maps of two dates can be compared.
-CONTEXT_SIGMAS = 1.5, 5.0
-SMOOTHING = 1.0
+#: Wide smoothing that stops at edges gave as much as a second scale of context, for less work.
+CONTEXT_SIGMAS, SMOOTHING = (1.5,), 3.0
+SERIES_CONTEXT_SIGMAS, SERIES_SMOOTHING = (1.5, 5.0), 1.0
 
 _MOST_SAMPLES = 4000
 _LEAST_SAMPLES_A_CLASS = 20
-# The weight of context falls as there come to be many features for each polygon of a class.
-_FEATURES_A_UNIT, _CONTEXT_SHARES = (3, 7), (0.65, 0.1)
-_POWERS = np.geomspace(0.2, 8, 33)
-_USUAL_POWER, _ITS_WORTH = 1.45, 8  # what is assumed before any polygon is seen, in polygons
+_CONTEXT_SHARE = 0.8
+# A pixel's own say grows with the share of adjacent samples that differ in class.
+_BORDER_SHARES, _PIXEL_SHARES = (0, 0.15), (0, 0.6)
+_FEWEST_PAIRS = 200  # so that two points that happen to touch decide nothing
 _MOST_NAMED = 10
 _CONTEXT_PLANES_OF_A_SERIES = 12
 # Neighbours in an image correlate at 0.7 or more. In a table laid out as a raster they hardly do.
@@ -44,10 +46,15 @@ def with_context(features: Sequence[Feature], series: bool = False) -> list[Feat
         texts = [feature.expression for feature in own if isinstance(feature, Expression)]
         if series:
             texts = a_few_of(texts, _CONTEXT_PLANES_OF_A_SERIES)
-        asked = Context(context=list(CONTEXT_SIGMAS), of=texts or None)
-    sigmas = [0, *(sigma for sigma in asked.context if sigma)]
+        usual = SERIES_CONTEXT_SIGMAS if series else CONTEXT_SIGMAS
+        asked = Context(context=list(usual), of=texts or None)
+    sigmas = [sigma for sigma in asked.context if sigma]
     own = own or [make_feature(text) for text in asked.of or ()]
-    return [*own, replace(asked, context=sigmas, logs=True)]
+    if series:
+        return [*own, replace(asked, context=[0, *sigmas], logs=0)]
+    # The networks take the last features, which are those of the finest scale.
+    widest_first = sorted(sigmas, reverse=True)
+    return [*own, replace(asked, context=[0, *widest_first], logs=min(sigmas, default=0))]
 
 
 def a_few_of(planes: Sequence[str], count: int) -> list[str]:
@@ -86,7 +93,7 @@ class AutoLearner(Learner):
     @property
     def _spatial(self) -> Spatial:
         if self.spatial.smooth is None:
-            return replace(self.spatial, smooth=SMOOTHING)
+            return replace(self.spatial, smooth=SERIES_SMOOTHING if self.series else SMOOTHING)
         return self.spatial
 
     @property
@@ -102,54 +109,29 @@ class AutoLearner(Learner):
         predictor = self.fit(table)
         blend = predictor.classifier
         assert isinstance(blend, Blend)
-        units, blend.sharpness = self._calibrate(table, self.fit_folds(table, halo + self.reach))
+        folds = self.fit_folds(table, halo + self.reach)
+        units, blend.sharpness, blend.doubt = calibrate(table, folds, self.series)
         return replace(predictor, selection=self._describe(blend, predictor.spatial, units))
 
     def _fit(self, table: Table, rows: np.ndarray) -> Predictor:
         *own, context = self.features
         assert isinstance(context, Context)
-        own_count = len(outputs_of(own))
-        units_a_class = len(np.unique(table.unit[rows])) / len(np.unique(table.label[rows]))
-        share = float(np.interp(own_count / units_a_class, _FEATURES_A_UNIT, _CONTEXT_SHARES))
-        spatial = self._spatial
+        share, spatial = _CONTEXT_SHARE, self._spatial
         if self.series:
             share = 1
             if _coherence(table, rows, pixel_planes(self.features)) < _LEAST_COHERENCE:
                 share, spatial = 0, replace(spatial, smooth=self.spatial.smooth or 0)
         blend = Blend(
-            own=own_count,
+            own=len(outputs_of(own)),
             logs=len(context.inputs_),
             context_share=share,
+            pixel_share=float(np.interp(_border_share(table, rows), _BORDER_SHARES, _PIXEL_SHARES)),
             series=self.series,
             reject=self.classifier.reject,
             seed=self.classifier.seed,
         )
         plain = Learner(self.legend, self.features, blend, spatial, self.compute)
         return plain.fit(table, _balanced_draw(table, rows))
-
-    def _calibrate(self, table: Table, folds: Sequence[FittedFold]) -> tuple[int, float]:
-        """Find the power that makes held-out probabilities truest, and how many units told."""
-        near = table.surroundings
-        assert near is not None
-        costs = _ITS_WORTH * 0.05 * np.log(_POWERS / _USUAL_POWER) ** 2
-        # Pixels count alike, and all together as much as their units.
-        tested_units, weight_of_a_pixel = 0, len(np.unique(table.unit)) / len(table.unit)
-        for tested, predictor in folds:
-            targets = np.flatnonzero(np.isin(near.rows, tested))
-            if not len(targets):
-                continue
-            blend, rows = predictor.classifier, near.rows[targets]
-            assert isinstance(blend, Blend)
-            planes, smoothing = near.smoothing(targets, predictor.spatial.weights)
-            shares = (smoothing @ blend.evidence(predictor.features(planes)).shares.T).T
-            own = blend.evidence(predictor.features(table.values[rows].T))
-            shares = shares * blend.own_say(own)
-            shares /= shares.sum(axis=0)
-            is_right = blend.classes_[shares.argmax(axis=0)] == table.label[rows]
-            weights = near.weights[targets] * weight_of_a_pixel
-            costs += [weights @ (sharpened(shares, p).max(axis=0) - is_right) ** 2 for p in _POWERS]
-            tested_units += len(np.unique(table.unit[rows]))
-        return tested_units, round(float(_POWERS[costs.argmin()]), 3)
 
     def _describe(self, blend: Blend, spatial: Spatial, calibrated_on: int) -> dict[str, Any]:
         """Record what was done, for `run.json` and the report."""
@@ -159,16 +141,33 @@ class AutoLearner(Learner):
         ranked = np.argsort(-importance, kind="stable")[:_MOST_NAMED]
         return {
             "chosen": {
-                "context": [sigma for sigma in context.context if sigma],
+                "context": sorted(sigma for sigma in context.context if sigma),
                 "smooth": spatial.smooth,
                 "context_share": round(blend.context_share, 3),
+                "pixel_share": round(blend.pixel_share, 3),
                 "sharpness": blend.sharpness,
+                "doubt": blend.doubt,
             },
             "series": blend.series,
             "weights": {name: round(weight, 3) for name, weight in blend.weights.items()},
             "calibrated_on": calibrated_on,
             "importance": {trees.features_[at]: round(float(importance[at]), 4) for at in ranked},
         }
+
+
+def _border_share(table: Table, rows: np.ndarray) -> float:
+    """Measure how many of the samples that lie side by side differ in class.
+
+    That is next to none for polygons drawn inside fields, and many for a fully labelled city.
+    """
+    place, label = table.place[rows], table.label[rows]
+    pairs = borders = 0
+    for along, across in (place.T, place.T[::-1]):
+        order = np.lexsort((along, across))
+        adjacent = (np.diff(along[order]) == 1) & (np.diff(across[order]) == 0)
+        pairs += int(adjacent.sum())
+        borders += int(np.count_nonzero(np.diff(label[order])[adjacent]))
+    return borders / max(pairs, _FEWEST_PAIRS)
 
 
 def _coherence(table: Table, rows: np.ndarray, planes: Sequence[str]) -> float:

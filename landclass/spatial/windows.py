@@ -3,6 +3,7 @@
 import numpy as np
 
 from landclass._util.jit import compiled, in_place, inlined
+from landclass.spatial.guided import guided_sums
 
 _NEGLIGIBLE = 1e-12  # tinier probabilities would become denormal numbers, which are slow
 
@@ -27,6 +28,13 @@ def _add_taps(
         for x in range(count):
             total[x] = total[x] + wa * a[x] + wb * b[x] + wc * c[x] + wd * d[x]
         tap += 4
+    if tap + 3 == len(weights):
+        at = start + tap * step
+        a, b, c = values[at:], values[at + step :], values[at + 2 * step :]
+        wa, wb, wc = weights[tap], weights[tap + 1], weights[tap + 2]
+        for x in range(count):
+            total[x] = total[x] + wa * a[x] + wb * b[x] + wc * c[x]
+        tap += 3
     for rest in range(tap, len(weights)):
         run, weight = values[start + rest * step :], weights[rest]
         for x in range(count):
@@ -54,11 +62,43 @@ def window_sum(plane: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     _sum_rows(plane.ravel(), weights, padded, out)
 
 
-def local_sums(shares: np.ndarray, shape: tuple[int, ...], weights: np.ndarray) -> np.ndarray:
-    """Smooth (classes, pixels) shares on a grid of `shape`. NaN lends nothing, and stays."""
+@compiled
+def window_mean(plane: np.ndarray, weights: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Give the weighted mean around each pixel of a (y, x) array, over the valid pixels.
+
+    `total` is the `window_sum` of 1 for each valid pixel, and NaN at the others.
+    """
+    known, mean = np.empty_like(total), np.empty_like(total)
+    values, totals, known_flat, means = plane.ravel(), total.ravel(), known.ravel(), mean.ravel()
+    for at in range(len(values)):
+        value = values[at]
+        known_flat[at] = np.float32(0) if np.isnan(totals[at]) else value
+    window_sum(known, weights, mean)
+    for at in range(len(means)):
+        means[at] /= totals[at]
+    return mean
+
+
+def local_sums(
+    shares: np.ndarray,
+    shape: tuple[int, ...],
+    weights: np.ndarray,
+    guide: np.ndarray | None = None,
+) -> np.ndarray:
+    """Smooth (classes, pixels) shares on a grid of `shape`. NaN lends nothing, and stays.
+
+    With a (planes, pixels) `guide`, the smoothing stops at edges, as in `guided_sums`. The sums
+    are then scaled so that a line three pixels wide keeps its shares. A field gets more.
+    """
+    sums = np.empty_like(shares)
+    if guide is not None:
+        grids = -1, *shape
+        weight_of_a_line = weights.sum() * np.sort(weights)[-3:].sum()
+        weights = weights / np.sqrt(weight_of_a_line)
+        guided_sums(shares.reshape(grids), guide.reshape(grids), weights, sums.reshape(grids))
+        return sums
     invalid = np.isnan(shares[0])
     has_gaps = invalid.any()
-    sums = np.empty_like(shares)
     for plane, out in zip(shares, sums):
         known = np.where(invalid, np.float32(0), plane) if has_gaps else plane
         window_sum(known.reshape(shape), weights, out.reshape(shape))

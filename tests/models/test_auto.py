@@ -5,11 +5,14 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 from scipy import ndimage
 
 import landclass
+from landclass.classifiers.network import WhitenedNetwork
 from landclass.classifiers.packing import packed, unpacked
 from landclass.features.context import Context
+from landclass.spatial.windows import local_sums
 from tests.support import box, read, stripe_boxes
 
 NAMES = "crop", "forest", "water"
@@ -43,6 +46,66 @@ def test_context_reaches_exactly_its_halo():
     values[:, 10, 10] = 50
     changed = np.argwhere((context_planes(values)[0] != before).any(axis=0))
     assert np.abs(changed - 10).max() == halo == 3
+
+
+def test_means_of_the_logarithms_equal_scipy():
+    values = np.random.default_rng(0).uniform(1, 9, (2, 30, 40)).astype("float32")
+    basis = [[0, 0], [0.1, 0.1], [0, 1, 1], [0, 1, -1]]
+    context = Context(context=[0], logs=2, basis=basis).bind(["a", "b"], ["a", "b"])
+    planes = dict(zip(context.outputs, context.compute_parts(dict(zip("ab", values)))))
+    expected = ndimage.gaussian_filter(np.log(values[1]), 2, radius=4)
+    assert context.halo == 4
+    assert np.allclose(planes["b_log_mean2"][4:-4, 4:-4], expected[4:-4, 4:-4], atol=1e-5)
+
+
+@pytest.mark.parametrize(("planes", "shape"), [(1, (2, 70)), (2, (9, 3)), (3, (12, 66))])
+def test_guided_smoothing_equals_its_definition(planes, shape):
+    rng, weights = np.random.default_rng(0), np.float32([0.1, 0.3, 0.8, 1, 0.8, 0.3, 0.1])
+    shares = rng.random((2, *shape), "float32")
+    guide = rng.random((planes, *shape), "float32") * 1.2
+    valid = rng.random(shape) > 0.1
+    shares[:, ~valid] = np.nan
+
+    def along_rows(values, guide, valid):
+        sums = np.zeros(values.shape)
+        for y, x in np.argwhere(valid):
+            for other in range(max(x - 3, 0), min(x + 4, valid.shape[1])):
+                near = 1 - np.sum((guide[:, y, x] - guide[:, y, other]) ** 2)
+                if valid[y, other] and near > 0:
+                    sums[:, y, x] += weights[other - x + 3] * near**2 * values[:, y, other]
+        return sums
+
+    expected = along_rows(along_rows(shares, guide, valid).mT, guide.mT, valid.T).mT
+    expected = np.where(valid, expected / (weights.sum() * 2.6), np.nan)
+    found = local_sums(shares.reshape(2, -1), shape, weights, guide.reshape(planes, -1))
+    assert np.allclose(found.reshape(shares.shape), expected, atol=1e-3, equal_nan=True)
+
+
+def test_whitening_finds_a_faint_contrast_under_strong_brightness():
+    rng, y = np.random.default_rng(0), np.arange(2000) % 2
+    X = rng.normal(0, 20, (2000, 1)) + rng.normal(size=(2000, 4)) + np.outer(y, [2, -2, 2, -2])
+    for hidden in [], [8]:
+        fitted = WhitenedNetwork(hidden=hidden).fit(X[:1000], y[:1000])
+        assert np.mean(fitted.predict(X[1000:]) == y[1000:]) > 0.96  # the best possible is 0.977
+
+
+def test_a_pixel_has_more_say_where_the_labels_are_fine_grained(project):
+    project.run(classifier="auto", test=None)
+    assert project.file("run")["selection"]["chosen"]["pixel_share"] == 0
+    project.truth([(NAMES[at % 3], box(5, 2 * at, 20, 2)) for at in range(30)])
+    project.run(classifier="auto", test=None)
+    assert project.file("run")["selection"]["chosen"]["pixel_share"] == 0.6
+
+
+def test_confidence_is_low_where_labels_cannot_be_learned(project):
+    corners = [(y, x) for y in range(0, 60, 10) for x in range(0, 60, 10)]
+    labels = np.random.default_rng(0).choice(NAMES, len(corners))
+    project.truth([(label, box(y, x, 3, 3)) for label, (y, x) in zip(labels, corners)])
+    project.run(classifier="auto", test=None, output={"probabilities": True})
+    with rasterio.open(project.out / "probabilities.tif") as file:
+        probabilities = file.read()
+    assert np.allclose(probabilities.sum(axis=0), 1, atol=1e-4)
+    assert probabilities.max(axis=0).mean() < 0.6  # a guess is right one time in three
 
 
 def test_the_buffer_follows_the_context(project):
@@ -130,7 +193,7 @@ def test_malformed_models_are_refused(project):
         part[keys[-1]] = to
         damaged.append((keys, model))
 
-    for member in "trees", "network", "discriminant":
+    for member in "trees", "network", "logistic regression":
         keys = "classifier", "parameters", member
         damage(*keys, to={})
         for name, stored in sound["classifier"]["parameters"][member].items():
@@ -153,6 +216,8 @@ def test_malformed_models_are_refused(project):
     for name in "own", "logs":
         for value in 0, 1, 500:
             damage("classifier", "options", name, to=value)
+    for wrong in [], [1.0], [1.0, 0.0, 1.0], [1.0, np.nan, 1.0], "text", None:
+        damage("classifier", "parameters", "edges", to=wrong)
     basis = sound["features"][-1]["basis"]
     for wrong in basis[:-1], [row[:-1] for row in basis], "text", None:
         damage("features", -1, "basis", to=wrong)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -30,6 +30,9 @@ class Trees(Sampled, ByShares):
     depth: Count | None = None
     priors: Priors = "samples"
 
+    #: How many thresholds the features share.
+    threshold_budget: ClassVar[int] = fitting.ALL_THRESHOLDS
+
     def _grow(self, bins: np.ndarray, y: np.ndarray) -> tuple[Ensemble, dict[str, np.ndarray]]:
         """Fit trees to binned samples. Returns them with any further state."""
         raise NotImplementedError
@@ -40,7 +43,7 @@ class Trees(Sampled, ByShares):
         weights = priors * len(y) / np.bincount(y)
         if self.priors == "samples":
             weights = np.ones(len(priors))  # so that rounding breaks no tie
-        thresholds = fitting.choose_thresholds(X, y)
+        thresholds = fitting.choose_thresholds(X, y, self.threshold_budget)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
             trees, state = self._grow(fitting.binned(X, thresholds), y)

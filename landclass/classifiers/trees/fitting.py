@@ -12,18 +12,20 @@ from landclass.classifiers.trees.ensemble import Ensemble
 STEPS_A_LOGIT = 128
 
 # The kernel's work grows with the number of distinct thresholds, so features share a budget.
-_ALL_THRESHOLDS = 1536
+ALL_THRESHOLDS = 1536
 _FEWEST_THRESHOLDS, _MOST_THRESHOLDS = 24, 127
 _WIDEST_SCORE = 16  # log odds
 
 
-def choose_thresholds(X: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+def choose_thresholds(
+    X: np.ndarray, y: np.ndarray, budget: int = ALL_THRESHOLDS
+) -> list[np.ndarray]:
     """List the ascending float32 values at which each feature of (samples, features) may be split.
 
     They are spread half by value and half by rank, with every class counting alike. So a gap
     between two classes gets some, and so does a rare class or a crowded range.
     """
-    count = int(np.clip(_ALL_THRESHOLDS // X.shape[1], _FEWEST_THRESHOLDS, _MOST_THRESHOLDS))
+    count = int(np.clip(budget // X.shape[1], _FEWEST_THRESHOLDS, _MOST_THRESHOLDS))
     targets = np.arange(1, count + 1) / (count + 1)
     weights = 1 / np.bincount(y)[y]
     thresholds = []
