@@ -17,7 +17,7 @@ from landclass.legend import Legend, as_label
 from landclass.maps.classifying import Classified
 from landclass.objects.base import Decision
 from landclass.objects.object_map import ObjectMap
-from landclass.objects.parcels import Parcels
+from landclass.objects.parcels import Parcels, batches
 from landclass.objects.voting import winners
 from landclass.scenes.probe import values_at
 from landclass.scenes.scene import Scene
@@ -41,9 +41,12 @@ def class_columns(
 
     lacking = np.flatnonzero(positions > len(legend))
     status[lacking] = "off the scene"
-    status[shapely.is_empty(parcels.placed) & _has_no_shape(parcels)] = "no geometry"
-    found, rows, columns = _points_inside(parcels.placed[lacking], objects.grid.shape)
-    lacking = lacking[found]
+    status[_has_no_shape(parcels)] = "no geometry"
+    inside = []
+    for some in batches(len(lacking)):
+        found, rows, columns = _points_inside(parcels.placed[lacking[some]], objects.grid.shape)
+        inside.append((lacking[some][found], rows, columns))
+    lacking, rows, columns = map(np.concatenate, zip(*inside))
     if len(lacking):
         positions[lacking], shares[lacking] = _map_at(
             pixel_map, objects, decision, rows, columns, compute

@@ -1,7 +1,7 @@
 """Parcels from any vector file, and the scene that says which parcel each pixel belongs to."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,29 @@ from landclass.truth.reading import (
 from landclass.truth.shapes import ShapesCrs, no_overlap, to_pixels
 from landclass.truth.where import matching
 
+_AT_ONCE = 20_000  # parcels
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Shapes that are brought into a scene's pixels when indexed, so that no copy is kept."""
+
+    shapes: np.ndarray
+    crs: ShapesCrs
+    placement: Placement
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
+        return to_pixels(self.shapes[rows], self.crs, self.placement)
+
+
+def batches(count: int) -> Iterator[slice]:
+    """Cut so many parcels into runs, of which there is always one."""
+    for start in range(0, max(count, 1), _AT_ONCE):
+        yield slice(start, start + _AT_ONCE)
+
 
 @dataclass(frozen=True)
 class Parcels:
@@ -41,7 +64,7 @@ class Parcels:
         The parcels' own columns and geometry.
     crs
         Their coordinate system.
-    placed : (parcels,) array of shapely geometries
+    placed : (parcels,) array of shapely geometries, or Placed
         The parcels in a scene's columns and rows.
     declared
         The column of their declared class, if they have one.
@@ -53,7 +76,7 @@ class Parcels:
 
     frame: Any
     crs: ShapesCrs
-    placed: np.ndarray
+    placed: np.ndarray | Placed
     declared: str | None
     sources: tuple[str, ...]
     notes: tuple[str, ...]
@@ -97,8 +120,9 @@ def read_parcels(
         shapes, crs = tidy_shapes(frame), frame_crs(frame, config.crs)
         if not (shapely.area(shapes) > 0).any():
             raise InputError("holds no polygon. Give a file with one for each parcel.")
-        placed = to_pixels(shapes, crs, placement)
-        if not may_miss and not reach(placed, placement):
+        placed = Placed(shapes, crs, placement)
+        touches = any(reach(placed[some], placement) for some in batches(len(placed)))
+        if not touches and not may_miss:
             raise no_overlap(shapes, crs, placement)
     return Parcels(frame, crs, placed, declared, tuple(source_files(config.path)), tuple(notes))
 
@@ -109,12 +133,13 @@ class ParcelScene(Scene):
     Where parcels overlap, the smallest has the pixel, and of equal ones the first.
     """
 
-    def __init__(self, placed: np.ndarray, like: Scene, sources: Sequence[str] = ()) -> None:
+    def __init__(
+        self, placed: np.ndarray | Placed, like: Scene, sources: Sequence[str] = ()
+    ) -> None:
         info = SceneInfo(like.info.name, (OBJECT,), sources=tuple(sources)).at(like.placement)
         super().__init__(like.grid, (OBJECT,), info, like.block, value_bytes=8)
         self.count = len(placed)
-        self._edges = Edges.of(placed)
-        self._areas = shapely.area(placed)
+        self._edges, self._areas = _edges_and_areas(placed)
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         touching = self._edges.touching(window)
@@ -123,6 +148,20 @@ class ParcelScene(Scene):
         ends, first = self._edges.ends, self._edges.first
         _paint(numbers, window.top, window.left, ends, first, smallest_first[::-1].copy())
         return lambda part: numbers[None, *part.within(window)].copy()
+
+
+def _edges_and_areas(placed: np.ndarray | Placed) -> tuple[Edges, np.ndarray]:
+    """Take the parcels apart in batches, since that copies each of them three times."""
+    ends, counts, bounds, areas = [], [], [], []
+    for some in batches(len(placed)):
+        shapes = placed[some]
+        edges = Edges.of(shapes)
+        ends.append(edges.ends)
+        counts.append(np.diff(edges.first))
+        bounds.append(edges.bounds)
+        areas.append(shapely.area(shapes))
+    first = np.cumsum(np.concatenate([[0], *counts]))
+    return Edges(np.vstack(ends), first, np.vstack(bounds)), np.concatenate(areas)
 
 
 @compiled
