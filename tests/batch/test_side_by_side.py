@@ -210,7 +210,7 @@ def test_a_scene_that_kills_every_process_fails_alone(four, monkeypatch):
 
 
 @posix
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["interrupt", "kill"])
 def test_a_stopped_script_leaves_whole_results_and_no_process(project, stop):
     """The script has no `__main__` guard, and its settings are the default ones."""
     scenes = [{"name": f"s{n}", "path": "scene.tif"} for n in range(64)]
@@ -228,15 +228,15 @@ def test_a_stopped_script_leaves_whole_results_and_no_process(project, stop):
     ) as process:
         assert process.stdout.readline() == b"2\n"
         time.sleep(0.1)
-        if stop == signal.SIGINT:
-            os.killpg(process.pid, stop)  # as a terminal does
+        if stop == "interrupt":
+            os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         else:
             process.kill()
         _, errors = process.communicate(timeout=60)  # which waits for the workers too
     out = project.out.parent
     finished = [path.parent.name for path in out.glob("*/run.json")]
     assert 0 < len(finished) < 64
-    if stop == signal.SIGINT:
+    if stop == "interrupt":
         assert errors.count(b"KeyboardInterrupt") == 1
         assert contents(out) == contents(out, hidden=True)
         assert sorted(os.listdir(out)) == sorted([*finished, "summary.csv"])
