@@ -7,7 +7,7 @@ another over the workers.
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -19,12 +19,13 @@ from landclass.engine.workers import ACTIVE_CLIENT, active_client, connect
 
 if TYPE_CHECKING:
     from landclass.engine.team import Team
+    from landclass.engine.team_places import Place
 
 Result = TypeVar("Result")
 
 #: By default, a scene goes to a process if its files hold no more bytes than this.
 SMALL_SCENE_BYTES = 200 << 20
-#: A process takes as long to start as it saves on so many small scenes, without reports and with.
+#: So many small scenes, without reports and with, repay the start of a process twice over.
 SCENES_PER_PROCESS, REPORTS_PER_PROCESS = 32, 6
 _CHECKS_PER_SCENE = 4  # that cost as much as mapping one
 _MOST_PROCESSES = 8  # unless `workers` is set, since each holds its own copy of the libraries
@@ -126,9 +127,11 @@ class Dispatcher:
         if count > 1:
             from landclass.engine.team_places import Processes
 
-            # A daemon may have no children, and some sandboxes allow none.
-            with suppress(AssertionError, OSError, NotImplementedError):
-                self._engage(Processes(count, cores // count))
+            try:
+                processes = Processes(count, cores // count)
+            except (AssertionError, OSError, NotImplementedError):
+                return  # a daemon may have no children, and some sandboxes allow none
+            self._engage(processes)
 
     def dismiss(self) -> None:
         """Let the team go. Processes of our own end at once."""
@@ -201,7 +204,7 @@ class Dispatcher:
         compute = self.compute if bar else replace(self.compute, progress=False)
         return _failing_alone(job, compute) if self._is_batch else job(compute)
 
-    def _engage(self, place: Any) -> None:
+    def _engage(self, place: "Place") -> None:
         from landclass.engine.team import Team
 
         self._has_tried = True

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,8 +101,13 @@ class SceneJob:
         if isinstance(entry.classifier, Estimator):
             entry.classifier.require_saveable()
         extras = [extra for extra in EXTRAS if getattr(output, extra)]
+        is_quick = entry.array is None and not (entry.series or entry.stack or entry.register_to)
+        if self.inputs.in_batch and is_quick:
+            # Within one pass, its many small reads share a file handle.
+            (scene,) = Compute(workers=1).map(partial(self._open_scene, compute), [recipe], "")
+        else:
+            scene = self._open_scene(compute, recipe)
         with self.recent.remembering():
-            scene = open_entry(entry, recipe, compute, self.registrations)
             opened = steps.check_scene(scene, recipe, self.stated, self.inputs, output, extras)
         if not self.inputs.in_batch:
             self._only_scene = opened
@@ -157,6 +163,10 @@ class SceneJob:
             return outcome
 
         return produce(self.folder, identity, True, make)
+
+    def _open_scene(self, compute: Compute, recipe: Recipe) -> Scene:
+        with self.recent.remembering():
+            return open_entry(self.entry, recipe, compute, self.registrations)
 
     def _result_names(self) -> list[str]:
         """List the files that the scene's run is known to write before it starts."""

@@ -11,6 +11,7 @@ from landclass.config.sources import DateConfig, RasterConfig
 from landclass.corrections.base import Correction
 from landclass.corrections.hooks import Hook
 from landclass.errors import concerning, redact
+from landclass.estimators import Estimator
 from landclass.legend import Legend
 from landclass.models.model import Model
 from landclass.opening.series_listing import expanded, files_matching
@@ -128,6 +129,10 @@ def input_files(
     for correction in corrections:
         files += _correction_files(correction, known)
     classifier = model.classifier if model else entry.classifier
+    # One beside a saved model is there to permit the model's own.
+    estimator = entry.classifier if isinstance(entry.classifier, Estimator) else classifier
+    if isinstance(estimator, Estimator):
+        files += estimator.files()
     features = model.recipe.features if model else entry.features or ()
     for step in filter(None, (classifier, *features, *corrections)):
         if not type(step).__module__.startswith("landclass."):  # a class of the user's own

@@ -227,3 +227,17 @@ def test_a_saved_model_and_the_files_of_its_corrections(project):
     (result,) = landclass.run(project.config(**saved))
     assert not result.skipped
     assert np.array_equal(read(result.folder / "classes.tif"), project.planted + 1)
+
+
+def test_an_edited_estimator_is_a_change(project):
+    source = (
+        "from sklearn.naive_bayes import GaussianNB\n"
+        "def make():\n"
+        "    return GaussianNB(var_smoothing={})\n"
+    )
+    skipped = []
+    for smoothing in 0.01, 0.01, 0.02:
+        (project.folder / "own.py").write_text(source.format(smoothing))
+        project.run(classifier={"estimator": "own.py:make"})
+        skipped.append(project.results[0].skipped)
+    assert skipped == [False, True, False]
