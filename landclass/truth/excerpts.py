@@ -27,15 +27,16 @@ class _Census:
     """What is worked out once for a whole truth. Its arrays have one entry a row."""
 
     def __init__(self, truth: Truth) -> None:
-        self.index = ShapeIndex(truth.shapes)
+        shapes = truth.shapes
+        self.index = ShapeIndex(shapes)
         numbers: dict[Label, int] = {}
         self.label = np.array([numbers.setdefault(label, len(numbers)) for label in truth.labels])
         #: The distinct labels, which `label` counts.
         self.labels = list(numbers)
-        parts = shapely.get_num_geometries(truth.shapes)
+        parts = shapely.get_num_geometries(shapes)
         self.first_patch = np.cumsum(parts) - parts
         self.points = parts * truth.is_point
-        self.area = shapely.area(truth.shapes)
+        self.area = shapely.area(shapes)
         self.all_points = self.by_label(self.points, slice(None))
         self.all_area = self.by_label(self.area, slice(None))
 

@@ -277,7 +277,7 @@ def _give_way(
     if opened.grid != placement.grid:
         margin = np.ceil(Placement(opened.grid).pixel_size(placement.crs) / placement.pixel_size())
     tests = [
-        Excerpt.of(other, placement).truth
+        Excerpt.of(other, placement).truth if opened.inputs.in_batch else other.placed_on(placement)
         for other in opened.inputs.held_out
         if other is opened.inputs.test or (placement.crs and isinstance(other.crs, CRS))
     ]
