@@ -68,8 +68,17 @@ def padded_width(strip: Window) -> int:
 class Room(threading.local):
     """Each thread's memory for packed dates. Clearing a new one for every cell would be slow."""
 
-    def __init__(self) -> None:
-        self.words = np.empty(LOADED_BYTES // 2, np.uint16)  # it takes memory only as it fills
+    _words: np.ndarray | None = None
+
+    def take(self) -> np.ndarray:
+        """Give this thread's words, which take memory only as they fill."""
+        if self._words is None:
+            self._words = np.empty(LOADED_BYTES // 2, np.uint16)
+        return self._words
+
+    def release(self) -> None:
+        """Hand this thread's memory back."""
+        self._words = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Room, ()
@@ -100,7 +109,7 @@ class LoadedDates:
         self._packings: list[tuple[Packing, Selection]] = []
         #: By strip and then by date: the packed words, or their place and count in the file.
         self._words: dict[Window, list[np.ndarray | tuple[int, int]]] = defaultdict(list)
-        self._room = room.words
+        self._room = room.take()
         self._file: Any = None
         self._buffer = np.empty(0, np.float32)
 

@@ -30,6 +30,7 @@ _MOST_CELL_PIXELS = 2048 * 2048
 _STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
 #: A wider strip would have so few rows that a window would be unpacked from very many.
 _MOST_STRIP_COLUMNS = 512
+_COUNTS = Packing([CLEAR], 0, 1, np.array([[1, 0]], np.float32))
 
 
 class Series(Scene):
@@ -84,7 +85,9 @@ class Series(Scene):
         self._counted = Summaries(planned or spectral, season, date_bands, date_spectral).inputs
         self._planned = list(dict.fromkeys([*planned, CLEAR]))
         cell, self._origin = _lattice(tiles, grid.shape)
-        self._store = CellStore(across=math.ceil((grid.shape[1] - self._origin[1]) / cell[1]))
+        across = math.ceil((grid.shape[1] - self._origin[1]) / cell[1])
+        # A map reads the count of clear dates by itself too, and need not fetch all planes for it.
+        self._store, self._counts = CellStore(across), CellStore(across)
         self._room = Room()
         super().__init__(
             grid,
@@ -123,11 +126,14 @@ class Series(Scene):
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         cells = self._cells(window)
+        is_for_a_map = any(cell.clipped(window) == cell for cell in cells)
         while cells:
             # Rather than wait for a cell that another thread is computing, take the next.
             cell = next((cell for cell in cells if not self._store.lock(cell).locked()), cells[0])
             cells.remove(cell)
             self._prepare(cell, bands)
+        if is_for_a_map:  # which needs the memory for its features
+            self._room.release()
         return partial(self._read_stored, bands)
 
     def _cells(self, window: Window) -> list[Window]:
@@ -140,12 +146,25 @@ class Series(Scene):
             stored = self._store.bands_of(cell)
             if not set(bands) <= set(stored):
                 summaries = self.summaries([*self._planned, *stored, *bands])
-                with closing(self._compute(cell, summaries)) as strips:
-                    self._store.keep(cell, self._packing(summaries), strips)
+                self._keep(cell, summaries)
+
+    def _keep(self, cell: Window, summaries: Summaries) -> None:
+        counts, at = [], summaries.planes.index(CLEAR)
+
+        def strips() -> Generator[tuple[Window, np.ndarray], None, None]:
+            for strip, values in self._compute(cell, summaries):
+                counts.append((strip, values[[at]]))
+                yield strip, values
+
+        with closing(strips()) as computed:
+            self._store.keep(cell, self._packing(summaries), computed)
+        self._counts.keep(cell, _COUNTS, counts)
 
     def _read_stored(self, bands: Sequence[str], window: Window) -> np.ndarray:
         values = np.empty((len(bands), *window.shape), np.float32)
         for cell in self._cells(window):
+            if self._counts.read(cell, window, bands, values):
+                continue
             while not self._store.read(cell, window, bands, values):
                 self._prepare(cell, bands)  # it gave way since it was loaded
         return values
