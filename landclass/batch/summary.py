@@ -23,7 +23,7 @@ _MARKS = {
     "index.html": b'<meta name="generator" content="landclass">',
 }
 _EVERY = 5  # seconds
-_PAUSE_FACTOR = 200  # times the cost of writing, which grows with the batch
+_PAUSE_PER_SCENE = 0.01  # seconds, since a write costs the more the longer the batch is
 
 
 class Summary:
@@ -89,14 +89,13 @@ class Summary:
         )
 
     def _write(self) -> None:
-        start = time.thread_time()
         scenes = list(self.scenes.values())
         maps = [*scenes, self.mosaic] if self.mosaic else scenes
         with staged(self.directory, outdates=self._ours) as stage:
             write_csv(stage / "summary.csv", _rows(maps, self.legend))
             if self.report:
                 write_index(stage / "index.html", scenes, self.mosaic, self.answers, self.legend)
-        pause = max(_EVERY, _PAUSE_FACTOR * (time.thread_time() - start))
+        pause = max(_EVERY, _PAUSE_PER_SCENE * len(scenes))
         self._due, self._behind = time.monotonic() + pause, False
 
 
