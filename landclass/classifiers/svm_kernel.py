@@ -36,13 +36,15 @@ class Machines:
         odd_ends = ends[svc.n_support_ % 2 == 1]
         vectors = np.insert((svc.support_vectors_ - self._centre) * self._gain, odd_ends, 0, axis=0)
         first = np.r_[0, np.cumsum(svc.n_support_ + svc.n_support_ % 2)].astype(np.intp)
+        absolute, relative = _error_bound(svc, np.split(weights, ends[:-1], axis=1))
         with np.errstate(over="ignore"):
             self._arguments = (
                 np.ascontiguousarray(vectors, np.float32),
                 np.ascontiguousarray(np.insert(weights, odd_ends, 0, axis=1), np.float32),
                 first,
                 (sign * svc.intercept_).astype(np.float32),
-                *_error_bound(svc, np.split(weights, ends[:-1], axis=1)),
+                absolute,
+                relative,
             )
 
     def winners(self, X: np.ndarray) -> np.ndarray:
@@ -53,9 +55,11 @@ class Machines:
         with np.errstate(over="ignore"):
             padded[:count] = (X - self._centre) * self._gain
         pixels = aligned(padded.reshape(packs, WIDTH, features).transpose(0, 2, 1))
-        scratch = [aligned(np.zeros(rows * WIDTH)) for rows in (_BLOCK, classes**2, 2 * classes)]
+        similarities = aligned(np.zeros(_BLOCK * WIDTH))
+        sums = aligned(np.zeros(classes**2 * WIDTH))
+        tallies = aligned(np.zeros(2 * classes * WIDTH))
         found = np.empty(packs * WIDTH, np.float32)
-        _vote(pixels, *self._arguments, *scratch, found)
+        _vote(pixels, *self._arguments, similarities, sums, tallies, found)
         winners = found[:count].astype(np.uint16)
         is_sure = winners != UNSURE
         winners[is_sure] = self._labels[winners[is_sure]]
