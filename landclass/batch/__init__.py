@@ -29,7 +29,7 @@ __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 
 
 def run(
-    config: Config, force: bool = False, done: Callable[[SceneResult], object] = lambda _: None
+    config: Config, force: bool = False, done: Callable[[SceneResult], object] | None = None
 ) -> list[SceneResult]:
     """Map every scene that has changed, or with `force` all, and pass each result to `done`.
 
@@ -53,9 +53,10 @@ def run(
             def take(result: SceneResult) -> None:
                 results.append(result)
                 summary.add(result)
-                done(result)
+                if done:
+                    done(result)
 
-            with closing(BatchRun(plan, force).results()) as scenes:
+            with closing(BatchRun(plan, force, bar=done is None).results()) as scenes:
                 for result in scenes:
                     take(result)
             order = {name: at for at, name in enumerate(plan.entries)}

@@ -6,7 +6,7 @@ another over the workers.
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -43,6 +43,8 @@ class Failure(NamedTuple):
     """In place of a job's result: why it failed."""
 
     cause: str
+    #: Whether the job ended its workers, and so must not be tried in this process.
+    is_fatal: bool = False
 
 
 class Dispatcher:
@@ -162,7 +164,7 @@ class Dispatcher:
         results: dict[str, Any] = {}
         with self.compute.progress_bar(title, len(jobs)) as advance:
             for name, result in self.on_team({name: jobs[name] for name in away}, _BUNDLE):
-                if isinstance(result, Failure) and result.cause != _WORKERS_DIED:
+                if isinstance(result, Failure) and not result.is_fatal:
                     self.at_home.add(name)  # the worker may only lack a file or a module
                     continue
                 results[name] = result
@@ -175,7 +177,7 @@ class Dispatcher:
 
     def on_team(
         self, jobs: Mapping[str, Callable[[Compute], Result]], bundle: int = 1
-    ) -> Iterator[tuple[str, Result | Failure]]:
+    ) -> Generator[tuple[str, Result | Failure], None, None]:
         """Yield each job's name and result as it finishes, unless no worker can do it."""
         if self.team is None or not jobs:
             return
@@ -187,7 +189,7 @@ class Dispatcher:
                 if isinstance(result, HandedBack):
                     self.at_home.add(name)
                 elif isinstance(result, WorkersDied):
-                    yield name, Failure(_WORKERS_DIED)
+                    yield name, Failure(_WORKERS_DIED, is_fatal=True)
                 else:
                     yield name, result
 

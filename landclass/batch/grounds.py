@@ -26,7 +26,7 @@ class Grounds:
                 continue
             # The years of one place often have the very same ground.
             content = np.array([pixels.row, pixels.column, pixels.label, pixels.patch, pixels.step])
-            key = placement.grid, hashlib.sha256(content).digest()
+            key = placement.grid, hashlib.sha256(content.data).digest()
             by_crs[placement.crs].setdefault(key, (pixels, placement))
         self._groups = []
         for crs, group in by_crs.items():

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from landclass._util.stopwatch import Stopwatch
 from landclass.batch.results import SceneResult, produce
 from landclass.config.schema import Config, Method, SceneConfig
+from landclass.corrections.hooks import Hook
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.estimators import Estimator
@@ -27,7 +28,13 @@ from landclass.report.findings import _JUDGED
 from landclass.scenes.scene import Scene
 from landclass.truth.recent import RecentFiles
 from landclass.workflow import steps
-from landclass.workflow.identity import FileCache, config_record, scene_identity
+from landclass.workflow.identity import (
+    FileCache,
+    config_record,
+    corrections_of,
+    is_users_own,
+    scene_identity,
+)
 from landclass.workflow.record import Outcome
 from landclass.workflow.scene_run import run_scene
 
@@ -86,6 +93,12 @@ class SceneJob:
         """Whether it was given as an array, which is best worked on where it is."""
         series = self.entry.series
         return self.entry.array is not None or (series is not None and series.array is not None)
+
+    @property
+    def has_own_corrections(self) -> bool:
+        """Whether its corrections include a hook, or a class of the user's own."""
+        corrections = corrections_of(self.entry, self.inputs.model)
+        return any(isinstance(step, Hook) or is_users_own(step) for step in corrections)
 
     def identify(self, known: FileCache, _compute: Compute) -> dict[str, Any]:
         """Describe all that the scene's results depend on, short of a pool's other scenes."""

@@ -1,7 +1,7 @@
 """Mapping the scenes of a plan: keeping those that are unchanged, and having the rest made."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -23,9 +23,13 @@ from landclass.outputs.staging import writing
 
 
 class BatchRun:
-    """One run over a plan's scenes, in an output directory that it holds."""
+    """One run over a plan's scenes, in an output directory that it holds.
 
-    def __init__(self, plan: Plan, force: bool) -> None:
+    With `bar`, a terminal shows how many of the scenes that run side by side have finished.
+    """
+
+    def __init__(self, plan: Plan, force: bool, bar: bool) -> None:
+        self._progress = replace(plan.compute, progress=bar)
         self._plan, self._force, self._dispatcher = plan, force, plan.dispatcher
         self._directory = Path(plan.config.output.directory)
         self._pool: Pool | None = None
@@ -35,7 +39,7 @@ class BatchRun:
         for path in plan.input_files:
             self._inputs_by_folder[place_of(path).parent].append(path)
 
-    def results(self) -> Iterator[SceneResult]:
+    def results(self) -> Generator[SceneResult, None, None]:
         """Yield each scene's result as soon as there is one."""
         plan = self._plan
         for name in plan.entries:
@@ -115,21 +119,27 @@ class BatchRun:
     def _on_team(
         self, names: Sequence[str], claims: Path, need_folds: list[str]
     ) -> Iterator[SceneResult]:
-        """Have the workers map some scenes. Those that they cannot write go on waiting."""
+        """Have the workers map some scenes. Those that they cannot do go on waiting."""
         files = {name: claims / str(number) for number, name in enumerate(names)}
         jobs: dict[str, Callable[[Compute], Any]] = {}
         for name in names:
             files[name].unlink(missing_ok=True)
             arguments = self._arguments(name, travels=True)
             jobs[name] = partial(_map_on_worker, self._plan.jobs[name], arguments, files[name])
-        with closing(self._dispatcher.on_team(jobs)) as outcomes:
+        with (
+            self._progress.progress_bar("Mapping scenes", len(jobs)) as advance,
+            closing(self._dispatcher.on_team(jobs)) as outcomes,
+        ):
             for name, outcome in outcomes:
+                advance()
                 if isinstance(outcome, FoldsNeeded):
                     need_folds.append(name)
                 elif isinstance(outcome, Failure):
                     with suppress(LandclassError):
                         tidy(self._directory / name)  # after a worker that died
-                    yield self._as_result(name, outcome)
+                    # Users' code may need what only this machine has.
+                    if outcome.is_fatal or not self._plan.jobs[name].has_own_corrections:
+                        yield self._as_result(name, outcome)
                 # Seeing the worker's claim shows that we also see what else it has written.
                 elif isinstance(outcome, SceneResult) and files[name].exists():
                     yield self._as_result(name, outcome)

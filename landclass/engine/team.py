@@ -7,7 +7,7 @@ scene of its own, so that only small values pass through this process.
 import queue
 import uuid
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any
@@ -75,7 +75,9 @@ class Team:
         self._stores.append(self._place.store(pickled))
         return True
 
-    def run(self, jobs: Mapping[str, Job], bundle: int = 1) -> Iterator[tuple[str, Any]]:
+    def run(
+        self, jobs: Mapping[str, Job], bundle: int = 1
+    ) -> Generator[tuple[str, Any], None, None]:
         """Start the jobs in order, and yield each one's name and result when it has finished.
 
         A job whose worker is lost is tried again. Up to `bundle` short jobs travel together.

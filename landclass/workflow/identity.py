@@ -125,7 +125,7 @@ def input_files(
             files += known.raster_files(raster)
     if entry.model:
         files.append(entry.model)
-    corrections = _corrections(entry, model)
+    corrections = corrections_of(entry, model)
     for correction in corrections:
         files += _correction_files(correction, known)
     classifier = model.classifier if model else entry.classifier
@@ -135,7 +135,7 @@ def input_files(
         files += estimator.files()
     features = model.recipe.features if model else entry.features or ()
     for step in filter(None, (classifier, *features, *corrections)):
-        if not type(step).__module__.startswith("landclass."):  # a class of the user's own
+        if is_users_own(step):
             files.append(untraceable(type(step).__name__))
     return sorted(set(_with_folders_opened(files, config, known)))
 
@@ -161,13 +161,18 @@ def scene_identity(
     settings = config_record(entry, config)
     del settings["compute"], settings["output"]["directory"], settings["output"]["mosaic"]
     files = input_files(entry, config, model, known)
-    hooks = [step for step in _corrections(entry, model) if isinstance(step, Hook)]
+    hooks = [step for step in corrections_of(entry, model) if isinstance(step, Hook)]
     return {
         "config": settings,
         "legend": legend.to_dict(),
         "inputs": {redact(path): _fingerprint(path, known) for path in files},
         "hooks": [function.digest() for hook in hooks for function in hook.functions],
     }
+
+
+def is_users_own(step: Any) -> bool:
+    """Tell whether a classifier, a feature or a correction is of a class that is not ours."""
+    return not type(step).__module__.startswith("landclass.")
 
 
 def config_record(entry: SceneConfig, config: Config) -> dict[str, Any]:
@@ -231,7 +236,7 @@ def _raster_source_files(
             yield from known.product_files(target)
 
 
-def _corrections(entry: SceneConfig, model: Model | None) -> list[Correction]:
+def corrections_of(entry: SceneConfig, model: Model | None) -> list[Correction]:
     """List the corrections that may run. Those of the config replace a saved model's."""
     members = entry.members()
     dates = (entry.series.scenes if entry.series else None) or ()

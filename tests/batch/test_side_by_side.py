@@ -16,6 +16,7 @@ import landclass
 from landclass import batch
 from landclass.batch import dispatch
 from landclass.config import load_config
+from landclass.corrections.hooks import Hook
 from landclass.outputs.folders import Claim, NotClaimed
 from tests.batch.test_faults import contents, posix
 from tests.batch.test_schedulers import LOOPBACK
@@ -68,7 +69,7 @@ def run(project, scheduler=None, **changes):
 
 def fitted(result, key):
     (hook,) = result.record["corrections"]
-    return hook[key] if key in hook else hook["fitted"][key]
+    return hook["fitted"][key]
 
 
 def pids(results):
@@ -163,6 +164,19 @@ def test_a_file_that_only_the_client_has_keeps_its_scene_there(four, address):
         on_workers(address, "import os; os.stat = os.real_stat")
     assert pids([last]) == {os.getpid()} and os.getpid() not in pids(others)
     assert all(last.record["inputs"].values())
+
+
+def test_a_fit_that_works_only_on_the_client_runs_there(four, address):
+    client = os.getpid()
+
+    def fit(scene):
+        return {"pid": client // (os.getpid() == client)}
+
+    config = load_config(four.config(scenes=["a.tif", "b.tif"], compute={"scheduler": address}))
+    hook = Hook.from_spec({"hook": lambda piece: piece, "fit": fit}, four.folder)
+    for entry in config.scenes:
+        entry.corrections = [hook]
+    assert pids(batch.run(config)) == {client}
 
 
 def test_python_objects_on_a_cluster(four, address):
