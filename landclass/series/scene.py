@@ -172,7 +172,7 @@ class Series(Scene):
     def _packing(self, summaries: Summaries) -> Packing:
         """Expect each composite to be scaled as the last date of its period is."""
         periods = self.season.periods
-        scaling = np.tile(np.float32([1, 0]), (len(summaries.planes), 1))
+        scaling = np.tile(np.array([1, 0], np.float32), (len(summaries.planes), 1))
         _, tile_periods = self._timing([tile.date for tile in self.tiles])
         for period, tile in dict(zip(tile_periods.tolist(), self.tiles)).items():
             scaling[period : len(summaries.courses) * periods : periods] = tile.scaling(
