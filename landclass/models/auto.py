@@ -25,6 +25,7 @@ SERIES_CONTEXT_SIGMAS, SERIES_SMOOTHING = (1.5, 5.0), 1.0
 
 _MOST_SAMPLES = 4000
 _LEAST_SAMPLES_A_CLASS = 20
+_SMALL_UNIT = 50  # pixels
 _CONTEXT_SHARE = 0.8
 # A pixel's own say grows with the share of adjacent samples that differ in class.
 _BORDER_SHARES, _PIXEL_SHARES = (0, 0.15), (0, 0.6)
@@ -131,7 +132,8 @@ class AutoLearner(Learner):
             seed=self.classifier.seed,
         )
         plain = Learner(self.legend, self.features, blend, spatial, self.compute)
-        return plain.fit(table, _balanced_draw(table, rows))
+        small_unit = 0 if self.series else _SMALL_UNIT  # a series has no networks
+        return plain.fit(table, _balanced_draw(table, rows, small_unit))
 
     def _describe(self, blend: Blend, spatial: Spatial, calibrated_on: int) -> dict[str, Any]:
         """Record what was done, for `run.json` and the report."""
@@ -197,9 +199,10 @@ def _coherence(table: Table, rows: np.ndarray, planes: Sequence[str]) -> float:
     return float(np.median(np.sum(own * others, axis=0)[varying] / scale[varying]))
 
 
-def _balanced_draw(table: Table, rows: np.ndarray) -> np.ndarray:
+def _balanced_draw(table: Table, rows: np.ndarray, small_unit: int = _SMALL_UNIT) -> np.ndarray:
     """Draw rows in proportion to the root of a class's size, and in it to that of a unit's size.
 
+    A unit under `small_unit` pixels counts more by its size, or a point would sway the networks.
     The draw is systematic, so that a few more samples change it little. A row may come twice.
     """
     drawn, counts = [], np.bincount(table.part[rows])
@@ -208,7 +211,7 @@ def _balanced_draw(table: Table, rows: np.ndarray) -> np.ndarray:
     for part in np.flatnonzero(counts):
         own = rows[table.part[rows] == part]
         _, unit, sizes = np.unique(table.unit[own], return_inverse=True, return_counts=True)
-        running = np.cumsum(sizes[unit] ** -0.5)
+        running = np.cumsum((sizes[unit] + small_unit) ** -0.5)
         count = max(round(total * shares[part]), min(len(own), _LEAST_SAMPLES_A_CLASS))
         drawn.append(own[np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])])
     return np.concatenate(drawn)

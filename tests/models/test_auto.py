@@ -2,6 +2,7 @@
 
 import copy
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import landclass
 from landclass.classifiers.network import WhitenedNetwork
 from landclass.classifiers.packing import packed, unpacked
 from landclass.features.context import Context
+from landclass.models.auto import _balanced_draw
 from landclass.spatial.windows import local_sums
 from tests.support import box, read, stripe_boxes
 
@@ -106,6 +108,12 @@ def test_confidence_is_low_where_labels_cannot_be_learned(project):
         probabilities = file.read()
     assert np.allclose(probabilities.sum(axis=0), 1, atol=1e-4)
     assert probabilities.max(axis=0).mean() < 0.6  # a guess is right one time in three
+
+
+def test_a_point_is_drawn_little_more_than_a_pixel_of_a_small_polygon():
+    unit = np.r_[np.zeros(30, int), 1]
+    drawn = _balanced_draw(SimpleNamespace(part=0 * unit, unit=unit), np.arange(31))
+    assert 1 / 31 <= np.mean(drawn == 30) < 2 / 31
 
 
 def test_the_buffer_follows_the_context(project):
