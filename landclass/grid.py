@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -193,6 +194,8 @@ def parse_crs(text: object) -> CRS:
         ) from None
 
 
+# To find a system's code may search all of PROJ's database, and every place in a report asks.
+@lru_cache(32)
 def crs_name(crs: CRS | None) -> str:
     """Name a coordinate system for a message: by its code, or else by its name in WKT."""
     if crs is None:

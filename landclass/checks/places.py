@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +20,6 @@ from landclass.truth.shapes import to_pixels
 #: Of several files read as one, a row's id is its file's name and its id there.
 _JOINED_ID = re.compile(r"(?P<file>.*\.\w+) (?P<id>.+)")
 _ID_FIELD = re.compile(r"(?i)(.*[_ ])?(id|fid|gid|oid|objectid)")
-
-#: To find a system's code may search all of PROJ's database, and every place asks for it.
-system_name = lru_cache(32)(crs_name)
 
 
 class Place(NamedTuple):
@@ -53,7 +49,7 @@ class Row(NamedTuple):
 
 def place_at(x: float, y: float, crs: CRS | None, **details: Any) -> Place:
     """Make a place from its coordinates, with any further fields."""
-    name = None if crs is None else system_name(crs)
+    name = None if crs is None else crs_name(crs)
     return Place(coordinates(x, y), float(x), float(y), name, **details)
 
 

@@ -45,8 +45,8 @@ def unrepresented(share: float, spots: list[tuple[float, float]], crs: CRS | Non
         return []
     places = tuple(place_at(x, y, crs) for x, y in spots)
     text = (
-        f"No class resembles {share:.0%} of the scene, so draw more polygons there, first around "
-        f"{', '.join(place.text for place in places)}{in_system(places[0])}."
+        f"No class resembles {share:.0%} of the scene's valid pixels, so draw more polygons there, "
+        f"first around {', '.join(place.text for place in places)}{in_system(places[0])}."
     )
     return [Finding("unrepresented", text, places=places)]
 

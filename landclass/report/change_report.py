@@ -63,7 +63,8 @@ def change_summary(figures: Mapping[str, Any]) -> list[str]:
         )
     sentences.append(
         "These areas are counts of map pixels, errors included. For error-adjusted areas with "
-        "intervals, run `sample` on change.tif, label the points, and run `assess`."
+        "intervals, run 'landclass sample' on change.tif, label the points, and run "
+        "'landclass assess'."
     )
     return sentences
 

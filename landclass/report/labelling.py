@@ -15,10 +15,12 @@ def text_width(text: str) -> float:
 
 
 def _letter_width(letter: str) -> float:
-    if letter in "mwMW%@" or unicodedata.east_asian_width(letter) in "WF":
+    if letter in "mwMW%@—…" or unicodedata.east_asian_width(letter) in "WF":
         return 1.0
     if letter in " ijlftrI.,:;'()-/":
         return 0.38
+    if letter in "<>=+±×≤≥#&~^OQ":
+        return 0.84
     return 0.76 if letter.isupper() else 0.64
 
 

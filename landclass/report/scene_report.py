@@ -24,7 +24,7 @@ from landclass.report.map_picture import map_picture
 from landclass.report.pages import write_page
 from landclass.report.profiles import profiles
 from landclass.report.residuals import residual_picture
-from landclass.report.scene_viewer import linked_findings, named_errors, scene_viewer
+from landclass.report.scene_viewer import error_words, linked_findings, named_errors, scene_viewer
 from landclass.report.thumbnail import Thumbnail
 from landclass.report.verdict import scene_verdict
 from landclass.report.views import View, class_colours, encoded, stretched
@@ -60,7 +60,8 @@ def write_report(
         pixels = np.array([entry["pixels"] for entry in run["mapped"]])
         (folder / "map.png").write_bytes(map_picture(classes, view, legend, pixels, run["scene"]))
     errors = named_errors(accuracy["errors"] if accuracy else [], tested, grid)
-    viewer = scene_viewer(folder, class_map, run, errors, thumbnail, training)
+    words = error_words(accuracy)
+    viewer = scene_viewer(folder, class_map, run, errors, words, thumbnail, training)
     still = viewer.still("The class map", classes, view)
 
     view = View(grid, _SMALL_SIDE)
@@ -103,6 +104,7 @@ def write_report(
         viewer=still,
         findings=linked_findings(run, grid),
         errors=list(zip(errors, view.fractions([(error["x"], error["y"]) for error in errors]))),
+        error_words=words,
         places=view.fractions(run.get("check", {}).get("places", [])),
         spectra=training and _spectra(training.spectra, legend, run["check"]),
         clear=clear,

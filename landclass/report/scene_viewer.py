@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from landclass.checks.places import describe_numbering, place_at, system_name
+import numpy as np
+
+from landclass.accuracy.assessment import Assessment
+from landclass.checks.places import describe_numbering, place_at
 from landclass.errors import plural
-from landclass.grid import Grid
+from landclass.grid import Grid, crs_name
 from landclass.maps.class_map import ClassMap
 from landclass.models.training import Training
 from landclass.report.thumbnail import Thumbnail
-from landclass.report.viewer import Viewer
+from landclass.report.viewer import ErrorWords, Viewer
 from landclass.report.viewer_outlines import training_outlines
 from landclass.scenes.files import RasterFile
 from landclass.scenes.raster import Layer, RasterScene
@@ -34,6 +37,7 @@ def scene_viewer(
     class_map: ClassMap,
     run: Mapping[str, Any],
     errors: Sequence[Mapping[str, Any]],
+    words: ErrorWords,
     thumbnail: Thumbnail | None,
     training: Training | None,
 ) -> Viewer:
@@ -48,6 +52,7 @@ def scene_viewer(
         no_confidence=_how_to_get_confidence(thumbnail),
         outlines=training_outlines(training, run["scene"], grid) if training else (),
         errors=errors,
+        error_words=words,
         places=check.get("places"),
         close_ups=[(spot["x"], spot["y"]) for spot in spots],
     )
@@ -77,21 +82,47 @@ def named_errors(
         after_id += f" ({caution})"
     named = []
     for error in errors:
-        text = (
-            f"'{error['reference']}' is wrong on {error['wrong']:,} of "
-            f"{plural(error['pixels'], 'pixel')}, most often as '{error['mapped']}': "
-            f"{numbering['noun']} {error['feature']}{after_id}"
-        )
+        text = f"{_mistake(error)}: {numbering['noun']} {error['feature']}{after_id}"
         place = place_at(error["x"], error["y"], grid.crs)._asdict()
         named.append({**error, "text": text, "place": place})
     return named
+
+
+def _mistake(error: Mapping[str, Any]) -> str:
+    """Say what the map has on a polygon or point. Its wrong pixels may be of several classes."""
+    reference, mapped = error["reference"], error["mapped"]
+    if error["pixels"] == 1:
+        return f"'{reference}' is mapped as '{mapped}'"
+    how = "as" if error["wrong"] == 1 else "most often as"
+    share = f"{error['wrong']:,} of {error['pixels']:,} pixels"
+    return f"'{reference}' is mapped wrongly on {share}, {how} '{mapped}'"
+
+
+def error_words(accuracy: Assessment | None) -> ErrorWords:
+    """Name an assessment's list of errors, and say how much of all that is wrong it holds."""
+    if not accuracy or not accuracy["errors"]:
+        return ErrorWords()
+    errors = accuracy["errors"]
+    kind = "Test error" if accuracy["validation"] == "test" else "Cross-validation error"
+    matrix = np.array(accuracy["matrix"])
+    wrong = int(matrix.sum() - matrix.trace() + np.sum(accuracy["unclassified"]))
+    is_whole = sum(error["wrong"] for error in errors) >= wrong
+    if accuracy["unit"] == "polygon":
+        listed = plural(len(errors), "polygon")
+        if is_whole:
+            return ErrorWords(kind, f"{listed} with wrong pixels")
+        return ErrorWords(kind, f"the {listed} with most wrong pixels")
+    # No point is worse than another, so those that are listed are merely the first.
+    if is_whole:
+        return ErrorWords(kind, plural(wrong, "wrong point"))
+    return ErrorWords(kind, f"the first {len(errors):,} of {wrong:,} wrong points")
 
 
 def _is_on(place: Mapping[str, Any], grid: Grid, scene: str) -> bool:
     """Tell whether a place is on a scene's map. One from a pool may be on another's."""
     if grid.crs is None and (place["crs"] or place["scene"] not in (None, scene)):
         return False
-    if grid.crs is not None and place["crs"] != system_name(grid.crs):
+    if grid.crs is not None and place["crs"] != crs_name(grid.crs):
         return False
     column, row = grid.to_pixel(place["x"], place["y"])
     return bool(0 <= row < grid.shape[0] and 0 <= column < grid.shape[1])

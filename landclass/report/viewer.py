@@ -36,6 +36,13 @@ _SCRIPTS = [f"viewer{job}.js" for job in ("-data", "-camera", "-drawing", "-inpu
 _IMPORT = re.compile(r'^import [^;]*";\n', re.MULTILINE)
 
 
+class ErrorWords(NamedTuple):
+    """What one listed error is called, and which of all errors the list holds."""
+
+    kind: str = ""
+    extent: str = ""
+
+
 class Still(NamedTuple):
     """What `viewer.html` needs: the picture that stands in for the viewer, and its controls."""
 
@@ -67,6 +74,8 @@ class Viewer:
         From `training_outlines`.
     errors
         The test errors, each with `x`, `y` and `text`.
+    error_words
+        What the page calls them.
     places
         Where new polygons would help most. With None, unrepresented ground is no layer.
     close_ups
@@ -79,6 +88,7 @@ class Viewer:
     no_confidence: str | None = None
     outlines: Sequence[Mapping[str, Any]] = ()
     errors: Sequence[Mapping[str, Any]] = ()
+    error_words: ErrorWords = field(default_factory=ErrorWords)
     places: Sequence[Sequence[float]] | None = None
     close_ups: Sequence[Sequence[float]] = ()
     grid: Grid = field(init=False)
@@ -95,7 +105,7 @@ class Viewer:
             if shown < count:
                 layers["training"] += f" ({shown:,} of {plural(count, 'shape')})"
         if self.errors:
-            layers["errors"] = f"Test errors (the {len(self.errors):,} worst)"
+            layers["errors"] = f"{self.error_words.kind}s ({self.error_words.extent})"
         if self.places is not None:
             layers["outliers"] = "Unrepresented ground"
         height, width = view.grid.shape
@@ -108,6 +118,7 @@ class Viewer:
         data |= {
             "outlines": self.outlines,
             "errors": [self._located(error) for error in self.errors],
+            "errorKind": self.error_words.kind,
             "places": [self.grid.to_pixel(*np.array(place)) for place in self.places or ()],
             "noConfidence": self.no_confidence,
             "pictures": [],

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.crs import CRS
 
-from landclass.checks.places import moved_if_possible, system_name
-from landclass.grid import Grid
+from landclass.checks.places import moved_if_possible
+from landclass.grid import Grid, crs_name
 from landclass.report.views import View
 
 _EARTH_RADIUS = 6_371_000  # metres
@@ -32,7 +32,7 @@ def geography(grid: Grid) -> dict[str, Any]:
         "transform": [t.a, t.d, t.b, t.e, t.c, t.f],
         #: How far down the screen a unit of y goes, in units of x.
         "upright": math.copysign(view.stretch, view.grid.transform.e),
-        "system": system_name(grid.crs) if is_placed else None,
+        "system": crs_name(grid.crs) if is_placed else None,
         "decimals": _decimals(grid),
         "lattice": lattice,
         "unit": _unit(grid) if lattice is None else "m",
@@ -60,7 +60,7 @@ def extent(grid: Grid) -> str:
     x, y = grid.to_map(np.array([0, width]), np.array([height, 0]))
     digits = max(_decimals(grid) - 2, 0)
     left, right, bottom, top = (f"{edge:.{digits}f}" for edge in (*x, *y))
-    system = "" if grid.crs is None else f", in {system_name(grid.crs)}"
+    system = "" if grid.crs is None else f", in {crs_name(grid.crs)}"
     return f"x runs from {left} to {right}, and y from {bottom} to {top}{system}."
 
 

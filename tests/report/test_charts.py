@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.textpath import TextPath
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import TextPath, text_to_path
 from matplotlib.transforms import Bbox
 
 from landclass.legend import Legend, MapClass
@@ -141,3 +142,10 @@ def test_wrapping_loses_no_letter(name):
     lines = wrapped(name, 12)
     assert "".join(lines).replace(" ", "") == name.replace(" ", "")
     assert max(map(text_width, lines)) <= 12
+
+
+@pytest.mark.parametrize("name", ["cover <10%", "</script><b>=1+1", "OAK & ASH ≥ 5 m", "Water"])
+def test_the_width_of_a_name_is_not_underestimated(name):
+    font = FontProperties(family="DejaVu Sans", size=100)  # the widest of the usual fonts
+    width, _, _ = text_to_path.get_text_width_height_descent(name, font, ismath=False)
+    assert text_width(name) >= 0.98 * width / 100

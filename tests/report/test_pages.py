@@ -98,7 +98,9 @@ def others(built):
 
 @pytest.fixture
 def tab(new_page):
-    return new_page(permissions=["clipboard-read", "clipboard-write"])
+    tab = new_page()
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    return tab
 
 
 def squeezed(text):
@@ -273,12 +275,33 @@ def test_charts_are_saved_as_svg_whose_text_is_text(others, page, name, word):
     buttons = page.get_by_role("button", name="Save as SVG")
     assert buttons.count() == charts > 0
     with page.expect_download() as saving:
-        buttons.first.click()
+        page.locator("figure:not(.errors) .tools button, img + .tools button").first.click()
     assert saving.value.suggested_filename.endswith(".svg")
     drawing = ElementTree.parse(saving.value.path()).getroot()
     assert drawing.tag == "{http://www.w3.org/2000/svg}svg"
     texts = drawing.iterfind(".//{*}text")
     assert any(word in "".join(text.itertext()) for text in texts)
+
+
+def test_the_map_of_errors_is_saved_with_its_map(others, page):
+    page.goto(others.uri("out/scene/report.html"))
+    with page.expect_download() as saving:
+        page.locator("figure.errors").get_by_role("button").click()
+    drawing = ElementTree.parse(saving.value.path()).getroot()
+    errors = load(others.folder / "out/scene/accuracy.json")["errors"]
+    assert len(drawing.findall("{*}circle")) == len(errors) > 0
+    picture = drawing.find("{*}image").get("{http://www.w3.org/1999/xlink}href")
+    assert picture.startswith("data:image/")
+
+
+def test_the_axis_of_a_cluster_keeps_its_minus_sign(project, page):
+    project.scene(project.values * -100.0)
+    result = landclass.cluster(project.folder / "scene.tif", project.folder / "c.tif", k=3)
+    page.goto(result.report.as_uri())
+    chart = page.locator(".panels svg").first
+    lowest = chart.locator("text").nth(1)
+    assert re.fullmatch(r"-\d{3},\d{3}", lowest.text_content())
+    assert lowest.bounding_box()["x"] >= chart.bounding_box()["x"]
 
 
 def test_a_dense_scatter_is_an_image_inside_a_valid_svg():

@@ -25,6 +25,7 @@ from landclass.report.views import View, class_colours
 from landclass.truth.reading import Truth
 from tests.support import TRANSFORM, Project, box, frame, on_map, read, stripe_boxes, write_raster
 
+pytestmark = pytest.mark.usefixtures("no_charts")
 NAMES = "crop", "forest", "water"
 CRS32617 = parse_crs("EPSG:32617")
 HOSTILE = "</script><img src=x onerror=alert(1)> <!-- {{7*7}}"
@@ -309,7 +310,10 @@ def test_the_layers_lie_where_they_belong(run, page):
     shown = Map(page, run.out / "report.html")
     error = run.file("accuracy")["errors"][0]
     page.click(f"a[data-layer=errors][data-place='{error['x']},{error['y']}']")
-    assert "of 16 pixels: feature id 5 in test.gpkg" in shown.spot()["Test error"]
+    assert shown.spot()["Test error"] == (
+        f"'crop' is mapped wrongly on 16 of 16 pixels, most often as '{HOSTILE}': "
+        "feature id 5 in test.gpkg"
+    )
 
     shown.canvas.press("0")
     plain = [shown.colour(0.5, down) for down in (0.7, 0.92)]
@@ -323,6 +327,19 @@ def test_the_layers_lie_where_they_belong(run, page):
     shown.settle()
     assert shown.canvas.screenshot() != picture
     assert "Training" not in shown.click(0.5, 0.7)
+
+
+def test_the_map_is_drawn_without_waiting_for_a_frame(run, new_page):
+    page = new_page(device_scale_factor=1)  # a tab of its own, since the script stays in it
+    page.add_init_script("window.requestAnimationFrame = () => {}")
+    page.goto((run.out / "report.html").as_uri())
+    page.wait_for_function("() => document.querySelector('.viewer.live')", polling=50)
+    opacity = page.evaluate("""() => {
+        const canvas = document.querySelector(".viewer canvas");
+        const at = [canvas.width * 0.6, canvas.height * 0.5];
+        return canvas.getContext("2d").getImageData(...at, 1, 1).data[3];
+    }""")
+    assert opacity == 255
 
 
 def test_a_class_name_stays_text(run, page):

@@ -10,9 +10,12 @@ import pytest
 
 import landclass
 from landclass.report.caveats import from_warnings, map_caveats
-from tests.support import CRS, TRANSFORM, box, read, stripe_boxes
+from tests.support import CRS, TRANSFORM, box, point, read, stripe_boxes
 
-pytestmark = pytest.mark.filterwarnings("ignore::landclass.LandclassWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::landclass.LandclassWarning"),
+    pytest.mark.usefixtures("no_charts"),
+]
 REPORT = {"report": True}
 
 
@@ -172,6 +175,27 @@ def test_error_adjusted_areas_come_before_mapped_ones(project):
     assert list(row).index("water estimated ha high") < list(row).index("crop mapped ha")
     low, area, high = (float(row[f"crop estimated ha{end}"]) for end in (" low", "", " high"))
     assert low < area < high and area == pytest.approx(estimated)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "words"), [(5, "5 wrong points"), (320, "the first 300 of 320 wrong points")]
+)
+def test_the_page_says_which_of_the_wrong_points_it_shows(project, wrong, words):
+    in_forest = [("crop", point(30 + at // 16, 22 + at % 16)) for at in range(wrong)]
+    project.truth([("crop", point(50, 5)), *in_forest], "test")
+    project.run(output=REPORT)
+    page = page_text(project, "scene/report.html")
+    assert f"Test errors ({words})" in page and f"Test errors: {words}." in page
+    assert "'crop' is mapped as 'forest': feature id 2 in test.gpkg" in page
+
+
+def test_errors_of_cross_validation_are_not_called_test_errors(project):
+    project.values[:, 3, 5] = project.values[:, 3, 25]
+    project.scene(project.values)
+    project.run(test=None, output=REPORT)
+    page = page_text(project, "scene/report.html")
+    assert "Cross-validation errors (" in page and "test error" not in page.lower()
+    assert "wrongly on 1 of 80 pixels, as 'forest': feature id 1 in train.gpkg" in page
 
 
 def test_the_change_report_opens_with_its_warnings(project):

@@ -84,7 +84,7 @@ async function layerRows(viewer, column, row) {
     const distance = (error) => Math.hypot(error.column - column, error.row - row);
     const near = data.errors.filter((error) => distance(error) <= Math.max(reach, 1));
     const [nearest] = near.sort((one, other) => distance(one) - distance(other));
-    if (nearest) rows.push({ term: "Test error", text: nearest.text });
+    if (nearest) rows.push({ term: data.errorKind, text: nearest.text });
   }
   if (viewer.shows("outliers") && (await outliers.read(column, row)).value === 1) {
     rows.push({ term: "Unrepresented", text: "No class resembles this ground." });

@@ -66,6 +66,9 @@ class Viewer {
       const { width, height } = frame.getBoundingClientRect();
       if (!width) return; // it is hidden for printing
       this.camera.resize(width, height);
+      // A tab in the background gets no frames, and the still picture has gone already.
+      this.awaited = [];
+      this.draw();
       this.redraw();
     };
     new ResizeObserver(fit).observe(frame);
