@@ -33,6 +33,8 @@ def redact(text: str) -> str:
     >>> redact("https://me:secret@example.org/red.tif?sig=abc failed")
     'https://example.org/red.tif failed'
     """
+    if "@" not in text and "?" not in text:
+        return text
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
     return re.sub(r"((?:://|/vsi\w+)[^\s?'\"]*|\.\w{2,4})\?[^\s'\"]*=[^\s'\"]*", r"\1", text)
 

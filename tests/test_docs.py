@@ -104,7 +104,7 @@ def test_the_examples_run(page, desk, command):
                         label_points(arguments[arguments.index("-o") + 1])
                 elif program == "dask":
                     server = subprocess.Popen(
-                        [Path(sys.executable).with_name(program), *arguments],
+                        [sys.executable, "-m", program, *arguments],
                         stderr=subprocess.DEVNULL,
                     )
                     servers.callback(server.wait)

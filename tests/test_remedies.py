@@ -84,7 +84,7 @@ def test_a_map_with_an_undeclared_background(project, command, name, dtype, fill
     assert outcome.status == 0, outcome.err
     if name == "sample":
         assert "1160" in outcome.out.replace(",", "")
-        assert " ".join(remedy) in outcome.out
+        assert " ".join(remedy) in outcome.out.replace('"', "")  # Windows quotes it
 
 
 def test_nodata_of_an_array_and_none(project):

@@ -8,7 +8,8 @@ from tests.support import QUICK, ROOT, assert_says, refused
 
 def test_erode_in_a_path_is_not_in_the_message(tmp_path):
     path = tmp_path / "train.gpkg"
-    for message in f"{path}: is empty.", f"Remove '{path}' (../..{path}); it is empty.":
+    relative = f"../pytest-0/{tmp_path.name}/train.gpkg"
+    for message in f"{path}: is empty.", f"Remove '{path}' ({relative}); it is empty.":
         assert_says(message, "is empty", "train.gpkg", path)
         for word in "erode", "train":
             with pytest.raises(AssertionError), refused(word):

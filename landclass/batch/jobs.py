@@ -24,7 +24,6 @@ from landclass.models.training import Training
 from landclass.opening.registration import Registration
 from landclass.opening.sources import Recipe, open_source
 from landclass.outputs.folders import Claim, require_replaceable
-from landclass.report.findings import _JUDGED
 from landclass.scenes.scene import Scene
 from landclass.truth.recent import RecentFiles
 from landclass.workflow import steps
@@ -197,12 +196,9 @@ class SceneJob:
 
 
 def _at_hand(pool: Training | None, opened: steps.Opened) -> Training | None:
-    """Join a scene's part of a pool to its own truth, and to the findings about the whole pool."""
-    if not isinstance(pool, SceneTraining):
-        return pool
-    if opened.excerpt:
-        pool = pool.within(opened.excerpt)
-    _JUDGED[pool] = pool.judged
+    """Join a scene's part of a pool to its own truth."""
+    if isinstance(pool, SceneTraining) and opened.excerpt:
+        return pool.within(opened.excerpt)
     return pool
 
 

@@ -21,7 +21,7 @@ from landclass.models.samples import Samples
 from landclass.models.scene_training import SceneTraining
 from landclass.models.table import Table
 from landclass.models.training import Training, require_every_class, train
-from landclass.report.findings import _of_training
+from landclass.report.findings import judge_training
 from landclass.truth.reading import Truth
 
 _MOST_DRAWN = 5000  # samples of a class, for the pictures of a report
@@ -67,7 +67,7 @@ def learn(
     `reported` holds the coordinate systems of the maps that get a report.
     """
     whole = train_pool(sampled, compute)
-    judged = {crs: _of_training(whole, crs) for crs in reported}
+    judged = {crs: judge_training(whole, crs) for crs in reported}
     drawn = _evenly(whole.table.label) if judged else np.zeros(0, int)
     common = SceneTraining(
         model=whole.model,

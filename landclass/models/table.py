@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -27,21 +26,6 @@ class Surroundings:
     #: (rows, side²) positions in `values`, which is (pixels, planes); -1 where invalid.
     squares: np.ndarray
     values: np.ndarray
-
-    def smoothing(self, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Give the (planes, pixels) around some targets, and a sparse (targets, pixels) window.
-
-        `weights` is the window along one axis, which is cut at `RADIUS`.
-        """
-        from scipy.sparse import csr_array
-
-        line = np.pad(weights, RADIUS)
-        line = line[len(line) // 2 - RADIUS :][: 2 * RADIUS + 1]
-        squares = self.squares[targets]
-        target, tap = np.nonzero(np.outer(line, line).ravel() * (squares >= 0))
-        used, column = np.unique(squares[target, tap], return_inverse=True)
-        window = csr_array((np.outer(line, line).ravel()[tap], (target, column)))
-        return np.ascontiguousarray(self.values[used].T), window
 
 
 def read_with_surroundings(

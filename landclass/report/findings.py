@@ -12,6 +12,7 @@ from landclass.checks import Finding, classes, labels, scene, separability
 from landclass.checks.places import Row, sampled_row, unsampled_row
 from landclass.engine.compute import Compute
 from landclass.features import FeatureScene
+from landclass.models.scene_training import SceneTraining
 from landclass.models.training import Training
 from landclass.report.thumbnail import Thumbnail
 from landclass.scenes.probe import probe
@@ -40,9 +41,12 @@ def check_training(
     result: dict[str, Any] = {}
     findings: list[Finding] = []
     if training is not None:
-        judged = _JUDGED.setdefault(training, {})
+        if isinstance(training, SceneTraining):  # its pool was judged as a whole
+            judged = training.judged
+        else:
+            judged = _JUDGED.setdefault(training, {})
         if crs not in judged:
-            judged[crs] = _of_training(training, crs)
+            judged[crs] = judge_training(training, crs)
         figures, of_training = judged[crs]
         result |= figures
         findings += of_training
@@ -62,7 +66,8 @@ def _entry(finding: Finding) -> dict[str, Any]:
     return finding._asdict() | {"places": [place._asdict() for place in finding.places]}
 
 
-def _of_training(training: Training, crs: CRS | None) -> _Judgement:
+def judge_training(training: Training, crs: CRS | None) -> _Judgement:
+    """Give the figures and findings of the training data, with their places in `crs`."""
     table, legend, every = training.spectra, training.learner.legend, training.samples.values()
     truths = {id(own.truth): own.truth for own in every}.values()
     counts, units = (np.array(training.model.training[key]) for key in ("pixels", "polygons"))

@@ -135,12 +135,15 @@ class TiffBlocks:
         import tifffile
 
         # It would remark on tags that only GDAL has to understand.
-        logger, silence = logging.getLogger("tifffile"), lambda record: False
+        logger, silence = logging.getLogger("tifffile"), logging.Filter("nothing")
         logger.addFilter(silence)
         try:
             with tifffile.TiffFile(self._path) as file:
                 page = file.pages.first
-                return page if self._agrees(page) and page.decode else None
+                if not self._agrees(page):
+                    return None
+                _ = page.decode  # made once, while the file's tags can be read
+                return page
         except (OSError, ValueError):
             return None
         finally:

@@ -1,6 +1,7 @@
 """Polygons as masks: an area of interest, or places to leave out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 from landclass.truth.formats import read_frame
 from landclass.truth.reading import frame_crs, source_files, source_name, tidy_shapes
-from landclass.truth.shapes import no_overlap, to_pixels
+from landclass.truth.recent import read_once, source_key
+from landclass.truth.shape_index import ShapeIndex
+from landclass.truth.shapes import ShapesCrs, no_overlap, to_pixels
 
 
 class Region(Scene):
@@ -39,23 +42,18 @@ class Region(Scene):
         name = source_name(source)
         whole = placement.grid.window
         with concerning(name):
-            frame = read_frame(source, layer)
-            shapes_crs = frame_crs(frame, crs)
-            if isinstance(shapes_crs, CRS) and shapes_crs.is_geographic:
-                # Until it is joined up, such a polygon may cross itself, and be mended wrongly.
-                joined = the_short_way(np.array(frame.geometry.values, object))
-                frame = frame.set_geometry(list(joined), crs=frame.crs)
-            shapes = tidy_shapes(frame)
-            shapes = shapes[shapely.area(shapes) > 0]
+            key = "region", source_key(source), layer, crs
+            shapes, shapes_crs, index = read_once(key, partial(_read_polygons, source, layer, crs))
             if outside and not len(shapes):
                 raise InputError("holds no polygon. Draw the area of interest as one.")
+            near = shapes[index.near(placement, shapes_crs)]
             placed = shapely.make_valid(
-                to_pixels(shapes, shapes_crs, placement), method="structure", keep_collapsed=False
+                to_pixels(near, shapes_crs, placement), method="structure", keep_collapsed=False
             )
             on_raster = shapely.union_all(placed) & shapely.box(0, 0, whole.right, whole.bottom)
             self.shape = polygons_of(on_raster)
             if outside and not self.shape.area:
-                raise no_overlap(shapes, shapes_crs, placement)
+                raise no_overlap(shapes[index.outermost], shapes_crs, placement)
         self.outside = outside
         super().__init__(
             placement.grid,
@@ -85,3 +83,17 @@ class Region(Scene):
             return marked[np.newaxis].astype(np.float32)
 
         return read
+
+
+def _read_polygons(
+    source: Any, layer: str | None, crs: str | None
+) -> tuple[np.ndarray, ShapesCrs, ShapeIndex]:
+    frame = read_frame(source, layer)
+    shapes_crs = frame_crs(frame, crs)
+    if isinstance(shapes_crs, CRS) and shapes_crs.is_geographic:
+        # Until it is joined up, such a polygon may cross itself, and be mended wrongly.
+        joined = the_short_way(np.array(frame.geometry.values, object))
+        frame = frame.set_geometry(list(joined), crs=frame.crs)
+    shapes = tidy_shapes(frame)
+    shapes = shapes[shapely.area(shapes) > 0]
+    return shapes, shapes_crs, ShapeIndex(shapes)

@@ -90,8 +90,10 @@ def work(monkeypatch):
         {"training": {"scope": "scene"}},
         {"training": {"scope": "batch"}, "test": None},
         {"objects": {"parcels": "test.gpkg"}},
+        {"aoi": "train.gpkg", "test": None},
+        {"mask": {"polygons": "test.gpkg"}, "test": None},
     ],
-    ids=["own models", "pool", "parcels"],
+    ids=["own models", "pool", "parcels", "aoi", "mask"],
 )
 def test_distant_rows_cost_a_scene_nothing(project, work, settings):
     counts = []
