@@ -121,7 +121,7 @@ def check(result: Mapping[str, Any]) -> None:
         result.get("separability", ()),
     )
     _ranking(["Best features", "Mean Jeffries-Matusita", "Least"], result.get("subsets", ()))
-    say(f"\nNo class resembles {percent(result['unrepresented'])} of the scene.")
+    say(f"\nNo class resembles {percent(result['unrepresented'])} of the scene's valid pixels.")
 
 
 def _class_counts(classes: Sequence[Mapping[str, Any]]) -> None:

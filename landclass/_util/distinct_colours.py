@@ -16,6 +16,7 @@ _MARGIN = 1.01  # so that the distances hold however another program rounds
 _LEVELS = 14  # of red, green and blue among the candidates
 _DARKEST, _LIGHTEST, _MOST_CHROMA = 22, 92, 72  # beyond these, colours are murky or glaring
 _PALE_FROM, _STRONG_UP_TO = 78, 70  # lightness
+_MOST_PALE_CHROMA = 42
 
 
 def distinct_colours(
@@ -55,7 +56,7 @@ def distinct_colours(
     lightness = room.lab[0]
     suits = {
         None: lightness >= 0,
-        True: lightness >= _PALE_FROM,
+        True: (lightness >= _PALE_FROM) & (np.hypot(*room.lab[1:]) <= _MOST_PALE_CHROMA),
         False: lightness <= _STRONG_UP_TO,
     }
     suitable = [suits[pale[at] if pale else None] for at in range(len(preferred))]

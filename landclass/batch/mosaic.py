@@ -57,9 +57,9 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     lacking = _lacking(plan, scenes)
     if lacking:
         notes.append(f"The mosaic lacks the scenes that failed: {listing(lacking)}.")
-    accuracy = None
+    accuracy, tested = None, None
     try:
-        accuracy = _assess(plan, scenes, written)
+        accuracy, tested = _assess(plan, scenes, written)
         write_accuracy(stage, accuracy)
         notes += accuracy.notes
     except NoPixels as error:
@@ -74,7 +74,9 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     if plan.config.output.report:
         from landclass.report.scene_report import write_report  # it imports matplotlib
 
-        write_report(stage, home, written, record, accuracy, compute, under_index=True)
+        write_report(
+            stage, home, written, record, accuracy, compute, tested=tested, under_index=True
+        )
     return Outcome(record, accuracy)
 
 
@@ -82,8 +84,10 @@ def _has_nodata(scene: SceneResult) -> bool:
     return any(item["cause"] != "unclassified" for item in scene.record["unmapped"]["causes"])
 
 
-def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> Assessment:
-    """On all test data at once, without what lies on or near any scene's training data."""
+def _assess(
+    plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap
+) -> tuple[Assessment, Truth]:
+    """Assess on all test data, which is returned too, less what lies near any training data."""
     place, legend = class_map.placement, plan.legend
 
     def every(role: str) -> list[Truth]:
@@ -97,7 +101,8 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
     configs = [config for scene in scenes if (config := plan.entries[scene.name].test)]
     if len(every("test")) > 1:  # several samples are no one probability sample
         configs = [config.model_copy(update={"design": None, "strata": None}) for config in configs]
-    test = locate_test(combined(every("test"), place.crs), configs[0], legend, place)
+    tested = combined(every("test"), place.crs)
+    test = locate_test(tested, configs[0], legend, place)
     trained = None
     drawn = [truth for truth in every("training") if not truth.is_raster]  # rasters gave way
     if drawn:
@@ -108,4 +113,4 @@ def _assess(plan: Plan, scenes: Sequence[SceneResult], class_map: ClassMap) -> A
     if len(drawn) == len(every("training")) and not every("model"):
         class_map = copy.copy(class_map)
         class_map.footprints = ()  # one for each scene, and `trained` tells all that they could
-    return assess_map(class_map, test, plan.compute, trained)
+    return assess_map(class_map, test, plan.compute, trained), tested
