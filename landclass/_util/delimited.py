@@ -1,10 +1,12 @@
 """Tables of text as people save them: any common separator, and a title above the header."""
 
 import csv
+import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from landclass.errors import InputError
 
@@ -15,6 +17,7 @@ _SEPARATORS = ",;\t| "
 # A spreadsheet's error, such as #N/A or #REF!, starts no comment.
 _COMMENT = re.compile(r"#(?!(N/A|N/D|NV|[^\s!?]+[!?])$)")
 _LINES_SEARCHED = 100  # for the header
+_ROWS_AT_ONCE = 10_000
 _LARGEST_COORDINATE = 1e12
 _LONGEST_CELL = 1 << 30  # characters: a cell may hold a polygon
 
@@ -65,10 +68,10 @@ class Delimited:
 
     def __init__(self, text: str, required: Mapping[str, set[str]], example: str) -> None:
         self._lines = text.splitlines(keepends=True)
-        for number, line in enumerate(text.splitlines()[:_LINES_SEARCHED], start=1):
+        for number, line in enumerate(self._lines[:_LINES_SEARCHED], start=1):
             for separator in _SEPARATORS:
                 self._header_line, self.separator = number, separator
-                _, self.header = next(self._split([line]), (0, []))
+                _, self.header = next(self._split(line.splitlines()), (0, []))
                 found = {key: self.columns(names) for key, names in required.items()}
                 if all(found.values()):
                     self.at = {key: self._only(columns) for key, columns in found.items()}
@@ -113,15 +116,22 @@ class Delimited:
         reader = csv.reader(
             lines, delimiter=self.separator, skipinitialspace=True, strict=len(lines) > 1
         )
-        usual_limit = csv.field_size_limit(_LONGEST_CELL)
-        try:
-            return iter([(reader.line_num, [cell.strip() for cell in cells]) for cells in reader])
-        except csv.Error as error:
-            raise InputError(
-                f"is not a table of text ({error}). Check its quotes, or export it again."
-            ) from None
-        finally:
-            csv.field_size_limit(usual_limit)
+        while rows := _next_rows(reader):
+            yield from rows
+
+
+def _next_rows(reader: Any) -> list[tuple[int, list[str]]]:
+    """Take some rows from a `csv.reader`, each with the number of its last line."""
+    usual_limit = csv.field_size_limit(_LONGEST_CELL)
+    try:
+        some = itertools.islice(reader, _ROWS_AT_ONCE)
+        return [(reader.line_num, [cell.strip() for cell in cells]) for cells in some]
+    except csv.Error as error:
+        raise InputError(
+            f"is not a table of text ({error}). Check its quotes, or export it again."
+        ) from None
+    finally:
+        csv.field_size_limit(usual_limit)
 
 
 def coordinate(text: str, line: int, separator: str = " ") -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 PIXELS_PER_FEATURE = 4
 _LEAST_SHRINKAGE = 0.1
+_ROWS_AT_ONCE = 1 << 16
 
 
 class Moments(NamedTuple):
@@ -30,11 +31,13 @@ class Moments(NamedTuple):
 def moments(X: np.ndarray, y: np.ndarray) -> Moments:
     """Measure each class's count, mean and covariance, with the n - 1 divisor."""
     counts = np.bincount(y)
-    groups = np.split(X[np.argsort(y, kind="stable")], np.cumsum(counts)[:-1])
-    means = np.array([group.mean(axis=0) for group in groups])
-    centred = [group - mean for group, mean in zip(groups, means)]
-    scatter = [gaps.T @ gaps for gaps in centred]
-    return Moments(counts, means, scatter / np.maximum(counts - 1, 1)[:, None, None])
+    means, scatter = [], []
+    for rows in np.split(np.argsort(y, kind="stable"), np.cumsum(counts)[:-1]):
+        group = X[rows]  # one class at a time, since the samples may be millions
+        means.append(group.mean(axis=0))
+        gaps = group - means[-1]
+        scatter.append(gaps.T @ gaps)
+    return Moments(counts, np.array(means), scatter / np.maximum(counts - 1, 1)[:, None, None])
 
 
 def is_singular(covariance: np.ndarray, variances: np.ndarray) -> bool:
@@ -55,9 +58,12 @@ def needed_shrinkage(count: float, covariance: np.ndarray, pooled: np.ndarray) -
 
 def independent_features(X: np.ndarray) -> np.ndarray:
     """Find the columns that are neither constant nor, to float32 rounding, a mix of others."""
-    centred = X - X.mean(axis=0)
-    gram = centred.T @ centred / len(X)
-    spread, size = np.sqrt(np.diag(gram)), np.sqrt(np.mean(X**2, axis=0))
+    mean, gram = X.mean(axis=0), np.zeros((X.shape[1], X.shape[1]))
+    for start in range(0, len(X), _ROWS_AT_ONCE):
+        centred = X[start : start + _ROWS_AT_ONCE] - mean
+        gram += centred.T @ centred / len(X)
+    spread = np.sqrt(np.diag(gram))
+    size = np.hypot(spread, mean)
     kept: list[int] = []
     for column in np.flatnonzero(np.ptp(X, axis=0) > 0):
         # With few samples any column looks like a mix of the others.

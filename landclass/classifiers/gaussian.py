@@ -57,7 +57,8 @@ class Gaussian(Classifier):
                 f"Dropped {listing(dropped)}: constant, or a linear combination of other "
                 "features, over the training pixels."
             )
-        state = {"kept": kept, "owner": np.arange(classes), **self._describe(X[:, kept], y)}
+        used = X[:, kept] if dropped else X
+        state = {"kept": kept, "owner": np.arange(classes), **self._describe(used, y)}
         return state | {"owner": self.whole_[state["owner"]]}  # the kernel sums a class's parts
 
     def _restore(self) -> None:

@@ -45,8 +45,6 @@ class Estimator(Library):
     (['b'], 'sklearn.naive_bayes:GaussianNB')
     """
 
-    precision = np.float64
-
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], folder: Path | None) -> Self:
         """Make one from a mapping with `estimator`. With no `folder`, a path is not followed."""

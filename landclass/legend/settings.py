@@ -21,7 +21,8 @@ def merge_labels(
     labels: list[Label], settings: Mapping[str, ClassSettings]
 ) -> tuple[list[Label], dict[str, ClassSettings]]:
     """Replace each merged label by its class. Merged codes give the class their lowest."""
-    known = set(map(label_key, labels))
+    keys = {label: label_key(label) for label in set(labels)}
+    known = set(keys.values())
     owners: dict[str, str] = {}
     settled = dict(settings)
     for name, own in settings.items():
@@ -39,7 +40,7 @@ def merge_labels(
         codes = [part for part in own.parts if isinstance(part, int)]
         if own.code is None and codes:
             settled[name] = replace(own, code=min(codes))
-    return [owners.get(label_key(label), label) for label in labels], settled
+    return [owners.get(keys[label], label) for label in labels], settled
 
 
 def coded_twins(settings: Mapping[str, ClassSettings]) -> dict[str, ClassSettings]:
