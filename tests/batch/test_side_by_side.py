@@ -231,7 +231,8 @@ def test_a_stopped_script_leaves_whole_results_and_no_process(project, stop):
     config = project.config(scenes=scenes, compute={"workers": 2})
     script = project.folder / "script.py"
     script.write_text(
-        "import multiprocessing, sys\n"
+        "import multiprocessing, signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it\n"
         "from landclass import batch, config\n"
         "say = lambda _: print(len(multiprocessing.active_children()), flush=True)\n"
         "batch.run(config.load_config(sys.argv[1]), done=say)\n"
