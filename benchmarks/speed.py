@@ -36,35 +36,40 @@ landclass.assess(classes, f"{folder}/test.gpkg", field="label")
 """
 
 
-def _against_peers(scenes: list[Synthetic]) -> None:
-    heading("Scene", "landclass", "Spectral Python", "scikit-learn", "Ratio", "Pixels that differ")
+def _against_peers(scenes: list[Synthetic], peers: dict[str, str]) -> None:
+    heading("Scene", "landclass", *peers.values(), "Ratio", "Pixels that differ")
     for scene in scenes:
         ours = timing.run(scene.config())
-        names = "spectral_python", "scikit_learn"
-        peers = [timing.peer(name, scene) for name in names]
+        costs = [timing.peer(name, scene) for name in peers]
         differ = [
             timing.differing(scene.folder / "out/plain/classes.tif", scene.folder / f"{name}.tif")
-            for name in names
+            for name in peers
         ]
         if max(differ) > 1e-4 * scene.side**2:
             raise SystemExit(f"{scene}: the maps disagree on {differ} pixels")
-        row(
-            scene,
-            ours,
-            *peers,
-            f"{min(peers).seconds / ours.seconds:.1f}x",
-            " and ".join(map(str, differ)),
-        )
+        ratio = min(costs).seconds / ours.seconds
+        row(scene, ours, *costs, f"{ratio:.1f}x", " and ".join(map(str, differ)))
 
 
 def tile() -> None:
     """A Sentinel-2-sized tile against the peers."""
-    _against_peers([TILE, replace(TILE, compress="deflate")])
+    peers = {"spectral_python": "Spectral Python", "scikit_learn": "scikit-learn"}
+    _against_peers([TILE, replace(TILE, compress="deflate")], peers)
 
 
 def shapes() -> None:
-    """Other band counts, class counts, types and layouts against the peers."""
-    _against_peers(SHAPES)
+    """Other band counts, class counts, types and layouts against the faster peer."""
+    _against_peers(SHAPES, {"spectral_python": "Spectral Python"})
+
+
+def probabilities() -> None:
+    """The tile with the probability of every class, as floats and as percents."""
+    heading("`probabilities`", "Cost", "Of a plain run")
+    values = False, "percent", True
+    configs = (TILE.config(f"p{value}", output={"probabilities": value}) for value in values)
+    costs = timing.in_turn(*map(timing.running, configs), rounds=2)
+    for value, cost in zip(values, costs):
+        row(f"`{str(value).lower()}`", cost, f"{cost.seconds / costs[0].seconds:.1f}x")
 
 
 def kernel() -> None:
@@ -125,4 +130,4 @@ def scaling() -> None:
     row("First-run compilation", f"{cold.seconds - warm.seconds:.1f} s", "")
 
 
-BENCHMARKS = [tile, shapes, kernel, scaling]
+BENCHMARKS = [tile, shapes, probabilities, kernel, scaling]

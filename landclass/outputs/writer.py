@@ -20,6 +20,9 @@ from landclass.scenes.scene import Reader, Scene, SceneInfo
 #: The files to write. Each takes as many of the scene's bands as its layout has, in order.
 Rasters = Mapping[Path, Layout]
 
+_BUNDLE_BYTES = 2 << 20  # of results
+_LEAST_TASKS_PER_CORE = 32  # so that the last one leaves the other cores little to wait for
+
 
 class Piece(NamedTuple):
     """One window on its way to the files, with the reader that gave it."""
@@ -105,20 +108,34 @@ def _fill(
 ) -> list[Any]:
     measured: dict[Window, list[Any]] = {}
 
-    def store(window: Window, result: tuple[list[np.ndarray], list[Any]]) -> None:
-        stored, measured[window] = result
-        for draft, values in zip(drafts, stored):
-            draft.write(window, values)
+    def store(bundle: list[Window], results: list[tuple[list[np.ndarray], list[Any]]]) -> None:
+        for window, result in zip(bundle, results):
+            stored, measured[window] = result
+            for draft, values in zip(drafts, stored):
+                draft.write(window, values)
 
     layouts, windows = [draft.layout for draft in drafts], scene.windows(compute)
-    task = partial(_make_piece, scene, layouts, [reducer.measure for reducer in reducers])
-    compute.each(task, windows, store, "Mapping")
+    make_piece = partial(_make_piece, scene, layouts, [reducer.measure for reducer in reducers])
+    bundles = _bundles(windows, layouts, compute.cores)
+    compute.each(partial(_for_each, make_piece), bundles, store, "Mapping")
     for draft in drafts:
         draft.finish()
     return [
         reducer.combine([measured[window][at] for window in windows])
         for at, reducer in enumerate(reducers)
     ]
+
+
+def _bundles(windows: list[Window], layouts: Sequence[Layout], cores: int) -> list[list[Window]]:
+    """Group small windows, since starting a task for each would take a tenth of their time."""
+    pixel_bytes = sum(len(layout.bands) * layout.dtype.itemsize for layout in layouts)
+    fitting = _BUNDLE_BYTES // (windows[0].size * pixel_bytes)
+    size = max(min(fitting, len(windows) // (_LEAST_TASKS_PER_CORE * cores)), 1)
+    return [windows[start : start + size] for start in range(0, len(windows), size)]
+
+
+def _for_each(function: Callable[[Window], Any], windows: list[Window]) -> list[Any]:
+    return [function(window) for window in windows]
 
 
 def _make_piece(

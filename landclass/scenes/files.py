@@ -100,7 +100,8 @@ class RasterFile:
             self._behind_vrt = VrtCheck.of(dataset)
             self._tiff = TiffBlocks.of(dataset)
             self._kept: KeptBlocks | None = None
-            if dataset.compression is not None and has_large_blocks(dataset):
+            is_of_codes = dataset.dtypes == ("uint8",)  # they decode faster than they are kept
+            if dataset.compression is not None and has_large_blocks(dataset) and not is_of_codes:
                 self._kept = KeptBlocks(dataset.shape, self.block)
             self._spill: Spill | None = None
             expensive = self._remote or dataset.driver.startswith("JP2")
@@ -156,7 +157,7 @@ class RasterFile:
             return attempt()
 
     def _read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
-        if self._tiff and window.size:
+        if self._tiff and self._tiff.serves(window):
             self._require_unchanged()
             values = self._tiff.read(window, indexes)
             if values is not None:

@@ -70,6 +70,13 @@ class TiffBlocks:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_page"}
 
+    def serves(self, window: Window) -> bool:
+        """Tell whether to try a window. Of an uncompressed block, GDAL reads only what is asked."""
+        if not window.size:
+            return False
+        blocks = blocks_under(window, self._block, self._shape)
+        return self._compressed or not cuts_blocks(window, blocks)
+
     def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray | None:
         """Read a window as (band, y, x), or return None if GDAL has to.
 
@@ -77,8 +84,6 @@ class TiffBlocks:
         whichever are asked for. The array may be read-only.
         """
         blocks = blocks_under(window, self._block, self._shape)
-        if not self._compressed and cuts_blocks(window, blocks):  # GDAL reads only that part
-            return None
         if self._page is None:
             return None
         try:
