@@ -35,6 +35,7 @@ QUICK = [
     "tests/maps/test_derived_maps.py",
     "tests/outputs",
     "tests/report/test_figure.py",
+    "tests/scenes/test_blocks.py",
     "tests/scenes/test_downloads.py",
     "tests/scenes/test_rasters.py",
     "tests/spatial",

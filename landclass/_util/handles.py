@@ -128,3 +128,17 @@ def reusing_handles() -> Iterator[Callable[[], None]]:
     finally:
         for pool in list(pools):
             pool.close()
+
+
+@contextmanager
+def as_one_pass() -> Iterator[None]:
+    """Let this thread's own reads share their handles, as those of a pass do."""
+    if hasattr(_thread, "pools"):
+        yield
+        return
+    with reusing_handles() as join_pass:
+        join_pass()
+        try:
+            yield
+        finally:
+            del _thread.pools

@@ -3,11 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from landclass._util.handles import as_one_pass
 from landclass._util.stopwatch import Stopwatch
 from landclass.batch.results import SceneResult, produce
 from landclass.config.schema import Config, Method, SceneConfig
@@ -114,10 +115,7 @@ class SceneJob:
             entry.classifier.require_saveable()
         extras = [extra for extra in EXTRAS if getattr(output, extra)]
         is_quick = entry.array is None and not (entry.series or entry.stack or entry.register_to)
-        if self.inputs.in_batch and is_quick:
-            # Within one pass, its many small reads share a file handle.
-            (scene,) = Compute(workers=1).map(partial(self._open_scene, compute), [recipe], "")
-        else:
+        with as_one_pass() if is_quick else nullcontext():
             scene = self._open_scene(compute, recipe)
         with self.recent.remembering():
             opened = steps.check_scene(scene, recipe, self.stated, self.inputs, output, extras)

@@ -1,5 +1,7 @@
 """The true ground area of pixels, in any coordinate system."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from landclass.grid import Grid, Window
@@ -54,6 +56,7 @@ def _node_places(size: int) -> np.ndarray:
     return np.linspace(0.5, size - 0.5, _NODES)
 
 
+@lru_cache(4)  # a map's classes and its gaps are measured apart
 def _ellipsoidal_hectares(grid: Grid) -> np.ndarray:
     """Measure a lattice of pixels by the cross product of their sides in Earth-centred metres."""
     from pyproj import CRS, Transformer

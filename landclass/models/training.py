@@ -26,6 +26,8 @@ from landclass.opening.sources import Recipe
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint, Ground
 
+_MANY_VALUES = 1 << 20
+
 _JUDGED_PLANES_OF_A_SERIES = 8
 
 
@@ -85,7 +87,8 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
     every, legend = list(samples.values()), learner.legend
     _require_same_periods(samples)
     table, patch = pooled(every)
-    release_freed_memory()  # or what reading has freed adds to the fit's peak
+    if table.values.size > _MANY_VALUES:
+        release_freed_memory()  # or what reading has freed adds to the fit's peak
     with concerning(every[0].truth.name):
         predictor = learner.fit_model(table, max(own.halo for own in every))
 

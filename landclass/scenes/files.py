@@ -77,6 +77,7 @@ class RasterFile:
         self._handles = HandlePool(lasting=self._remote)
         self._stamp = stamp(self._location) if is_local(self.path) else None
         self._direct_size = 0
+        self._open_options: dict[str, str] = {}
         with quiet_gdal(), self._with_retries(self._open) as dataset, self._gdal_env():
             self._require_real_bands(dataset)
             self.grid = Grid(dataset.shape, dataset.transform, dataset.crs or None)
@@ -98,6 +99,9 @@ class RasterFile:
             self._direct_size = direct_size(dataset)
             self._checksums = DeflateCheck.of(dataset, self.name)
             self._behind_vrt = VrtCheck.of(dataset)
+            if dataset.driver == "GTiff":
+                # Looking up the coordinate system again would take each new thread 10 ms.
+                self._open_options = {"GEOREF_SOURCES": "PAM"}
             self._tiff = TiffBlocks.of(dataset)
             self._kept: KeptBlocks | None = None
             is_of_codes = dataset.dtypes == ("uint8",)  # they decode faster than they are kept
@@ -202,7 +206,10 @@ class RasterFile:
 
     @contextmanager
     def handle(self) -> Iterator[Any]:
-        """Borrow an open rasterio dataset. A failure to read from it becomes an `InputError`."""
+        """Borrow an open rasterio dataset. A failure to read from it becomes an `InputError`.
+
+        It may lack its georeferencing, which is in `grid` and `gcps`.
+        """
         with quiet_gdal():
             dataset = self._handles.take()
             if dataset is None:
@@ -232,7 +239,7 @@ class RasterFile:
         limit_block_cache()
         try:
             with self._gdal_env(GTIFF_DIRECT_IO=bool(self._direct_size)):
-                return rasterio.open(self._dataset_name, sharing=False)
+                return rasterio.open(self._dataset_name, sharing=False, **self._open_options)
         except RasterioError as error:
             if is_local(self.path) and not os.path.exists(self.path):
                 raise InputError(f"{self.path}: no such file. Check the path.") from None
