@@ -27,7 +27,6 @@ from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint, Ground
 
 _MANY_VALUES = 1 << 20
-
 _JUDGED_PLANES_OF_A_SERIES = 8
 
 
