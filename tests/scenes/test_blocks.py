@@ -81,13 +81,19 @@ def test_tifffile_gives_gdals_values(tmp_path, decoded, profile, interleave):
     [
         {"compress": "lzw"},
         {"compress": "deflate", "nbits": 12},
-        {"compress": "deflate", "nbits": 16, "dtype": "float32"},
         {"compress": "deflate", "photometric": "cielab", "dtype": "uint8"},
     ],
 )
 def test_other_tiffs_are_left_to_gdal(tmp_path, decoded, profile):
     assert_reads_as_gdal(written(tmp_path, **TILES, **profile))
     assert not decoded
+
+
+def test_half_floats_are_left_to_a_gdal_that_widens_them(tmp_path, decoded):
+    path = written(tmp_path, "float32", compress="deflate", nbits=16, **TILES)
+    assert_reads_as_gdal(path)
+    has_half_floats = RasterFile(path).dtypes[0] == np.float16  # from GDAL 3.11 on
+    assert bool(decoded) == has_half_floats
 
 
 def test_blocks_that_a_file_leaves_out_are_nodata(tmp_path):
