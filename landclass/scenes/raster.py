@@ -101,6 +101,8 @@ class _Stored:
         file = next(iter(layers.values())).file
         numbers = file.cheapest({layer.number for layer in layers.values()})
         values = file.read(window, numbers)
+        if values.dtype == np.float16:  # which numba lacks
+            values = values.astype(np.float32)
         self.values = values
         self.indexes = np.array([numbers.index(layer.number) for layer in layers.values()])
         self.targets = np.array(list(layers))
