@@ -94,7 +94,7 @@ def test_half_floats_are_left_to_a_gdal_that_widens_them(tmp_path, decoded):
     assert_reads_as_gdal(path)
     has_half_floats = RasterFile(path).dtypes[0] == np.float16  # from GDAL 3.11 on
     assert bool(decoded) == has_half_floats
-    np.testing.assert_array_equal(open_product(path).scene().read(), VALUES)
+    np.testing.assert_array_equal(open_product(str(path)).scene().read(), VALUES)
 
 
 def test_blocks_that_a_file_leaves_out_are_nodata(tmp_path):
