@@ -127,7 +127,7 @@ def _fill(
 
 
 def _bundles(windows: list[Window], layouts: Sequence[Layout], cores: int) -> list[list[Window]]:
-    """Group small windows, since starting a task for each would take a tenth of their time."""
+    """Group small windows, so that fewer tasks have to be started."""
     pixel_bytes = sum(len(layout.bands) * layout.dtype.itemsize for layout in layouts)
     fitting = _BUNDLE_BYTES // (windows[0].size * pixel_bytes)
     size = max(min(fitting, len(windows) // (_LEAST_TASKS_PER_CORE * cores)), 1)
