@@ -1,7 +1,5 @@
 """Pixel grids and rectangular windows on them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,8 +12,8 @@ from rasterio.errors import CRSError
 
 from landclass.errors import InputError
 
-Shape = tuple[int, int]
-Points = tuple[np.ndarray, np.ndarray]
+type Shape = tuple[int, int]
+type Points = tuple[np.ndarray, np.ndarray]
 
 
 class Window(NamedTuple):
@@ -188,7 +186,7 @@ def parse_crs(text: object) -> CRS:
         if isinstance(text, str) and text.isdigit():
             return CRS.from_user_input(int(text))
         return CRS.from_user_input(text)
-    except (CRSError, ValueError):
+    except CRSError, ValueError:
         raise InputError(
             f"'{text}' is not a coordinate system. Write a code such as EPSG:32617, or WKT."
         ) from None

@@ -24,7 +24,7 @@ PATH = re.compile(r"""((?<![^\s'"(\[=])([A-Za-z]:)?[/\\]|[^\s'"(]*pytest-)[^\s'"
 FILE_NAME = re.compile(r"\w\.[A-Za-z]")
 
 # The tests marked "quick", chosen to lean on our dependencies. CI repeats them on the lowest
-# versions that pyproject.toml allows, and on the newest Python.
+# versions that pyproject.toml allows.
 QUICK = [
     "tests/accuracy/test_published.py",
     "tests/batch/test_schedulers.py",

@@ -2,6 +2,8 @@
 
 import re
 
+lazy from matplotlib.colors import to_hex
+
 from landclass.errors import InputError
 
 
@@ -15,8 +17,6 @@ def parse_colour(text: str) -> str:
     """Return ``#rrggbb`` for that form, its short form or a CSS colour name."""
     if re.fullmatch(r"#?[0-9a-fA-F]{6}", text):
         return "#" + text.removeprefix("#").lower()
-    from matplotlib.colors import to_hex
-
     try:
         if re.fullmatch(r"#[0-9a-fA-F]{3}|[A-Za-z ]{3,}", text):
             return to_hex(text.lower().replace(" ", ""))

@@ -31,7 +31,7 @@ class _Ledger:
         self._entries: dict[int, tuple[weakref.ref[HandlePool], int]] = {}
         self._bytes = 0
 
-    def add(self, pool: "HandlePool", handle: Any) -> None:
+    def add(self, pool: HandlePool, handle: Any) -> None:
         key, size = id(handle), _buffer_bytes(handle)
         self._entries[key] = weakref.ref(pool, lambda _: self.remove(key)), size
         self._bytes += size

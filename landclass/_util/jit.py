@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _njit: Any = numba.njit
 _intrinsic: Any = numba.extending.intrinsic
@@ -26,7 +24,7 @@ _intrinsic: Any = numba.extending.intrinsic
 _DIGESTS: dict[str, str] = {}
 
 
-def compiled(function: Function, **options: Any) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile a loop on its first call, and keep the machine code on disk.
 
     The stored code is used again only on the same kind of processor, and while the loop, its
@@ -39,12 +37,12 @@ def compiled(function: Function, **options: Any) -> Function:
     return cast(Function, loop)
 
 
-def in_place(function: Function) -> Function:
+def in_place[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop that makes no arrays. It then counts no references, which can be slow."""
     return compiled(function, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into each loop that calls it. Python itself cannot call it."""
     _note_source(function.__code__.co_filename)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -7,6 +7,7 @@ with the resulting mean and variance, which keeps it between 0 and 1.
 """
 
 import numpy as np
+lazy from scipy.special import betaincinv
 
 _DOUBT = 0.5  # points
 _TAIL = 0.025
@@ -35,8 +36,6 @@ def upper_bound(
     can_hit : ndarray of bool
         Whether the stratum can hold a hit at all.
     """
-    from scipy.special import betaincinv
-
     share = (weights @ (hits / points)) / (weights @ ((hits + misses) / points))
     residual = (hits - share * (hits + misses)) / points
     effect = undrawn * weights / (points + _DOUBT) * (1 - share - residual)

@@ -34,7 +34,7 @@ def sample_size(sizes: ArrayLike, expected: ArrayLike, target_se: float) -> int:
     >>> sample_size([0.02, 0.015, 0.32, 0.645], [0.7, 0.6, 0.9, 0.95], target_se=0.01)
     641
     """
-    spread = np.sum(_spreads(sizes, expected)) / np.sum(sizes)
+    spread = np.sum(_spreads(sizes, expected)) / np.asarray(sizes).sum()
     return math.ceil((spread / target_se) ** 2 - 1e-9)  # rounding error must not add a point
 
 

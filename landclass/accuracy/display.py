@@ -10,7 +10,7 @@ from landclass.errors import plural
 _WIDEST_MATRIX = 30  # classes
 _CELL_STYLE = "padding:0.2em 0.7em;text-align:right;white-space:nowrap"
 
-Figures = Mapping[str, Any]
+type Figures = Mapping[str, Any]
 
 
 def summary(accuracy: Figures) -> str:

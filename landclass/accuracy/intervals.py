@@ -1,6 +1,7 @@
 """95% intervals for a share of pixels, where only whole polygons or points are independent."""
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 Z = 1.96  # standard errors on either side of a 95% interval
 
@@ -46,8 +47,6 @@ def unit_interval(
     single_pixels = units == total
     if units == 1 or single_pixels or share in (0, 1):
         return wilson(share, least / inflation)
-    from scipy.special import stdtrit
-
     correlation = _correlation(hits / sizes, sizes)
     modelled = correlation / least + (1 - correlation) / total
     without_each = (hits.sum() - hits) / (total - sizes)

@@ -44,7 +44,7 @@ class ErrorMatrix:
         reference: np.ndarray,
         classes: int,
         weights: np.ndarray | None = None,
-    ) -> "ErrorMatrix":
+    ) -> ErrorMatrix:
         """Count (samples,) class positions. A mapped position of `classes` is unclassified."""
         pairs = mapped.astype(int) * classes + reference
         table = np.bincount(pairs, weights, (classes + 1) * classes).reshape(-1, classes)

@@ -1,9 +1,9 @@
 """Areas by class and zone."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas
 
 from landclass.api.arguments import (
     PathLike,
@@ -23,9 +23,6 @@ from landclass.outputs.destinations import require_free
 from landclass.outputs.staging import staged
 from landclass.truth.reading import source_files
 from landclass.workflow.areas import AREAS, measure_areas
-
-if TYPE_CHECKING:
-    import pandas
 
 
 def areas(
@@ -91,8 +88,6 @@ def areas(
     >>> list(table.columns)
     ['zone', 'code', 'class', 'pixels', 'hectares']
     """
-    import pandas
-
     compute = compute_of(workers, chunk, scheduler)
     zone_keys = given(by=by, layer=layer, crs=crs, where=where, encoding=encoding)
     sample_keys = given(field=field, design=design, strata=strata)

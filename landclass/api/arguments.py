@@ -1,11 +1,12 @@
 """Turning the arguments of the Python interface into the values that the steps take."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
+
+lazy import geopandas
+lazy import xarray as xr
 
 from landclass._util.notes import cautions
 from landclass.config import validate
@@ -17,20 +18,18 @@ from landclass.maps.class_map import ClassMap, as_nodata
 from landclass.opening.sources import Recipe, open_source
 from landclass.scenes.downloads.items import is_item
 from landclass.scenes.scene import Scene
+lazy from landclass.maps.arrays import sources_of, to_class_map
+lazy from landclass.opening.arrays import scene_of as scene_of_array
 
-if TYPE_CHECKING:
-    import geopandas
-    import xarray as xr
-
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 #: A file, or a georeferenced array.
-Raster: TypeAlias = "PathLike | xr.DataArray | xr.Dataset"
+type Raster = PathLike | xr.DataArray | xr.Dataset
 #: A file of polygons or points, or a GeoDataFrame.
-Vectors: TypeAlias = "PathLike | geopandas.GeoDataFrame"
+type Vectors = PathLike | geopandas.GeoDataFrame
 #: A section of a config: a name or a path, or keys with values.
-Entry: TypeAlias = PathLike | Mapping[str, Any]
+type Entry = PathLike | Mapping[str, Any]
 #: One such entry, or a list of them.
-Entries: TypeAlias = Entry | Sequence[Any]
+type Entries = Entry | Sequence[Any]
 
 
 def given(**keywords: Any) -> dict[str, Any]:
@@ -66,8 +65,6 @@ def scene_of(scene: Raster, recipe: Recipe, compute: Compute, **keys: Any) -> Sc
         raise InputError(
             f"a {type(scene).__name__} is not a scene. Give a path, or a georeferenced DataArray."
         )
-    from landclass.opening.arrays import scene_of as scene_of_array  # it imports xarray
-
     return scene_of_array(scene, keys, recipe, compute)
 
 
@@ -80,8 +77,6 @@ def class_map_of(
         if legend is not None:
             raise InputError("'legend' is for an array; a file has its own. Remove 'legend'.")
         return ClassMap.open(classes, compute, nodata=gap)
-    from landclass.maps.arrays import to_class_map  # it imports xarray
-
     if gap == "none":
         raise InputError("nodata='none' is for a file. Remove the array's '_FillValue' attribute.")
     if gap is not None and hasattr(classes, "where"):
@@ -93,6 +88,4 @@ def files_of(raster: Raster) -> list[str]:
     """List the files that a raster is read from, which no output may replace."""
     if isinstance(raster, str | os.PathLike):
         return [os.fspath(raster)]
-    from landclass.maps.arrays import sources_of  # it imports xarray
-
     return sources_of(raster)

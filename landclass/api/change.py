@@ -1,7 +1,5 @@
 """Comparing class maps of several dates."""
 
-from __future__ import annotations
-
 import datetime
 import os
 from collections.abc import Mapping, Sequence

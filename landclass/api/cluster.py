@@ -1,7 +1,5 @@
 """Mapping a scene's clusters, without labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Finding spectral change between two scenes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Whole jobs, which a config describes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from landclass.engine.compute import Compute
 from landclass.outputs.destinations import require_free
 from landclass.outputs.overwriting import CONFIG
 from landclass.outputs.staging import staged
+lazy from landclass.workflow.starter import propose
 
 
 def run(config: PathLike | Mapping[str, Any], force: bool = False) -> list[batch.SceneResult]:
@@ -106,8 +105,6 @@ def init(
     >>> "field: label" in text
     True
     """
-    from landclass.workflow.starter import propose
-
     path = Path(output or "landclass.yaml").absolute()
     scene_path, truth_path = locate(scene, Path()), locate(truth, Path())
     if output:

@@ -1,10 +1,12 @@
 """Writing, drawing, sampling and measuring maps."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import geopandas
+lazy import xarray as xr
+lazy from matplotlib.axes import Axes
 
 from landclass.accuracy.assessment import Assessment
 from landclass.api.arguments import (
@@ -24,11 +26,8 @@ from landclass.engine.compute import Compute
 from landclass.outputs.destinations import accuracy_files, require_free
 from landclass.truth.reading import source_files
 from landclass.workflow.assessing import assess_finished_map
-
-if TYPE_CHECKING:
-    import geopandas
-    import xarray as xr
-    from matplotlib.axes import Axes
+lazy from landclass.maps.array_writing import write_array
+lazy from landclass.report.figure import draw_map, save_figure
 
 
 def write(
@@ -76,8 +75,6 @@ def write(
     >>> names
     ['dark', 'bright']
     """
-    from landclass.maps.array_writing import write_array  # it imports xarray
-
     is_chosen = bool(given(workers=workers, chunk=chunk, scheduler=scheduler))
     compute = compute_of(workers, chunk, scheduler)
     return write_array(classes, Path(path), legend, force, compute, is_chosen)
@@ -129,8 +126,6 @@ def plot(
     >>> axes.get_legend() is not None
     True
     """
-    from landclass.report.figure import draw_map, save_figure  # it imports matplotlib
-
     class_map = class_map_of(classes, Compute(), legend, nodata)
     if output is None:
         return draw_map(class_map, ax, title=title)

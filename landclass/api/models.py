@@ -1,10 +1,10 @@
 """Training a model, and applying it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy import xarray as xr
 
 from landclass.api.arguments import (
     Entries,
@@ -25,9 +25,8 @@ from landclass.models.labels import class_settings, load_truth, with_raster_lege
 from landclass.models.model import Model
 from landclass.truth.reading import source_files
 from landclass.workflow import steps
-
-if TYPE_CHECKING:
-    import xarray as xr
+lazy from landclass.maps.arrays import map_array, map_dataset
+lazy from landclass.workflow.objects import decide
 
 
 def train(
@@ -206,8 +205,6 @@ def classify(
     >>> list(result), result["classes"].shape
     (['classes', 'confidence'], (443, 489))
     """
-    from landclass.maps.arrays import map_array, map_dataset  # it imports xarray
-
     compute = compute_of(workers, chunk, scheduler)
     asked = given(spatial=spatial, objects=objects, allow_mismatch=allow_mismatch)
     method = validate(Method, asked)
@@ -223,8 +220,6 @@ def classify(
     warn(fitted.notes)
     class_map = steps.classify(fitted)
     if method.objects:
-        from landclass.workflow.objects import decide
-
         class_map = decide(fitted, compute).paint(class_map)
     grid = fitted.prepared.opened.grid
     if not extras:

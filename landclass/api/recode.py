@@ -1,11 +1,11 @@
 """Changing the classes of a finished map."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import xarray as xr
 
 from landclass.api.arguments import PathLike, Raster, class_map_of, compute_of, files_of, given
 from landclass.maps.recoding import recoded
@@ -13,9 +13,7 @@ from landclass.maps.recoding_tables import merges, read_changes
 from landclass.maps.writing import save_map
 from landclass.outputs.destinations import map_files, require_free
 from landclass.spatial import Spatial
-
-if TYPE_CHECKING:
-    import xarray as xr
+lazy from landclass.maps.arrays import map_array
 
 
 def recode(
@@ -78,8 +76,6 @@ def recode(
     >>> merged.attrs["legend"][0]["name"]
     'town'
     """
-    from landclass.maps.arrays import map_array  # it imports xarray
-
     compute = compute_of(workers, chunk, scheduler)
     spatial = Spatial.from_options("recode", given(majority=majority, sieve=sieve))
     steps = [

@@ -1,12 +1,12 @@
 """Opening and placing scenes."""
 
-from __future__ import annotations
-
 import datetime
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
+
+lazy import xarray as xr
 
 from landclass.api.arguments import (
     Entries,
@@ -25,9 +25,8 @@ from landclass.config.sources import GcpsConfig
 from landclass.errors import InputError, choices
 from landclass.geometry.warp import Resampling
 from landclass.workflow import rectifying
-
-if TYPE_CHECKING:
-    import xarray as xr
+lazy from landclass.opening.arrays import open_array
+lazy from landclass.scenes.arrays import to_scene
 
 
 def open_scene(
@@ -108,9 +107,6 @@ def open_scene(
     >>> scene.band.values.tolist()
     ['blue', 'green', 'red', 'nir', 'swir1', 'swir2']
     """
-    from landclass.opening.arrays import open_array  # it imports xarray
-    from landclass.scenes.arrays import to_scene
-
     keys = given(files=files, stack=stack, bands=bands, sensor=sensor, nodata=nodata, crs=crs)
     keys |= given(resolution=resolution, resampling=resampling, quality=quality, offset=offset)
     keys |= given(sun=sun, gcps=gcps, register=register, mask=mask, aoi=aoi)

@@ -1,7 +1,5 @@
 """Dividing a scene into superpixels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

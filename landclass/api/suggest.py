@@ -1,7 +1,5 @@
 """Finding the places to label next."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

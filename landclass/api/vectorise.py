@@ -1,11 +1,10 @@
 """Turning a finished map into polygons."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import geopandas
 
 from landclass.api.arguments import PathLike, Raster, class_map_of, compute_of, files_of
 from landclass.assessment.sampling import require_sample_free
@@ -13,9 +12,6 @@ from landclass.errors import InputError
 from landclass.maps.vector_files import NO_POLYGON, POLYGONS, is_untouched, save_polygons
 from landclass.maps.vectors import Polygons, polygons_of
 from landclass.outputs.destinations import require_free
-
-if TYPE_CHECKING:
-    import geopandas
 
 
 def vectorise(
@@ -63,8 +59,6 @@ def vectorise(
     if output is not None:
         save_polygons(batches, opened, Path(output))
         return Path(output)
-
-    import geopandas
 
     by_column = [np.concatenate(parts) for parts in zip(*batches)]
     if not by_column:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+lazy import pandas
 
 from landclass.config.schema import TestConfig
 from landclass.engine.compute import Compute
@@ -22,8 +23,6 @@ from landclass.truth.shapes import to_pixels
 
 def with_numeric_design(table: Any) -> Any:
     """Copy a sample's table with numbers in its design's columns, which a CSV file has as text."""
-    import pandas
-
     table = table.copy()
     for field in table.columns.intersection(["stratum", "stratum_px", "stratum_ha", "total_px"]):
         if table[field].dtype.kind in "iuf":
@@ -44,8 +43,6 @@ def with_numeric_design(table: Any) -> Any:
 
 def other_points(truth: Truth, config: TestConfig, points: LabelledPixels) -> Truth:
     """Return the sample's points that are not in `points`: off the grid, unlabelled or ignored."""
-    import pandas
-
     beyond = truth.only(~np.isin(np.arange(len(truth.labels)), points.feature))
     shapes, table = beyond.shapes, beyond.table
     if truth.notes:  # each row that was left out is noted

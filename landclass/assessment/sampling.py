@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import geopandas
+lazy import pyogrio
+lazy from pyogrio.errors import DataSourceError
 
 from landclass.accuracy.design import allocate, sample_size
 from landclass.config.schema import SampleConfig
@@ -48,8 +51,6 @@ def draw_sample(
     geopandas.GeoDataFrame
         Pixel centres in random order, with an empty `label` and the `DESIGN_FIELDS`.
     """
-    import geopandas
-
     legend = class_map.legend
     grid = class_map.grid
     coverage = class_map.coverage(compute)
@@ -149,9 +150,6 @@ def require_sample_free(path: Path, inputs: Sequence[str], force: bool) -> None:
 
 def _tables(path: Path) -> list[Any]:
     """Read the attribute table of each layer, if the file is a GeoPackage."""
-    import pyogrio
-    from pyogrio.errors import DataSourceError
-
     if not path.is_file() or path.suffix.lower() not in SAMPLE.extensions:
         return []
     try:

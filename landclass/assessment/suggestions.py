@@ -11,6 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from threadpoolctl import threadpool_limits
 
 from landclass.classifiers.base import spreads
 from landclass.engine.compute import Compute
@@ -176,10 +179,6 @@ def choose_places(candidates: Candidates, count: int, seed: int) -> dict[int, st
 
 def _groups(values: np.ndarray, members: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     """Cluster some rows of `values`: the largest group first, and in each the most typical row."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
-
     count = min(count, len(members))
     if not count:
         return []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from landclass.accuracy.assessment import FORMAT, Assessment
 from landclass.assessment.drawn import with_numeric_design
@@ -105,8 +106,6 @@ def _labelled_by_map_codes(truth: Truth) -> bool:
     """Tell whether a sample of the map has labels that follow its strata, as its codes would."""
     if not set(DESIGN_FIELDS) <= set(truth.table.columns):
         return False
-    from scipy.optimize import linear_sum_assignment
-
     pairs = [pair for pair in zip(truth.labels, truth.table["stratum"]) if isinstance(pair[0], int)]
     codes, at = np.unique(pairs, return_inverse=True)
     counts = np.zeros((len(codes), len(codes)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from landclass._util.windows import require_possible_name
 from landclass.batch.dispatch import Dispatcher
@@ -21,9 +21,7 @@ from landclass.outputs.folders import exclusive
 from landclass.outputs.overwriting import MODEL
 from landclass.workflow import comparison, steps
 from landclass.workflow.scene_run import check_scene_data
-
-if TYPE_CHECKING:
-    from landclass.batch.answers import Answers
+lazy from landclass.batch.answers import Answers
 
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 
@@ -68,7 +66,7 @@ def run(
     return results
 
 
-def _check_unless_current(plan: Plan, answers: "Answers | None", force: bool) -> None:
+def _check_unless_current(plan: Plan, answers: Answers | None, force: bool) -> None:
     """If any scene is to be mapped, take on workers and check all that can be checked."""
     directory, to_map = Path(plan.config.output.directory), plan.sound
     if not force:
@@ -83,7 +81,7 @@ def _check_unless_current(plan: Plan, answers: "Answers | None", force: bool) ->
 
 
 def _made_from_maps(
-    plan: Plan, answers: "Answers | None", results: Sequence[SceneResult], force: bool
+    plan: Plan, answers: Answers | None, results: Sequence[SceneResult], force: bool
 ) -> Iterator[SceneResult]:
     """Make the mosaic, the change and the areas, each from the `results` that are there by then."""
     makers: dict[str, Callable[[], SceneResult]] = {}
@@ -101,12 +99,10 @@ def _made_from_maps(
         yield result
 
 
-def _answers(plan: Plan) -> "Answers | None":
+def _answers(plan: Plan) -> Answers | None:
     """Read and check what the config asks of its finished maps, if it asks anything."""
     if not (plan.config.change or plan.config.zones):
         return None
-    from landclass.batch.answers import Answers  # most runs need none of its imports
-
     return Answers(plan)
 
 

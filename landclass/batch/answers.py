@@ -25,6 +25,7 @@ from landclass.truth.shape_index import MOST_DISTANT_ROWS, ShapeIndex
 from landclass.workflow.areas import measure_areas
 from landclass.workflow.identity import FileCache
 from landclass.workflow.record import Outcome, fingerprints, versions
+lazy from landclass.workflow.changing import compare_maps
 
 CHANGE, AREAS = "change", "areas"
 _CHANGE_FILES = "change.tif", "change.qml", "change.json", "transitions.csv", "report.html"
@@ -126,8 +127,6 @@ class Answers:
         return ClassMap.open(self._map_file(result), self.plan.compute)
 
     def _write_change(self, scenes: Sequence[SceneResult], stage: Path) -> list[str]:
-        from landclass.workflow.changing import compare_maps  # it imports matplotlib
-
         compute, change = self.plan.compute, self.plan.config.change
         assert change is not None
         maps = [self._open(scene) for scene in scenes]

@@ -10,18 +10,14 @@ from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from landclass.batch.results import cause
 from landclass.config.schema import Config
 from landclass.engine.compute import Compute
 from landclass.engine.workers import ACTIVE_CLIENT, active_client, connect
-
-if TYPE_CHECKING:
-    from landclass.engine.team import Team
-    from landclass.engine.team_places import Place
-
-Result = TypeVar("Result")
+lazy from landclass.engine.team import HandedBack, Team, WorkersDied
+lazy from landclass.engine.team_places import Cluster, Place, Processes
 
 #: By default, a scene goes to a process if its files hold no more bytes than this.
 SMALL_SCENE_BYTES = 200 << 20
@@ -92,8 +88,6 @@ class Dispatcher:
         """Take on the cluster, if the settings name one. Without `wait`, only if it has workers."""
         if not (self._is_batch and self.has_cluster) or self._has_tried:
             return
-        from landclass.engine.team_places import Cluster
-
         is_ours = self.compute.scheduler != ACTIVE_CLIENT
         client = connect(self.compute.scheduler) if is_ours else active_client()
         if client is not None and (wait or client.nthreads()):
@@ -127,11 +121,9 @@ class Dispatcher:
         else:
             return
         if count > 1:
-            from landclass.engine.team_places import Processes
-
             try:
                 processes = Processes(count, cores // count)
-            except (AssertionError, OSError, NotImplementedError):
+            except AssertionError, OSError, NotImplementedError:
                 return  # a daemon may have no children, and some sandboxes allow none
             self._engage(processes)
 
@@ -156,7 +148,7 @@ class Dispatcher:
             return names[:-last]
         return names
 
-    def at_once(
+    def at_once[Result](
         self, jobs: Mapping[str, Callable[[Compute], Result]], title: str
     ) -> dict[str, Result | Failure]:
         """Run a short job for each scene. A scene that fails on a worker stays here from now on."""
@@ -175,14 +167,12 @@ class Dispatcher:
                     advance()
         return {name: results[name] for name in jobs}
 
-    def on_team(
+    def on_team[Result](
         self, jobs: Mapping[str, Callable[[Compute], Result]], bundle: int = 1
-    ) -> Generator[tuple[str, Result | Failure], None, None]:
+    ) -> Generator[tuple[str, Result | Failure]]:
         """Yield each job's name and result as it finishes, unless no worker can do it."""
         if self.team is None or not jobs:
             return
-        from landclass.engine.team import HandedBack, WorkersDied
-
         sent = {name: partial(_on_worker, job, self.compute.chunk) for name, job in jobs.items()}
         with closing(self.team.run(sent, bundle)) as results:
             for name, result in results:
@@ -193,7 +183,7 @@ class Dispatcher:
                 else:
                     yield name, result
 
-    def on_cluster(self, job: Callable[[Compute], Result]) -> Result:
+    def on_cluster[Result](self, job: Callable[[Compute], Result]) -> Result:
         """Have a cluster's worker do one long job. If there is none or it fails, do it here."""
         if self.has_cluster:
             for _, result in list(self.on_team({"": job})):
@@ -201,14 +191,12 @@ class Dispatcher:
                     return result
         return job(self.compute)
 
-    def here(self, job: Callable[[Compute], Result], bar: bool = True) -> Result | Failure:
+    def here[Result](self, job: Callable[[Compute], Result], bar: bool = True) -> Result | Failure:
         """Run a job in this process. In a batch, its error is its result."""
         compute = self.compute if bar else replace(self.compute, progress=False)
         return _failing_alone(job, compute) if self._is_batch else job(compute)
 
-    def _engage(self, place: "Place") -> None:
-        from landclass.engine.team import Team
-
+    def _engage(self, place: Place) -> None:
         self._has_tried = True
         self.team = Team(place)
         if not (self.team.is_ready() and self.team.share(self._shared)):
@@ -224,13 +212,13 @@ def _can_start_python() -> bool:
     return os.path.basename(sys.executable or "").lower().startswith("python")
 
 
-def _on_worker(
+def _on_worker[Result](
     job: Callable[[Compute], Result], chunk: int | None, threads: int
 ) -> Result | Failure:
     return _failing_alone(job, Compute(threads, chunk, progress=False))
 
 
-def _failing_alone(job: Callable[[Compute], Result], compute: Compute) -> Result | Failure:
+def _failing_alone[Result](job: Callable[[Compute], Result], compute: Compute) -> Result | Failure:
     try:
         return job(compute)
     except Exception as error:

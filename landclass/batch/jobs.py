@@ -37,6 +37,7 @@ from landclass.workflow.identity import (
 )
 from landclass.workflow.record import Outcome
 from landclass.workflow.scene_run import run_scene
+lazy from landclass.opening.arrays import open_array_entry
 
 
 class Checked(NamedTuple):
@@ -206,8 +207,6 @@ def open_entry(
     """Open the scene of a config's entry, whether it names files or holds an array."""
     if entry.array is None:
         return open_source(entry, entry.name, compute, recipe, registrations)
-    from landclass.opening.arrays import open_array_entry  # it imports xarray
-
     return open_array_entry(entry, entry.name, recipe, compute)
 
 

@@ -20,6 +20,7 @@ from landclass.models.training import Training
 from landclass.outputs.folders import Claim, NotClaimed, tidy
 from landclass.outputs.overwriting import place_of
 from landclass.outputs.staging import writing
+lazy from landclass.report.views import thumbnail
 
 
 class BatchRun:
@@ -39,7 +40,7 @@ class BatchRun:
         for path in plan.input_files:
             self._inputs_by_folder[place_of(path).parent].append(path)
 
-    def results(self) -> Generator[SceneResult, None, None]:
+    def results(self) -> Generator[SceneResult]:
         """Yield each scene's result as soon as there is one."""
         plan = self._plan
         for name in plan.entries:
@@ -156,6 +157,4 @@ def _map_on_worker(
         return reason
     if not job.config.output.report:
         return result
-    from landclass.report.views import thumbnail
-
     return replace(result, thumbnail=thumbnail(result.folder / "classes.tif", job.inputs.legend))

@@ -23,6 +23,7 @@ from landclass.truth.pixels import label_pixels
 from landclass.truth.reading import Truth
 from landclass.truth.shapes import combined
 from landclass.workflow.record import Outcome, fingerprints, run_record
+lazy from landclass.report.scene_report import write_report
 
 MOSAIC = "mosaic"
 
@@ -72,8 +73,6 @@ def _write(plan: Plan, scenes: Sequence[SceneResult], home: Path, stage: Path) -
     record = run_record(MOSAIC, settings, written, notes, compute, unmapped=unmapped)
     record |= {"lacking": lacking, "inherited": inherited_warnings(scenes)}
     if plan.config.output.report:
-        from landclass.report.scene_report import write_report  # it imports matplotlib
-
         write_report(
             stage, home, written, record, accuracy, compute, tested=tested, under_index=True
         )

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from landclass.batch.dispatch import Dispatcher, Failure
 from landclass.batch.inputs import load_inputs, truth_key
@@ -31,8 +31,7 @@ from landclass.truth.recent import RecentFiles
 from landclass.workflow import steps
 from landclass.workflow.identity import FileCache
 from landclass.workflow.record import digest
-
-Result = TypeVar("Result")
+lazy from landclass.batch.searching import searched
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"
 
@@ -149,7 +148,7 @@ class Plan:
         assert self._pool is not None
         return self.jobs[name].open(self._pool.model.recipe, self.compute), self._pool
 
-    def with_pool(self, train: Callable[[dict[str, Sampled]], Result]) -> Result | None:
+    def with_pool[Result](self, train: Callable[[dict[str, Sampled]], Result]) -> Result | None:
         """Read the pool's samples for `train`.
 
         A scene that fails here is left out of the pool. If `train` fails, all its scenes do.
@@ -209,7 +208,9 @@ class Plan:
         inputs = self._identities[name]["inputs"]
         return {path: own for path, own in inputs.items() if path not in self._known.label_files}
 
-    def _without_failures(self, results: Mapping[str, Result | Failure]) -> dict[str, Result]:
+    def _without_failures[Result](
+        self, results: Mapping[str, Result | Failure]
+    ) -> dict[str, Result]:
         """Note each failure against its scene, and keep the other results."""
         kept = {}
         for name, result in results.items():
@@ -224,8 +225,6 @@ class Plan:
         if not (entry.series and entry.series.catalog):
             return entry
         if entry.name not in self._searched:
-            from landclass.batch.searching import searched
-
             self._searched[entry.name] = searched(entry)
         return self._searched[entry.name]
 

@@ -55,7 +55,7 @@ class SceneResult:
     thumbnail: bytes | None = field(default=None, repr=False, compare=False)
 
     @classmethod
-    def failed(cls, name: str, folder: Path, error: Exception) -> "SceneResult":
+    def failed(cls, name: str, folder: Path, error: Exception) -> SceneResult:
         return cls(name, folder, error=cause(error))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+lazy import geopandas
 
 from landclass._util.notes import Remark
 from landclass.config.schema import SceneConfig, TruthConfig
@@ -38,8 +39,6 @@ def searched(entry: SceneConfig) -> SceneConfig:
 
 def _surroundings(entry: SceneConfig) -> AoiConfig:
     """Draw a rectangle around the training and test data, upright in their UTM zone."""
-    import geopandas
-
     truths = [truth for truth in (entry.training, entry.test) if truth]
     if not truths:
         raise InputError("a search needs to know where. Give the scene an 'aoi'.")

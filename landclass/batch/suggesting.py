@@ -4,6 +4,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+lazy import geopandas
+lazy import pandas
+
 from landclass.batch.plan import Plan
 from landclass.config.schema import Config
 from landclass.errors import InputError
@@ -16,9 +19,6 @@ _MOST_PLACES = 1000
 
 def suggest(config: Config, path: Path | None, count: int, seed: int, force: bool) -> Suggestions:
     """Fit each scene's model, and share `count` places evenly among the scenes."""
-    import geopandas
-    import pandas
-
     if not isinstance(count, Integral) or not 1 <= count <= _MOST_PLACES:
         raise InputError(f"n: {count!r} is no number of places. Give 1 to {_MOST_PLACES:,}.")
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:

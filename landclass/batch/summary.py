@@ -16,6 +16,7 @@ from landclass.outputs.staging import staged, writing
 from landclass.outputs.tables import write_csv
 from landclass.report.caveats import from_warnings, map_caveats
 from landclass.report.index_page import Entry, write_index
+lazy from landclass.report.views import thumbnail
 
 # Each file with what shows it to be ours
 _MARKS = {
@@ -76,8 +77,6 @@ class Summary:
             return Entry(result.name, "failed", result.error)
         picture = result.thumbnail
         if self.report and picture is None:
-            from landclass.report.views import thumbnail
-
             picture = thumbnail(result.folder / "classes.tif", self.legend)
         return Entry(
             result.name,

@@ -2,6 +2,7 @@
 
 import numpy as np
 from rasterio.crs import CRS
+lazy from scipy.ndimage import uniform_filter
 
 from landclass.checks import Finding
 from landclass.checks.places import in_system, place_at
@@ -24,8 +25,6 @@ def places_to_label(
     outliers: np.ndarray, placement: Placement, crs: CRS | None, most: int = 3
 ) -> list[tuple[float, float]]:
     """Find coordinates in `crs`, well apart, where a (y, x) mask of outliers is densest."""
-    from scipy.ndimage import uniform_filter
-
     side = max(max(outliers.shape) // _CELLS, 1)
     density = uniform_filter(outliers.astype(np.float32), side, mode="constant") * outliers
     places: list[tuple[float, float]] = []

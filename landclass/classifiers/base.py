@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from sklearn.exceptions import NotFittedError
+lazy from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
 from landclass.classifiers.method import Method, Seed
 from landclass.classifiers.packing import packed, unpacked
@@ -229,8 +231,6 @@ class Classifier(Method):
     def _table_to_predict(self, X: ArrayLike) -> np.ndarray:
         name = type(self).__name__
         if not self.__sklearn_is_fitted__():
-            from sklearn.exceptions import NotFittedError
-
             raise NotFittedError(f"This {name} is not fitted yet. Call 'fit' first.")
         columns, expected = column_names(X), list(getattr(self, "feature_names_in_", ()))
         if columns and expected and columns != expected:
@@ -255,8 +255,6 @@ class Classifier(Method):
         return hasattr(self, "state_")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),

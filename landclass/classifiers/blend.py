@@ -17,7 +17,7 @@ from landclass.classifiers.shares import ByShares, pick_winners
 from landclass.classifiers.trees.classifiers import ExtraTrees, Forest
 
 #: Takes (classes, n) shares and perhaps a `guide`, as `spatial.windows.local_sums` does.
-Smoother = Callable[..., np.ndarray]
+type Smoother = Callable[..., np.ndarray]
 
 #: Each member's weight among those that see the context. The mixture sees the pixel alone.
 WITH_CONTEXT = {"trees": 0.5, "network": 0.25, "logistic regression": 0.25}

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, cast
 
 import numpy as np
 from pydantic import Field
+lazy from scipy.special import chdtri
 
 from landclass._util.notes import Remark
 from landclass._util.settings import Count, Number, Share
@@ -28,8 +29,6 @@ Tail = Annotated[Number, Field(gt=0, lt=1)]
 
 def chi_square_limit(tail: float, features: int) -> float:
     """Return the squared distance that a share `tail` of a Gaussian class lies beyond."""
-    from scipy.special import chdtri
-
     return float(chdtri(features, tail))
 
 

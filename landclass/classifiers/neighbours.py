@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+lazy from scipy.spatial import KDTree
 
 from landclass._util.notes import Remark
 from landclass._util.settings import Count
@@ -67,8 +68,6 @@ class NearestNeighbour(Screened):
         return state
 
     def _restore(self) -> None:
-        from scipy.spatial import KDTree
-
         X, y, k = self._standard(self.state_["X"], self.state_), self.state_["y"], self.k or 1
         # The kernel checks no bounds, and these may come from a file.
         labels = self.whole_[y]

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.neural_network import MLPClassifier
 
 from landclass._util.jit import in_place, inlined
 from landclass._util.settings import Count, Listed
@@ -64,8 +66,6 @@ class NeuralNetwork(Sampled, ByShares):
     def _train(
         self, X: np.ndarray, y: np.ndarray, centre: np.ndarray, scale: np.ndarray
     ) -> dict[str, np.ndarray]:
-        from sklearn.neural_network import MLPClassifier
-
         network = MLPClassifier(
             self.hidden, max_iter=self.epochs, learning_rate_init=0.005, random_state=self.seed
         )
@@ -133,9 +133,6 @@ class WhitenedNetwork(ByShares):
 
     def _train(self, X: np.ndarray, y: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Give each layer's (inputs, outputs) weights, and each layer's biases."""
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.neural_network import MLPClassifier
-
         if not self.hidden:
             linear = LogisticRegression(C=_WORTH_OF_SAMPLES / len(y), max_iter=50).fit(X, y)
             return [linear.coef_.T], [linear.intercept_]

@@ -29,7 +29,7 @@ class Scores(NamedTuple):
     distance: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, classes: int, probabilities: bool, distance: bool) -> "Scores":
+    def blank(cls, count: int, classes: int, probabilities: bool, distance: bool) -> Scores:
         """Allocate the scores of `count` pixels, without filling them."""
         return cls(
             np.empty(count, np.uint16),
@@ -75,7 +75,7 @@ class Verdict(NamedTuple):
         chosen = np.where(positions < len(self.distances), positions, self.winner)
         return self.distances[chosen, np.arange(len(positions))]
 
-    def merged(self, whole: np.ndarray) -> "Verdict":
+    def merged(self, whole: np.ndarray) -> Verdict:
         """Bring together the parts of merged classes. `whole` is each part's class, ascending."""
         first_parts = np.searchsorted(whole, np.arange(whole[-1] + 1))
         winner, probabilities, distances = whole[self.winner], None, None

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+lazy from sklearn.svm import SVC
 
 from landclass._util.settings import Positive, Whole
 from landclass.classifiers.library import Screened
@@ -48,8 +49,6 @@ class Svm(Screened):
     standardise: bool = True
 
     def _restore(self) -> None:
-        from sklearn.svm import SVC
-
         X = self._standard(self.state_["X"], self.state_)
         gamma = self.gamma or 1 / (len(self.features_) * (X.var() or 1))
         with warnings.catch_warnings():

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+lazy from sklearn.utils import assert_all_finite, check_array, column_or_1d
+lazy from sklearn.utils.multiclass import check_classification_targets
 
 from landclass.errors import InputError
 
@@ -30,8 +32,6 @@ def feature_table(X: Any) -> np.ndarray:
         table = np.asarray(X)
         if table.ndim == 2 and table.shape[1] > 0 and table.dtype.kind in "biuf":
             return table
-        from sklearn.utils import check_array
-
         values = check_array(X, dtype=None, **_allowing_nan(check_array))
         return values.astype(np.float64)
 
@@ -47,9 +47,6 @@ def label_column(y: Any, samples: int) -> np.ndarray:
     with _as_input_error():
         labels = np.asarray(y)
         if labels.ndim != 1 or labels.dtype.kind not in "biuU":
-            from sklearn.utils import assert_all_finite, column_or_1d
-            from sklearn.utils.multiclass import check_classification_targets
-
             labels = column_or_1d(y, warn=True)
             assert_all_finite(labels, input_name="y")
             check_classification_targets(labels)

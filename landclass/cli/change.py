@@ -9,6 +9,7 @@ import landclass
 from landclass import terminal
 from landclass._util.wording import number, percent
 from landclass.cli.base import Force, MapNodata, Workers, command, words
+lazy from landclass.report.change_report import change_summary, ground_size
 
 
 @command('change 2000.tif 2020.tif -o change --group "forest loss=forest>*"')
@@ -35,8 +36,6 @@ def change(
     workers: Workers = None,
 ) -> None:
     """Map and measure the change between class maps."""
-    from landclass.report.change_report import change_summary, ground_size
-
     figures = landclass.change(
         maps,
         output=output,

@@ -8,6 +8,7 @@ import typer
 import landclass
 from landclass import terminal
 from landclass.cli.base import Force, SceneNodata, Workers, command, words
+lazy from landclass.config import mask_from_text
 
 
 @command("cluster scene.tif -k 20 -o clusters.tif")
@@ -38,8 +39,6 @@ def cluster(
     workers: Workers = None,
 ) -> None:
     """Map the clusters of pixels that look alike, without labels."""
-    from landclass.config import mask_from_text
-
     found = landclass.cluster(
         scene,
         output,

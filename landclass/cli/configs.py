@@ -10,6 +10,9 @@ import landclass
 from landclass import terminal
 from landclass._util.windows import command_line
 from landclass.cli.base import ConfigFile, Force, command, words
+lazy from landclass import batch
+lazy from landclass.config import load_config
+lazy from landclass.config.json_schema import json_schema
 
 
 @command("run configs/raleigh.yaml")
@@ -20,8 +23,6 @@ def run(
     ] = False,
 ) -> None:
     """Train, map and assess every scene of a config."""
-    from landclass import batch
-    from landclass.config import load_config
 
     def show(result: batch.SceneResult) -> None:
         if result.error:
@@ -79,9 +80,6 @@ def init(
 @command("check configs/raleigh.yaml")
 def check(config: ConfigFile) -> None:
     """Check inputs and training data, without mapping."""
-    from landclass import batch
-    from landclass.config import load_config
-
     for name, result in batch.check(load_config(config)):
         terminal.say(f"{name}:")
         terminal.check(result)
@@ -94,9 +92,6 @@ def compare(
     methods: Annotated[str | None, typer.Option(help="Default: all of them.")] = None,
 ) -> None:
     """Rank classifiers by cross-validation on the same polygon folds."""
-    from landclass import batch
-    from landclass.config import load_config
-
     for name, rows in batch.compare(load_config(config), words(methods)):
         terminal.say(f"{name}:")
         terminal.comparison(rows)
@@ -111,9 +106,6 @@ def train(
     force: Force = False,
 ) -> None:
     """Write model.json only."""
-    from landclass import batch
-    from landclass.config import load_config
-
     for path, model in batch.train(load_config(config), output, force):
         terminal.notes(model.notes)
         terminal.say(f"Wrote {path}")
@@ -122,6 +114,4 @@ def train(
 @command("schema > landclass.schema.json")
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
-    from landclass.config.json_schema import json_schema
-
     print(json.dumps(json_schema(), indent=1))

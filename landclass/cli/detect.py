@@ -8,6 +8,11 @@ import typer
 from landclass import terminal
 from landclass.cli.base import Force, Workers, command, words
 from landclass.errors import InputError
+lazy from landclass.api.arguments import given, scene_of
+lazy from landclass.config import mask_from_text
+lazy from landclass.engine.compute import Compute
+lazy from landclass.opening.recipe import Recipe
+lazy from landclass.workflow import detecting
 
 
 @command("detect 2019.tif 2024.tif -o detected")
@@ -39,12 +44,6 @@ def detect(
     workers: Workers = None,
 ) -> None:
     """Find where two scenes' spectra changed, without labels."""
-    from landclass.api.arguments import given, scene_of
-    from landclass.config import mask_from_text
-    from landclass.engine.compute import Compute
-    from landclass.opening.recipe import Recipe
-    from landclass.workflow import detecting
-
     compute = Compute(workers)
     masks = [mask_from_text(text) for text in mask or ()]
     scenes = []

@@ -8,6 +8,10 @@ import typer
 import landclass
 from landclass import terminal
 from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
+lazy from landclass.config import mask_from_text, validate
+lazy from landclass.config.schema import SourceConfig
+lazy from landclass.engine.compute import Compute
+lazy from landclass.workflow.applying import classify_to_file
 
 
 @command("classify out/spring/model.json autumn.tif -o autumn_map.tif")
@@ -46,11 +50,6 @@ def classify(
     workers: Workers = None,
 ) -> None:
     """Apply a saved model to a scene."""
-    from landclass.config import mask_from_text, validate
-    from landclass.config.schema import SourceConfig
-    from landclass.engine.compute import Compute
-    from landclass.workflow.applying import classify_to_file
-
     entry = {
         "path": scene,
         "bands": words(bands),

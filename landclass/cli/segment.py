@@ -7,6 +7,11 @@ import typer
 
 from landclass import terminal
 from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
+lazy from landclass.api.arguments import given, scene_of
+lazy from landclass.config import mask_from_text
+lazy from landclass.engine.compute import Compute
+lazy from landclass.opening.recipe import Recipe
+lazy from landclass.workflow import segmenting
 
 
 @command("segment spring.tif --size 50 -o segments.tif")
@@ -30,12 +35,6 @@ def segment(
     workers: Workers = None,
 ) -> None:
     """Divide a scene into superpixels that follow its edges."""
-    from landclass.api.arguments import given, scene_of
-    from landclass.config import mask_from_text
-    from landclass.engine.compute import Compute
-    from landclass.opening.recipe import Recipe
-    from landclass.workflow import segmenting
-
     compute = Compute(workers)
     masks = [mask_from_text(text) for text in mask or ()]
     keys = given(bands=words(bands), sensor=sensor, nodata=nodata, mask=masks, aoi=aoi)

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -17,7 +17,6 @@ from landclass.config.schema import Config
 from landclass.errors import InputError, concerning
 from landclass.truth.formats import is_raster
 
-Checked = TypeVar("Checked", bound=BaseModel)
 _MOST_PROBLEMS = 10
 
 
@@ -50,7 +49,7 @@ def mask_from_text(text: str) -> Any:
     return {"band": text}
 
 
-def validate(
+def validate[Checked: BaseModel](
     kind: type[Checked],
     content: Any,
     folder: Path = Path(),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
 from landclass._util.jit import compiled
 
@@ -40,8 +41,6 @@ class Alteration:
 
     def no_change_probability(self, squares: np.ndarray) -> np.ndarray:
         """Give the chance that noise alone exceeds each of the `squares`."""
-        from scipy.special import chdtrc
-
         return chdtrc(len(self.axes), squares)
 
 

@@ -21,7 +21,7 @@ from landclass.scenes.sensors import COMMON_NAMES
 _DARK_REFLECTANCE = 0.01
 _WAVE_GROWTH = 4
 _MERGED_AT_ONCE = 32  # windows
-Tally = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs
+type Tally = tuple[np.ndarray, np.ndarray]  # ascending values, and how often each occurs
 
 
 @dataclass(kw_only=True, eq=False)

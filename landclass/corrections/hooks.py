@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
+lazy import xarray as xr
 
 from landclass._util.settings import Whole
 from landclass.corrections.base import Correction
@@ -18,6 +19,7 @@ from landclass.errors import InputError
 from landclass.grid import Window
 from landclass.scenes.probe import spread_windows
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
+lazy from landclass.scenes.arrays import coordinates, to_array
 
 MAX_HALO = 256
 
@@ -53,7 +55,7 @@ class Hook(Correction):
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_spec(cls, spec: Mapping[str, Any], folder: Path | None) -> "Hook":
+    def from_spec(cls, spec: Mapping[str, Any], folder: Path | None) -> Hook:
         """Make a hook from its config entry. With no `folder` it is only named, and cannot run."""
         arguments = dict(spec)
         target = arguments.pop("hook")
@@ -95,8 +97,6 @@ class Hook(Correction):
     def fit(self, scene: Scene, compute: Compute) -> dict[str, Any]:
         if self.measure is None:
             return {}
-        from landclass.scenes.arrays import to_array
-
         with compute.for_arrays():
             fitted = _call(self.measure, to_array(scene, compute, floats=True), self.arguments)
             if not isinstance(fitted, Mapping):
@@ -136,10 +136,6 @@ class Hooked(Stage):
         return lambda part: np.ascontiguousarray(values[(chosen, *part.within(outer))])
 
     def _corrected(self, window: Window) -> np.ndarray:
-        import xarray as xr
-
-        from landclass.scenes.arrays import coordinates
-
         values = self.source.read_float32(window)
         invalid = np.isnan(values)
         coords = {"band": list(self.bands), **coordinates(self.grid, window)}
@@ -208,7 +204,7 @@ def _json_value(value: Any) -> Any:
 def _as_json(values: Mapping[str, Any], owner: str) -> dict[str, Any]:
     try:
         text = json.dumps(values, default=_json_value)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise InputError(
             f"hook {owner}: its values cannot be recorded. Use numbers, text, lists or arrays."
         ) from None

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+lazy from importlib.metadata import entry_points
 
 from landclass._util.fingerprints import fingerprint
 from landclass._util.paths import is_local, is_remote, locate
@@ -207,8 +208,6 @@ def _module_of(name: str) -> str:
 
 
 def _entry_point(name: str) -> Any:
-    from importlib.metadata import entry_points
-
     points = list(entry_points(group=ENTRY_POINTS, name=name))
     if not points:
         raise InputError(

@@ -15,6 +15,7 @@ from landclass.scenes import open_product
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene, SceneInfo, Selected, TagUse, Units, find_band
 from landclass.scenes.stages import onto, side_by_side
+lazy from landclass.corrections import correct, make_correction
 
 _LEAST_PIXELS = 30
 _LEAST_CORRELATION = 0.7
@@ -80,8 +81,6 @@ class Normalise(LinearCorrection):
         self, scene: Scene, bands: list[str], compute: Compute
     ) -> tuple[Scene, list[str]]:
         """Open and correct the reference, and return it with its names for `bands`."""
-        from landclass.corrections import correct, make_correction
-
         product = open_product(self.reference)
         names = list(product.layers)
         theirs = [find_band(band, names) for band in bands]

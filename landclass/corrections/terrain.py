@@ -55,7 +55,7 @@ class Terrain(BandCorrection):
         super().check(scene)
         self._light(scene)
 
-    def _light(self, scene: Scene) -> "Illumination":
+    def _light(self, scene: Scene) -> Illumination:
         sun = require_sun(scene, azimuth=True)
         with concerning(self.dem):
             layers = band_layers({"height": self.dem})

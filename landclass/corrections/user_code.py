@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import cache_from_source, resolve_name
 from pathlib import Path
+lazy import pkgutil
 
 _IMPORTERS = {"import_module", "__import__"}
 _RUNNERS = {"spec_from_file_location", "SourceFileLoader", "run_path", "run_module"}
@@ -44,7 +45,7 @@ class UserCode:
         self.texts[path] = text
         try:
             tree = ast.parse(text)
-        except (SyntaxError, ValueError):  # a compiled module, or a fault that importing reports
+        except SyntaxError, ValueError:  # a compiled module, or a fault that importing reports
             return
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -129,8 +130,6 @@ def _find_in(name: str, folders: Sequence[str]) -> ModuleSpec | None:
 
 
 def _modules_in(folders: Sequence[str]) -> list[str]:
-    import pkgutil
-
     return [module.name for module in pkgutil.iter_modules(folders)]
 
 

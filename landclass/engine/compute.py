@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import dask
+lazy from dask.system import CPU_COUNT
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from landclass._util.memory import release_freed_memory
 from landclass.engine.schedulers import run_all
 from landclass.engine.workers import ACTIVE_CLIENT, active_client, connect
 from landclass.grid import Shape
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MB = 1 << 20
 _WINDOW_BYTES = 6 * _MB  # stays in the processor's last cache between reading and scoring
@@ -52,7 +54,7 @@ class Compute:
     scheduler: str = "threads"
 
     @classmethod
-    def of(cls, config: Any) -> "Compute":
+    def of(cls, config: Any) -> Compute:
         """Read a config's `compute` section. If it names no scheduler, an active Client is used."""
         scheduler = config.scheduler
         if not scheduler:
@@ -64,8 +66,6 @@ class Compute:
     @property
     def cores(self) -> int:
         """The number of cores to use on this machine."""
-        from dask.system import CPU_COUNT
-
         return self.workers or int(CPU_COUNT)
 
     def window_shape(
@@ -110,7 +110,7 @@ class Compute:
         blocks_down = max(pixels // (columns * block_rows), 1)
         return blocks_down * block_rows, columns
 
-    def each(
+    def each[Item, Result](
         self,
         task: Callable[[Item], Result],
         items: Sequence[Item],
@@ -138,7 +138,7 @@ class Compute:
 
         self._run(task, items, finished, title)
 
-    def map(
+    def map[Item, Result](
         self, task: Callable[[Item], Result], items: Sequence[Item], title: str
     ) -> list[Result]:
         """Run `task` on all items as `each` does, and return the results in the items' order."""
@@ -148,11 +148,9 @@ class Compute:
 
     def for_arrays(self) -> Any:
         """Return a context in which a user's own dask arrays keep to the same number of cores."""
-        import dask
-
         return dask.config.set(num_workers=self.cores)
 
-    def _run(
+    def _run[Item, Result](
         self,
         task: Callable[[Item], Result],
         items: Sequence[Item],
@@ -176,8 +174,5 @@ class Compute:
         if not (self.progress and total > 1 and sys.stderr.isatty()):
             yield lambda: None
             return
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), transient=True) as bar:
             yield partial(bar.advance, bar.add_task(title, total=total))

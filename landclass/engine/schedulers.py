@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+lazy import dask.threaded
+
 from landclass._util.environment import InUserEnv
 from landclass._util.gdal import quiet_gdal
 from landclass.engine.workers import Task, Workers, one_blas_thread, start_workers
@@ -17,7 +19,7 @@ from landclass.engine.workers import Task, Workers, one_blas_thread, start_worke
 __all__ = ["one_blas_thread", "run_all"]
 
 #: Takes an item's index and its result.
-Finished = Callable[[int, Any], None]
+type Finished = Callable[[int, Any], None]
 
 # A second item is queued for each worker, so that none waits while a result is stored.
 _ITEMS_PER_WORKER = 2
@@ -62,8 +64,6 @@ def run_all(
 
 
 def _run_in_order(items: Sequence[Any], workers: Workers, finished: Finished) -> None:
-    import dask.threaded
-
     with ThreadPoolExecutor(_ITEMS_PER_WORKER * workers.count) as pool:
         queue = _Queue(items, workers, finished)
         graph = {("window", index): (queue.run_next,) for index in range(len(items))}

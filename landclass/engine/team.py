@@ -17,7 +17,7 @@ from landclass.engine.team_messages import Label, Shared, process_id, run_jobs, 
 from landclass.engine.team_places import Place
 
 #: Takes the number of threads that it may use.
-Job = Callable[[int], Any]
+type Job = Callable[[int], Any]
 
 _ATTEMPTS = 3
 _TASKS_PER_WORKER = 2  # so that none waits while its result travels
@@ -75,9 +75,7 @@ class Team:
         self._stores.append(self._place.store(pickled))
         return True
 
-    def run(
-        self, jobs: Mapping[str, Job], bundle: int = 1
-    ) -> Generator[tuple[str, Any], None, None]:
+    def run(self, jobs: Mapping[str, Job], bundle: int = 1) -> Generator[tuple[str, Any]]:
         """Start the jobs in order, and yield each one's name and result when it has finished.
 
         A job whose worker is lost is tried again. Up to `bundle` short jobs travel together.

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+lazy import dask
 
 from landclass import __version__
 from landclass.engine.workers import one_blas_thread
@@ -124,8 +125,6 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def run_jobs(label: Label, pickled: bytes, threads: int, *stores: bytes | Path) -> bytes:
     """Run some jobs in a worker. Returns their results and warnings, pickled."""
-    import dask
-
     if label.version != __version__:
         raise LandclassError(f"a worker has landclass {__version__}, not {label.version}.")
     with (

@@ -11,10 +11,15 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from typing import Any
 
+lazy from distributed import KilledWorker, fire_and_forget
+lazy from loky import ProcessPoolExecutor
+lazy from loky.backend import get_context  # it neither forks nor reruns the user's script
+
 from landclass._util.scratch import TemporaryFolder
 from landclass.engine.team_messages import Label, forget
 from landclass.engine.workers import require_workers
 from landclass.errors import LandclassError
+lazy from landclass._util.imports import import_core
 
 _ROLL_CALL_SECONDS = 1
 
@@ -51,8 +56,6 @@ class Processes(Place):
     """Fresh processes. Each has an executor of its own, since one death breaks a whole executor."""
 
     def __init__(self, count: int, threads: int) -> None:
-        from loky.backend import get_context  # it neither forks nor runs the user's script again
-
         self._threads = threads
         self._folder = TemporaryFolder()
         self._context = get_context("loky")
@@ -97,8 +100,6 @@ class Processes(Place):
         self._end_all()
 
     def _start(self) -> None:
-        from loky import ProcessPoolExecutor
-
         variables = {
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": str(self._threads),
@@ -123,7 +124,6 @@ class Processes(Place):
 
 def _serve(lifeline: Any) -> None:
     """Ready a new process. Ctrl-C is for its parent, which it must never outlive."""
-    from landclass._util.imports import import_core
 
     def end_with_parent() -> None:
         with suppress(EOFError, OSError):
@@ -178,8 +178,6 @@ class Cluster(Place):
         return future
 
     def was_lost(self, future: Future[bytes], worker: str) -> bool:
-        from distributed import KilledWorker
-
         is_lost = future.cancelled() or isinstance(future.exception(), KilledWorker)
         if is_lost:
             self._next_roll_call = 0
@@ -190,8 +188,6 @@ class Cluster(Place):
             future.cancel()
 
     def close(self, label: Label) -> None:
-        from distributed import fire_and_forget
-
         with suppress(Exception):  # the cluster may be gone
             self._client.cancel(self._stores)
             for worker in self._workers:

@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import cloudpickle
+lazy from distributed import Client, KilledWorker
+lazy from loky import get_reusable_executor  # it neither forks nor reruns the user's script
+lazy from threadpoolctl import ThreadpoolController
 
 from landclass import __version__
 from landclass._util.handles import reusing_handles
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 
-Task = Callable[[Any], Any]
+type Task = Callable[[Any], Any]
 
 #: The scheduler that stands for the user's active Client. Settings hold this name and never the
 #: Client itself, which cannot be pickled and may be closed before a lazy result is used.
@@ -76,13 +80,11 @@ def active_client() -> Any:
 def connect(address: str) -> Any:
     """Connect a Client of our own to `address`. The user's dask arrays do not pick it up."""
     try:
-        from distributed import Client
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ImportError:
         raise InputError(
             'a dask cluster needs an extra. Run: pip install "landclass[distributed]"'
         ) from None
-    try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"compute.scheduler: {error}. Start `dask scheduler` there, or correct the address."
@@ -106,8 +108,6 @@ def one_blas_thread() -> Any:
 
 @cache
 def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()
 
 
@@ -126,8 +126,6 @@ def _threads(task: Task, cores: int) -> Iterator[Workers]:
 
 @contextmanager
 def _processes(task: Task, cores: int) -> Iterator[Workers]:
-    from loky import get_reusable_executor  # it neither forks nor runs the user's script again
-
     with TemporaryFolder() as folder:
         pickled = folder / "task"
         pickled.write_bytes(_pickle(task))
@@ -148,8 +146,6 @@ def _cluster_at(task: Task, address: str) -> Iterator[Workers]:
 
 @contextmanager
 def _cluster(task: Task, client: Any) -> Iterator[Workers]:
-    from distributed import KilledWorker
-
     require_workers(client)
     # Made by a task, not scattered, so that it outlives the worker that holds it.
     pickled = client.submit(bytes, _pickle(task), pure=False)
@@ -165,8 +161,6 @@ def _cluster(task: Task, client: Any) -> Iterator[Workers]:
 
 
 def _pickle(task: Task) -> bytes:
-    import cloudpickle
-
     return bytes(cloudpickle.dumps(task))
 
 

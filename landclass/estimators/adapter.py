@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.base import clone
 
 from landclass.classifiers import METHODS
 from landclass.classifiers.base import Scores
@@ -230,8 +231,6 @@ def _source_of(entry: dict[str, Any], folder: Path | None) -> Source:
         raise InputError(
             f"'estimator' should be an import path such as sklearn.svm:SVC, but is {given!r}."
         )
-    from sklearn.base import clone
-
     parameters = parameters_in(entry)
     with blaming(name, "cannot be made"):
         template = given() if isinstance(given, type) else clone(given, safe=False)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from sklearn.base import clone
+
 from landclass.corrections.loading import UserFunction
 from landclass.errors import InputError
 from landclass.estimators.description import UNSAVED, build, texts_under
@@ -82,8 +84,6 @@ class Source:
     def make(self) -> Any:
         """Make an estimator that shares nothing with the user's own object."""
         self.require_permitted()
-        from sklearn.base import clone
-
         with blaming(self.name, "cannot be made"):
             if self.template is not None:
                 return clone(self.template, safe=False)

@@ -137,7 +137,7 @@ class FeatureScene(Stage):
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return self.source.inputs(bands_used([self.features[name] for name in bands]))
 
-    def load(self, window: Window, bands: Sequence[str]) -> "FeatureReader":
+    def load(self, window: Window, bands: Sequence[str]) -> FeatureReader:
         planes = [self.features[name] for name in bands]
         needed, whole = bands_used(planes), self.grid.window
         reach = max(plane.maker_.halo for plane in planes)
@@ -157,7 +157,7 @@ class FeatureReader:
         self._reach = max(maker.halo for maker in self._makers)
         self._are_bands = [getattr(plane, "tree_", None) for plane in planes] == list(bands)
 
-    def only(self, names: Sequence[str]) -> "FeatureReader":
+    def only(self, names: Sequence[str]) -> FeatureReader:
         """Give a reader of fewer planes, from the same loaded pixels."""
         by_name = {plane.name: plane for plane in self._planes}
         return FeatureReader(self._read, self._bands, [by_name[n] for n in names], self._whole)

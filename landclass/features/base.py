@@ -61,7 +61,7 @@ class Feature(Settings):
         return 0
 
     @property
-    def planes(self) -> Sequence["Feature"]:
+    def planes(self) -> Sequence[Feature]:
         """The features that are computed from the scene for this one: usually just itself."""
         return [self]
 
@@ -75,7 +75,7 @@ class Feature(Settings):
         """Whether the bound feature's arithmetic has no result for some values."""
         return any(plane.can_be_undefined for plane in self.planes if plane is not self)
 
-    def expression_of(self, text: str, bands: Sequence[str], name: str = "") -> "Expression":
+    def expression_of(self, text: str, bands: Sequence[str], name: str = "") -> Expression:
         """Bind an expression that follows this feature's rule for undefined results."""
         bound = Expression(name=name, expression=text)
         bound.undefined_is_zero_ = self.undefined_is_zero_

@@ -20,7 +20,7 @@ from landclass.spatial.windows import window_mean, window_sum
 
 Sigma = Annotated[Number, Field(ge=0, le=50)]
 Sigmas = Annotated[list[Sigma], Listed, Field(min_length=1, max_length=6)]
-_Filter = Callable[[np.ndarray], np.ndarray]
+type _Filter = Callable[[np.ndarray], np.ndarray]
 
 _COMPONENTS = 6
 _VARYING_COMPONENTS = 3

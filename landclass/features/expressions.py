@@ -148,7 +148,7 @@ def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
             f"'{line[:200]}' is not an expression ({getattr(error, 'msg', error)}). Write "
             "arithmetic such as nir / red, with quotes around a band name that has spaces."
         ) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise InputError(too_deep) from None
     return build(root, 0)
 

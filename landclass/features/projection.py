@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+lazy from scipy.linalg import eigh
 
 from landclass._util.jit import compiled
 from landclass._util.settings import Count, Texts
@@ -112,8 +113,6 @@ class Fisher(Projection):
     fisher: Count
 
     def _axes(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from scipy.linalg import eigh
-
         kept = independent_features(X)
         most = min(y.max(), len(kept))
         if self.fisher > most:

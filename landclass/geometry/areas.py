@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+lazy from pyproj import CRS, Transformer
 
 from landclass.grid import Grid, Window
 
@@ -59,8 +60,6 @@ def _node_places(size: int) -> np.ndarray:
 @lru_cache(4)  # a map's classes and its gaps are measured apart
 def _ellipsoidal_hectares(grid: Grid) -> np.ndarray:
     """Measure a lattice of pixels by the cross product of their sides in Earth-centred metres."""
-    from pyproj import CRS, Transformer
-
     crs = CRS.from_wkt(grid.crs.to_wkt())  # type: ignore[union-attr]
     geodetic, ellipsoid = crs.geodetic_crs, crs.ellipsoid
     assert geodetic is not None and ellipsoid is not None

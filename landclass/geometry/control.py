@@ -45,7 +45,7 @@ class ControlPoints:
     crs: CRS | None
     metres_a_unit: float | None = None
 
-    def in_crs_units(self) -> "ControlPoints":
+    def in_crs_units(self) -> ControlPoints:
         """Convert the ground coordinates from the file's unit to that of `crs`."""
         if self.metres_a_unit is None or self.crs is None or self.crs.is_geographic:
             return self

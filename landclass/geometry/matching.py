@@ -3,6 +3,8 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from scipy.ndimage import gaussian_filter
+lazy from skimage.registration import phase_cross_correlation
 
 Motion = Literal["auto", "shift", "affine"]
 
@@ -17,8 +19,6 @@ def edges(values: np.ndarray) -> np.ndarray:
     The angle is doubled and the strength levelled, so that neither brightness, nor which side of
     an edge is the brighter, nor a cloud's sharp rim counts for much.
     """
-    from scipy.ndimage import gaussian_filter
-
     field = np.zeros(values.shape[1:], complex)
     for plane in values.astype(float):
         across, down = (gaussian_filter(plane, 0.9, order, radius=3) for order in ((0, 1), (1, 0)))
@@ -30,8 +30,6 @@ def edges(values: np.ndarray) -> np.ndarray:
 
 def find_shift(reference: np.ndarray, moving: np.ndarray) -> np.ndarray | None:
     """The columns and rows from a place in `moving` to the same ground in `reference`."""
-    from skimage.registration import phase_cross_correlation
-
     if min(np.mean(reference != 0), np.mean(moving != 0)) < _LEAST_VALID:
         return None
     taper = np.outer(*(np.hanning(size + 2)[1:-1] ** 0.5 for size in moving.shape))

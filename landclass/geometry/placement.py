@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
+lazy from pyproj import Geod, Transformer
+lazy from pyproj.exceptions import ProjError
 
 from landclass.errors import InputError
 from landclass.geometry.control import ControlFit
@@ -25,9 +27,6 @@ _BESIDE_A_POLE = 0.01  # of a grid's size: a pole so close to its edge counts as
 
 @lru_cache(32)
 def _transformer(source: str, target: str) -> Any:
-    from pyproj import Transformer
-    from pyproj.exceptions import ProjError
-
     try:
         return Transformer.from_crs(source, target, always_xy=True)
     except ProjError as error:
@@ -74,7 +73,7 @@ class Placement:
     image: Grid | None = None
     from_image: Affine = field(default_factory=Affine.identity)
 
-    def on(self, grid: Grid) -> "Placement":
+    def on(self, grid: Grid) -> Placement:
         """Return the placement of a cropped or resampled `grid` over the same ground."""
         step = compose(compose(~grid.transform, self.grid.transform), self.from_image)
         return Placement(grid, self.control, self.image or self.grid, step)
@@ -104,7 +103,7 @@ class Placement:
             x, y = self.grid.to_map(columns, rows)
         return reproject(x, y, self.crs, crs)
 
-    def pixels_under(self, other: "Placement", columns: np.ndarray, rows: np.ndarray) -> Points:
+    def pixels_under(self, other: Placement, columns: np.ndarray, rows: np.ndarray) -> Points:
         """Find the columns and rows here that hold the centres of some of `other`'s pixels.
 
         They may lie beyond the grid, and are -1 where this system has no place for a centre.
@@ -114,11 +113,11 @@ class Placement:
         columns, rows = np.floor(places + _ROUNDING).astype(int)
         return columns, rows
 
-    def overlaps(self, other: "Placement") -> bool:
+    def overlaps(self, other: Placement) -> bool:
         """Tell whether two grids share any ground, judging by a lattice of pixels of each."""
         return self._reaches(other) or other._reaches(self)
 
-    def _reaches(self, other: "Placement") -> bool:
+    def _reaches(self, other: Placement) -> bool:
         height, width = self.grid.shape
         lattice = np.meshgrid(
             np.linspace(0.5, width - 0.5, _OVERLAP_NODES),
@@ -149,8 +148,6 @@ class Placement:
         if not (self.crs.is_geographic or self.crs.is_projected):
             x, y = self.to_map(columns, rows)
             return np.array([x[1:] - x[0], y[1:] - y[0]])
-        from pyproj import Geod
-
         x, y = self.to_map(columns, rows, CRS.from_epsg(4326))
         bearings, _, lengths = Geod(ellps="WGS84").inv(x[[0, 0]], y[[0, 0]], x[1:], y[1:])
         return np.array([np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]) * lengths

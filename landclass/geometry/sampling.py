@@ -8,7 +8,7 @@ import numpy as np
 
 from landclass._util.jit import compiled, inlined
 
-Offsets = tuple[int, int, int, int]
+type Offsets = tuple[int, int, int, int]
 
 
 @inlined

@@ -11,7 +11,7 @@ from landclass.grid import Points, Window
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
 #: Takes the needed (band, y, x) values of the source, and gives those of the target.
-Move = Callable[[np.ndarray], np.ndarray]
+type Move = Callable[[np.ndarray], np.ndarray]
 
 _TOLERANCE = 0.002  # source pixels
 _REACH = {"nearest": 0, "bilinear": 1, "cubic": 2}

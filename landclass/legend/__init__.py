@@ -1,7 +1,5 @@
 """Classes with their codes, names and colours, and the two values that are no class."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -45,7 +45,7 @@ class Classes(list[dict[str, Any]]):
         super().__init__(original.legend.to_dict()["classes"])
         self.original, self.sources = original, sources
 
-    def __deepcopy__(self, memo: Any) -> "Classes":
+    def __deepcopy__(self, memo: Any) -> Classes:
         twin = copy.copy(self)  # shares the map, which never changes
         twin[:] = copy.deepcopy(list(self))
         return twin
@@ -136,7 +136,7 @@ def _from_names(given: Any, unclassified: int | None) -> Legend:
         }
     except InputError:
         raise
-    except (TypeError, ValueError, LookupError, AttributeError):
+    except TypeError, ValueError, LookupError, AttributeError:
         wishes = {}
     if not wishes:
         raise InputError(

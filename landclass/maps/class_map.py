@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -31,7 +31,7 @@ DATE_TAG = "ACQUISITION_DATE"
 _MISSING = MAX_CODE + 1  # stands for NaN among codes
 
 #: A further value that marks a map's gaps, or "none" to set aside the one that its file declares.
-Nodata: TypeAlias = float | Literal["none"] | None
+type Nodata = float | Literal["none"] | None
 
 
 def _tagged_date(file: RasterFile) -> datetime.date | None:
@@ -49,7 +49,7 @@ def as_nodata(given: float | str | None) -> Nodata:
         return "none"
     try:
         return float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"nodata: {given!r} is not a number. Give one, or none.") from None
 
 
@@ -91,7 +91,7 @@ class ClassMap(Stage):
         compute: Compute,
         coverage: Coverage | None = None,
         nodata: Nodata = None,
-    ) -> "ClassMap":
+    ) -> ClassMap:
         """Open a map of ours, or another program's. `coverage` spares counting it again."""
         file = RasterFile(path)
         with concerning(file.path):
@@ -125,7 +125,7 @@ class ClassMap(Stage):
         names: Mapping[int, str],
         compute: Compute,
         colours: Mapping[int, str] | None = None,
-    ) -> "ClassMap":
+    ) -> ClassMap:
         """Find the legend of a map that carries none, from its values, `names` and `colours`."""
         areas = PixelAreas(scene.grid)
         totals = _count_codes(scene, areas, compute)
@@ -155,7 +155,7 @@ class ClassMap(Stage):
             tags[DATE_TAG] = self.info.date.isoformat()
         return replace(layout, tags=tags)
 
-    def with_pixels(self, scene: Scene) -> "ClassMap":
+    def with_pixels(self, scene: Scene) -> ClassMap:
         """Put this map's legend, footprints and extras on other pixels with the same bands."""
         if scene is self:
             return self

@@ -70,7 +70,7 @@ class Classified(ClassMap):
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
         return self.source.inputs(self.source.bands)
 
-    def load(self, window: Window, bands: Sequence[str]) -> "LabelReader":
+    def load(self, window: Window, bands: Sequence[str]) -> LabelReader:
         return LabelReader(self, window, bands)
 
 

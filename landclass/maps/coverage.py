@@ -21,7 +21,7 @@ class Coverage:
     hectares: np.ndarray
 
     @classmethod
-    def of(cls, totals: np.ndarray, areas: PixelAreas) -> "Coverage":
+    def of(cls, totals: np.ndarray, areas: PixelAreas) -> Coverage:
         """Take the (2, positions) totals that `tally` gives."""
         pixels, hectares = totals
         if areas.uniform is not None:

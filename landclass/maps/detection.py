@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import chdtri
 
 from landclass.corrections.alteration import Alteration
 from landclass.grid import Window
@@ -43,10 +44,8 @@ class Noise:
     very_rare: float
 
     @classmethod
-    def of(cls, alteration: Alteration, values: np.ndarray) -> "Noise":
+    def of(cls, alteration: Alteration, values: np.ndarray) -> Noise:
         """Measure it on a (pixels, 2 * bands) probe, most of which must be unchanged."""
-        from scipy.special import chdtri
-
         bands = len(alteration.axes)
         # Identical copies have a median of 0, for which the model's own stands in.
         median = max(np.median(alteration.squares(values.T)), chdtri(bands, 0.5))

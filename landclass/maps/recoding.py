@@ -24,7 +24,7 @@ from landclass.scenes.scene import Reader, Stage
 from landclass.spatial import Spatial
 
 #: For each class to be made or changed, its name and its settings. `parts` are the old classes.
-Changes = Mapping[str, ClassSettings]
+type Changes = Mapping[str, ClassSettings]
 
 _NO_POSITION = 65535
 #: The names of the two positions after a legend's classes. A class that gets one ceases to be.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy from pyproj import Proj
 
 from landclass._util.notes import Remark
 from landclass.config.schema import ZonesConfig
@@ -199,8 +200,6 @@ def pixels_beyond(
 
 def _true_hectares(shapes: np.ndarray, crs: CRS | None) -> np.ndarray:
     """Measure shapes on the ellipsoid, by way of an equal-area projection of the whole globe."""
-    from pyproj import Proj
-
     assert crs is not None
     hectares = np.zeros(len(shapes))
     solid = shapely.area(shapes) > 0

@@ -45,7 +45,7 @@ class Edges(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, shapes: np.ndarray) -> "Edges":
+    def of(cls, shapes: np.ndarray) -> Edges:
         polygons, zone_of_polygon = shapely.get_parts(shapes, return_index=True)
         rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
         corners, ring = shapely.get_coordinates(rings, return_index=True)

@@ -4,6 +4,10 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.mixture import GaussianMixture
+lazy from threadpoolctl import threadpool_limits
 
 from landclass.classifiers.base import spreads
 from landclass.classifiers.components import Components
@@ -97,11 +101,6 @@ def _fit(
     standard: np.ndarray, count: int, method: str, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the means, covariances and biases that `Components` takes, in standard units."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-    from threadpoolctl import threadpool_limits
-
     features = standard.shape[1]
     identity = np.eye(features)
     # On one thread, sums run in one order on every machine. A mixture that has not quite settled

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 FOLDS = 5
 ALWAYS_TRAINED = -1
@@ -64,8 +65,6 @@ def make_folds(
 
 def within_reach(places: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
     """Tell which of (n, 2) places have one of the (m, 2) others within a square of `reach`."""
-    from scipy.spatial import KDTree
-
     tree = KDTree(others, balanced_tree=False)
     return tree.query(places, p=np.inf, distance_upper_bound=reach + 1)[0] <= reach
 

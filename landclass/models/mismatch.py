@@ -54,7 +54,7 @@ class MismatchTest:
         probed: np.ndarray,
         origins: list[dict[str, Any]],
         judged: list[int] | None = None,
-    ) -> "MismatchTest":
+    ) -> MismatchTest:
         """Fit to the samples' judged features, and measure a probe of all features by that."""
         gaussians = MaximumLikelihood().fit(values, labels)
         measures = _measure(gaussians, _columns(probed, judged) if len(probed) else values)
@@ -113,7 +113,7 @@ class MismatchTest:
     @classmethod
     def from_dict(
         cls, data: Mapping[str, Any], names: list[str], features: list[str]
-    ) -> "MismatchTest":
+    ) -> MismatchTest:
         origins = [
             {key: origin[key] and str(origin[key]) for key in ("member", "units", "sensor")}
             for origin in data["origins"]

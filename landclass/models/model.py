@@ -38,6 +38,7 @@ from landclass.outputs.overwriting import MODEL
 from landclass.outputs.staging import staged, write_json
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint
+lazy from landclass.models.display import model_html
 
 #: Format 2 adds `reading` and `floors`, which the first release would ignore. Others are format 1.
 FORMAT = 2
@@ -79,13 +80,13 @@ class Model:
         """The fitted classifier."""
         return self.predictor.classifier
 
-    def with_spatial(self, spatial: Spatial | None) -> "Model":
+    def with_spatial(self, spatial: Spatial | None) -> Model:
         """Give the same model with other spatial steps, or with its own for None."""
         return replace(
             self, predictor=replace(self.predictor, spatial=spatial or self.predictor.spatial)
         )
 
-    def permitted_by(self, classifier: Any) -> "Model":
+    def permitted_by(self, classifier: Any) -> Model:
         """Give the model ready to run, where a config repeats its estimator as `classifier`."""
         own = self.classifier
         if classifier is not None:
@@ -110,8 +111,6 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        from landclass.models.display import model_html
-
         return model_html(self.legend, self.training, self.predictor, self.notes)
 
     def to_dict(self) -> dict[str, Any]:
@@ -162,7 +161,7 @@ class Model:
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], hooks: str | os.PathLike[str] | None = None
-    ) -> "Model":
+    ) -> Model:
         """Read a `model.json`. `hooks` permits its code to run, and is the folder of its files."""
         with concerning(path):
             try:
@@ -192,7 +191,7 @@ class Model:
                 ) from None
 
     @classmethod
-    def _from_dict(cls, data: dict[str, Any], hooks: Path | None) -> "Model":
+    def _from_dict(cls, data: dict[str, Any], hooks: Path | None) -> Model:
         legend = Legend.from_dict(data["legend"])
         trained = [[item.code for item in legend].index(code) for code in data["trained"]]
         bands = [str(band) for band in data["bands"]]

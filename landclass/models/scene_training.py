@@ -38,7 +38,7 @@ class SceneTraining(Training):
     def fit_folds(self, name: str) -> list[FittedFold]:
         return self.own_folds()
 
-    def within(self, excerpt: Excerpt) -> "SceneTraining":
+    def within(self, excerpt: Excerpt) -> SceneTraining:
         """Have the scene's samples refer to its own part of the truth."""
         samples = {}
         for name, own in self.samples.items():

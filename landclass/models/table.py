@@ -81,7 +81,7 @@ class Table:
     place: np.ndarray
     surroundings: Surroundings | None = None
 
-    def only(self, planes: Sequence[str]) -> "Table":
+    def only(self, planes: Sequence[str]) -> Table:
         """Keep some of the planes."""
         columns = [self.planes.index(plane) for plane in planes]
         if len(columns) == len(self.planes):
@@ -89,7 +89,7 @@ class Table:
         return replace(self, planes=planes, values=self.values[:, columns], surroundings=None)
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"], unit: np.ndarray, place: np.ndarray) -> "Table":
+    def joined(cls, tables: Sequence[Table], unit: np.ndarray, place: np.ndarray) -> Table:
         """Put the rows of some tables one after another, with units and places across them all."""
         near = [table.surroundings for table in tables if table.surroundings]
         rows = np.cumsum([0, *(len(table.label) for table in tables)])

@@ -20,7 +20,7 @@ from landclass.spatial import LARGEST_SIEVE, Spatial
 from landclass.spatial.sieving import UNDECIDED, sieve
 
 #: Gives the (y, x) uint16 labels of any window of a map, before the filters.
-Labeller = Callable[[Window], np.ndarray]
+type Labeller = Callable[[Window], np.ndarray]
 
 _TILE = 1024  # the side of the windows in which a wider halo is read
 _ROUNDING = 1e-9  # so that 0.07 ha is 7 pixels of 0.01 ha, not 8
@@ -39,7 +39,7 @@ class Tidier:
     hectares: float | None = None
 
     @classmethod
-    def of(cls, spatial: Spatial, scene: Scene) -> "Tidier":
+    def of(cls, spatial: Spatial, scene: Scene) -> Tidier:
         """Turn a sieve in hectares into pixels, or raise an `InputError` that says why not."""
         hectares = spatial.sieve_hectares
         if hectares is None:

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 import shapely
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from landclass.engine.compute import Compute
 from landclass.errors import concerning
@@ -67,9 +69,6 @@ def sample_objects(training: Training, name: str, objects: Scene, compute: Compu
 
 def joined_units(units: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """Join the units that share an object. Both arrays have one entry a sample."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     _, unit = np.unique(units, return_inverse=True)
     inside = np.flatnonzero(numbers)
     _, first, member = np.unique(numbers[inside], return_index=True, return_inverse=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
 
 from landclass._util.notes import Remark
 from landclass.classifiers import Auto, ExtraTrees
@@ -174,9 +176,6 @@ def _training_table(
     description: Description, samples: Samples, numbers: np.ndarray, teaches: np.ndarray
 ) -> tuple[Table, np.ndarray]:
     """Make a table with one row for each labelled object, and give those objects' numbers."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     own = np.flatnonzero(teaches)
     rows, first, row = np.unique(numbers[own], return_index=True, return_inverse=True)
     # Objects that one unit labels count as one, as do the units that label one object.

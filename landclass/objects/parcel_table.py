@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy import pandas
 
 from landclass._util.scratch import TemporaryFolder
 from landclass.engine.compute import Compute
@@ -32,8 +33,6 @@ def class_columns(
     parcels: Parcels, pixel_map: Classified, objects: Scene, decision: Decision, compute: Compute
 ) -> dict[str, Any]:
     """Give every parcel its `code`, `label`, `confidence`, `runner_up`, `pixels` and `status`."""
-    import pandas
-
     legend = pixel_map.legend
     shares, pixels = decision.shares[1:].copy(), decision.pixels[1:]
     positions = winners(shares)

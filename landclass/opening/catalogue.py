@@ -8,6 +8,13 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
+lazy from pystac import STACError, STACTypeError
+lazy from pystac_client import Client
+lazy from pystac_client.exceptions import APIError
+lazy from pystac_client.stac_api_io import StacApiIO
+lazy from pystac_client.warnings import DoesNotConformTo
+lazy from urllib3 import Retry
+
 from landclass.errors import InputError, choices
 from landclass.scenes.downloads.items import ItemInMemory
 
@@ -34,9 +41,6 @@ class Catalogue:
 
     @cached_property
     def _io(self) -> Any:
-        from pystac_client.stac_api_io import StacApiIO
-        from urllib3 import Retry
-
         # It waits as long as Retry-After asks. A search is a POST, but safe to repeat.
         retry = Retry(
             _RETRIES, connect=1, backoff_factor=0.5, status_forcelist=_BUSY, allowed_methods=None
@@ -45,17 +49,11 @@ class Catalogue:
 
     @cached_property
     def _client(self) -> Any:
-        from pystac_client import Client
-
         return Client.open(self.url, stac_io=self._io, timeout=_TIMEOUT)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
         """Turn the failure of a request into an `InputError`."""
-        from pystac import STACError, STACTypeError
-        from pystac_client.exceptions import APIError
-        from pystac_client.warnings import DoesNotConformTo
-
         try:
             yield
         except InputError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from landclass.config.sources import RasterConfig
 from landclass.corrections.base import Correction
@@ -16,10 +16,8 @@ from landclass.scenes.raster import Layer
 from landclass.scenes.scene import TagUse
 from landclass.scenes.sensors import find_sensor
 
-Entry = TypeVar("Entry", bound=RasterConfig)
 
-
-def describe_as_trained(
+def describe_as_trained[Entry: RasterConfig](
     source: Entry,
     name: str,
     trained: Reading,

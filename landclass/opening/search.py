@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy import geopandas
 
 from landclass._util.notes import Remark
 from landclass.config.sources import AoiConfig, SourceConfig
@@ -74,8 +75,6 @@ def find_items(source: SourceConfig, area: Callable[[], Any] | None = None) -> F
 
 def in_degrees(shapes: np.ndarray, crs: Any) -> np.ndarray:
     """Transform shapes to longitude and latitude."""
-    import geopandas
-
     if not isinstance(crs, CRS):
         raise InputError(
             "has no coordinate system, so a catalogue cannot be searched over it. State its 'crs'."
@@ -135,7 +134,7 @@ def _time(item: Json) -> datetime.datetime:
     text = properties.get("datetime") or properties.get("start_datetime")
     try:
         return datetime.datetime.fromisoformat(text).replace(tzinfo=None)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the item {item['id']} has no date. Use another collection.") from None
 
 

@@ -28,6 +28,7 @@ from landclass.series.layout import common_placement, placed
 from landclass.series.scene import Series
 from landclass.series.season import Every, Season
 from landclass.truth.regions import Region
+lazy from landclass.opening.arrays import scene_of
 
 #: Words of the notes on a single scene's bands. A clear or cloudy date may be wrong about them.
 _FLAGS, _ASIDE = "looks like a quality layer", "The default features leave out"
@@ -108,8 +109,6 @@ def _open_date(
     entry = item.entry
     with concerning(f"date {item.date}"):
         if item.array is not None:
-            from landclass.opening.arrays import scene_of  # it imports xarray
-
             keys = {key: getattr(entry, key) for key in ARRAY_KEYS}
             stated = {key: value for key, value in keys.items() if value not in (None, [])}
             scene = copy.copy(scene_of(item.array, stated, recipe, compute))

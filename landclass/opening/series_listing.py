@@ -14,9 +14,11 @@ from landclass.opening.dates import acquisition_date, shared_folder
 from landclass.opening.timelines import split_by_timeline
 from landclass.scenes.downloads.items import ItemInMemory, items_at
 from landclass.scenes.scene import SceneInfo
+lazy from landclass.opening.search import find_items
+lazy from landclass.opening.series_arrays import time_slices
 
 #: Gives the shapes to search over, in longitude and latitude.
-Area = Callable[[], Any]
+type Area = Callable[[], Any]
 
 #: Each date takes these from the series, unless it has its own. The `aoi` is the whole series'.
 _SHARED_KEYS = MemberConfig.model_fields.keys() - {"path", "files", "mask", "aoi", "corrections"}
@@ -61,8 +63,6 @@ def list_dates(source: SourceConfig, area: Area | None = None) -> Listing:
         if source.series.array is not None:
             scenes = _array_scenes(source.series.array)
         elif source.series.catalog:
-            from landclass.opening.search import find_items
-
             found = source.series.found or find_items(source, area)
             notes += found.notes
             scenes = _dated([DateConfig(path=item) for item in found.items])
@@ -164,8 +164,6 @@ def _dated(entries: Sequence[DateConfig]) -> list[Listed]:
 
 
 def _array_scenes(array: Any) -> list[Listed]:
-    from landclass.opening.series_arrays import time_slices  # it imports xarray
-
     scenes = []
     for number, (day, piece) in enumerate(time_slices(array)):
         name = f"time {number} ({day})"

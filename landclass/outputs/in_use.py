@@ -14,7 +14,7 @@ class FileInUse(InputError):
     """An output cannot be replaced until another program closes it."""
 
     @classmethod
-    def at(cls, path: Path) -> "FileInUse":
+    def at(cls, path: Path) -> FileInUse:
         """Make the refusal for the file at `path`."""
         return cls(
             f"{path}: cannot be replaced, because it is open in another program or protected. "

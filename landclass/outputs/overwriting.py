@@ -46,7 +46,7 @@ class Kind:
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
             ):
                 return all(re.compile(mark).search(content, 0, _HEAD_BYTES) for mark in self.marks)
-        except (OSError, ValueError):  # absent, unreadable or empty
+        except OSError, ValueError:  # absent, unreadable or empty
             return False
 
 

@@ -99,7 +99,7 @@ def category_names(path: str) -> dict[int, str]:
     """Read class names from the categories or attribute table in another program's .aux.xml."""
     try:
         band = xml.parse(path + ".aux.xml").find("PAMRasterBand")
-    except (OSError, xml.ParseError):
+    except OSError, xml.ParseError:
         return {}
     if band is None:
         return {}

@@ -18,7 +18,7 @@ from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 
 #: The files to write. Each takes as many of the scene's bands as its layout has, in order.
-Rasters = Mapping[Path, Layout]
+type Rasters = Mapping[Path, Layout]
 
 _BUNDLE_BYTES = 2 << 20  # of results
 _LEAST_TASKS_PER_CORE = 32  # so that the last one leaves the other cores little to wait for

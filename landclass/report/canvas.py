@@ -9,6 +9,10 @@ from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
+lazy import matplotlib.style
+lazy from matplotlib import font_manager
+lazy from matplotlib.figure import Figure
+
 from landclass.grid import Shape
 
 INK = "#22272e"
@@ -39,9 +43,6 @@ _NOT_IN_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 @contextmanager
 def canvas(width: float, height: float, **options: Any) -> Iterator[Any]:
     """Make a figure, in inches, that neither uses pyplot nor follows the user's matplotlibrc."""
-    import matplotlib.style
-    from matplotlib.figure import Figure
-
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure((width, height), **options)
@@ -96,7 +97,6 @@ def literal_text(text: str) -> dict[str, Any]:
 @lru_cache(256)
 def fonts_for(text: str) -> tuple[tuple[str, ...], str]:
     """Find installed font families that cover the text, and the letters that none of them has."""
-    from matplotlib import font_manager
 
     def letters_in(path: str) -> set[str]:
         font = font_manager.get_font(path)

@@ -18,7 +18,7 @@ from landclass.report.tables import (
 UNITS = {"hectares": "ha", "pixels": "pixels"}
 DIGITS = {"hectares": 1, "pixels": 0}
 
-Entries = Sequence[Mapping[str, Any]]
+type Entries = Sequence[Mapping[str, Any]]
 
 
 def transitions(classes: Entries, period: Mapping[str, Any], measure: str) -> Table:

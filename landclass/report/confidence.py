@@ -32,7 +32,7 @@ class KeepingConfidence(ClassMap):
     def weight(self, bands: Sequence[str]) -> int:
         return self.source.weight(bands)
 
-    def load(self, window: Window, bands: Sequence[str]) -> "ConfidenceReader":
+    def load(self, window: Window, bands: Sequence[str]) -> ConfidenceReader:
         return ConfidenceReader(cast(Classified, self.source), window, bands)
 
 

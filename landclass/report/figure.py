@@ -1,18 +1,18 @@
 """A class map as a figure: on a user's matplotlib axes, or in a file for a paper."""
 
-from __future__ import annotations
-
 import math
 import os
 import warnings
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from affine import Affine
 from rasterio.enums import ColorInterp
+lazy from matplotlib import pyplot
+lazy from matplotlib.axes import Axes
 
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, LandclassWarning, listing
@@ -36,11 +36,7 @@ from landclass.report.map_layout import USUAL_MAP, Size, lay_out, style_beside
 from landclass.report.views import View, class_colours
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Scene
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from landclass.maps.class_map import ClassMap
+lazy from landclass.maps.class_map import ClassMap
 
 _CREATOR = "landclass figure"
 # With no dates, the same map gives the same bytes.
@@ -94,8 +90,6 @@ def draw_map(
     codes, placement = _thinned(class_map, view.longest)
     entries = _entries(codes, class_map.legend) if legend else []
     if ax is None:
-        from matplotlib import pyplot
-
         ax = lay_out(pyplot.figure(layout="none"), view, entries, title)
     else:
         draw_frame(ax, view)

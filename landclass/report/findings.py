@@ -21,7 +21,7 @@ from landclass.truth.reading import Truth
 _MOST_PAIRS = 1000
 
 
-_Judgement = tuple[dict[str, Any], list[Finding]]
+type _Judgement = tuple[dict[str, Any], list[Finding]]
 
 # The scenes of a pool share their training data, which is judged once for each coordinate system.
 _JUDGED: WeakKeyDictionary[Training, dict[CRS | None, _Judgement]] = WeakKeyDictionary()

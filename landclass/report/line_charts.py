@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.ticker import MaxNLocator
 
 from landclass.legend import MapClass
 from landclass.report.canvas import GREY, canvas, encode, literal_text
@@ -136,7 +137,7 @@ def _small_plots(lines: Lines) -> bytes:
             across, up = (left, left + width), (top + _SMALL_HEIGHT, top)
             x = np.interp(lines.x, x_span, across)
             values = lines.low[at], lines.middle[at], lines.high[at], lines.middle.mean(axis=0)
-            low, middle, high, mean = np.interp(values, y_span, up)
+            low, middle, high, mean = np.interp(np.array(values), y_span, up)
 
             axes.fill(np.repeat(across, 2), [*up, *up[::-1]], color="#f4f5f7", linewidth=0)
             axes.fill([*x, *x[::-1]], [*low, *high[::-1]], color=item.colour, alpha=0.3, lw=0)
@@ -189,6 +190,4 @@ def _padded(values: np.ndarray) -> tuple[float, float]:
 
 def _round_levels(low: float, high: float) -> list[float]:
     """Choose two or three round values within a range."""
-    from matplotlib.ticker import MaxNLocator
-
     return [level for level in MaxNLocator(3).tick_values(low, high) if low <= level <= high]

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from matplotlib.font_manager import FontProperties
+lazy from matplotlib.patches import Patch
+lazy from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement
@@ -82,8 +85,6 @@ def draw_title(axes: Any, title: str) -> Any:
 
 def draw_legend(axes: Any, entries: Sequence[LegendEntry], style: LegendStyle) -> Any:
     """Put a legend to the right of the map, in place of any earlier one, and return it."""
-    from matplotlib.patches import Patch
-
     swatches = [
         Patch(facecolor=colour, edgecolor=GREY, linewidth=0.4, visible=colour is not None)
         for _, colour in entries
@@ -156,9 +157,6 @@ def _scale_varies(grid: Grid) -> bool:
 
 def _draw_scale_bar(axes: Any, grid: Grid) -> None:
     """Draw a bar of a round length, at most a quarter as wide as the map."""
-    from matplotlib.font_manager import FontProperties
-    from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-
     pixel_metres = _metres_across(grid)
     if math.isnan(pixel_metres) or pixel_metres == 0:
         return

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+lazy from matplotlib.transforms import ScaledTranslation
+
 from landclass.errors import InputError
 from landclass.report.map_drawing import (
     LegendEntry,
@@ -19,7 +21,7 @@ from landclass.report.map_drawing import (
 from landclass.report.views import View
 
 #: A width and a height.
-Size = tuple[float, float]
+type Size = tuple[float, float]
 
 #: The box that a map fills if the figure has no size.
 USUAL_MAP = 7.0, 7.0
@@ -181,8 +183,6 @@ def _move(axes: Any, left: float, bottom: float, width: float, tallness: float) 
 
 def _measure(axes: Any, width: float, tallness: float, legend_below: bool) -> Any:
     """Set everything around a map of this width, and return its box from the map's corner."""
-    from matplotlib.transforms import ScaledTranslation
-
     _move(axes, 0, 0, width, tallness)
     space_ticks(axes)
     legend = axes.get_legend()

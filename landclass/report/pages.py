@@ -5,6 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+lazy from jinja2 import Environment, PackageLoader, StrictUndefined
+lazy from markupsafe import Markup
+
 from landclass._util import wording
 from landclass.errors import plural
 from landclass.outputs.staging import RECORD
@@ -23,9 +26,6 @@ def _data_url(image: bytes) -> str:
 
 @cache
 def _templates() -> Any:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-    from markupsafe import Markup
-
     pages = Environment(
         loader=PackageLoader("landclass.report"),
         autoescape=True,

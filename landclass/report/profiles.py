@@ -14,7 +14,7 @@ _MOST_PROFILES = 4
 _MOST_LARGE_PROFILES = 2  # with a plot for each class
 
 #: For each class, the (samples, periods) values of one band.
-Courses = list[np.ndarray]
+type Courses = list[np.ndarray]
 
 
 def profiles(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.transforms import Bbox
 
 from landclass.grid import Shape
 from landclass.report.canvas import INK, canvas, encode, literal_text
@@ -76,8 +77,6 @@ def _name_points(
     A name goes to a free corner of its point. Blunders choose first, then the worst of the rest,
     and a name that has no room is left out.
     """
-    from matplotlib.transforms import Bbox
-
     is_sound = [not point["blunder"] for point in points]
     worst_first = np.lexsort((-np.linalg.norm(misses, axis=1), is_sound))
     if len(points) > _MOST_LABELS:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps
 
 from landclass._util.json_values import to_json
 from landclass._util.paths import relative_to
@@ -79,8 +80,6 @@ def write_report(
             with as_svg():
                 images["residuals"] = residual_picture(fit, shape)
     if (folder / "confidence.tif").exists():
-        from matplotlib import colormaps
-
         images["confidence"] = encoded(
             colormaps["viridis"](view.read(folder / "confidence.tif"), bytes=True)
         )
@@ -117,8 +116,6 @@ def write_report(
 
 def _clear_counts(counts: np.ndarray, dates: int) -> dict[str, Any]:
     """Colour a view of `clear.tif`, from none to all of the dates, and sum it up."""
-    from matplotlib import colormaps
-
     counts = np.where(counts <= dates, counts, np.nan)  # beyond lies its nodata value
     seen = counts[counts > 0]
     least, usual, most = np.percentile(seen, (0, 50, 100)) if seen.size else (0, 0, 0)

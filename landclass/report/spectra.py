@@ -31,7 +31,7 @@ _SCATTER_WIDTH, _SCATTER_HEIGHT = 420, 210
 _MARGIN, _X_NUMBERS, _Y_NUMBERS = 12, 24, 46
 
 #: Each class with its (samples, features) values.
-Groups = Sequence[tuple[MapClass, np.ndarray]]
+type Groups = Sequence[tuple[MapClass, np.ndarray]]
 
 
 def signatures(groups: Groups, features: Sequence[str]) -> bytes:
@@ -68,7 +68,7 @@ def histogram(groups: Groups, feature: int, name: str) -> bytes:
         axes = add_plot(figure, _MARGIN, bottom, width, sum(rows))
         for (item, values), lines, base in zip(groups, names, sum(rows) - np.cumsum(rows)):
             counts, _ = np.histogram(values[:, feature], edges)
-            tops = base + _BAR_HEIGHT * counts / max(counts.max(), 1)
+            tops = base + _BAR_HEIGHT * counts / counts.max(initial=1)
             # A polygon, since matplotlib's own stairs are slow to add.
             x, y = np.repeat(edges, 2), [base, *np.repeat(tops, 2), base]
             axes.fill(x, y, facecolor=item.colour, edgecolor=line_colour(item.colour), lw=0.6)

@@ -90,7 +90,7 @@ class Table:
             widths.append(round(max(figures, _heading_width(heading)) + _PADDING, 1))
         return widths
 
-    def split_for_print(self) -> list["Table"]:
+    def split_for_print(self) -> list[Table]:
         """Split the columns into as few blocks as fit across a page, of like widths."""
         widths, room = self.column_widths(), _PAGE - self.names_width
         fewest = len(_blocks(widths, room))
@@ -99,7 +99,7 @@ class Table:
             room -= 1
         return [self._only(columns) for columns in _blocks(widths, room)]
 
-    def _only(self, columns: slice) -> "Table":
+    def _only(self, columns: slice) -> Table:
         rows = [row._replace(cells=row.cells[columns]) for row in self.rows]
         return replace(self, columns=self.columns[columns], rows=rows)
 

@@ -32,7 +32,7 @@ _RESCORING_STEP = 4
 _COLOURS, _OUTLIERS, _CONFIDENCE, _PLANES = slice(3), 3, 4, 5
 
 #: A window of the thumbnail, and its (planes, y, x) values.
-_Part = tuple[Window, np.ndarray]
+type _Part = tuple[Window, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Source(NamedTuple):
 
 def packed(data: bytes | np.ndarray) -> str:
     """Compress bytes into text that the viewer's `unpack` reads."""
-    return base64.b64encode(zlib.compress(data, 1)).decode()  # type: ignore[arg-type]
+    return base64.b64encode(zlib.compress(data, 1)).decode()
 
 
 def tile_array(values: np.ndarray, highest: int, step: int) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from affine import Affine
+lazy from PIL import Image
 
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Warp
@@ -94,8 +95,6 @@ def stretched(planes: np.ndarray, limits: np.ndarray | None = None) -> np.ndarra
 
 def encoded(image: np.ndarray) -> bytes:
     """PNG for an image with transparency, JPEG for a photograph."""
-    from PIL import Image
-
     buffer = BytesIO()
     if image.shape[2] == 3:
         Image.fromarray(image).save(buffer, "jpeg", quality=85)
@@ -106,8 +105,6 @@ def encoded(image: np.ndarray) -> bytes:
 
 def _with_palette(image: np.ndarray) -> Any:
     """Make a Pillow image of (y, x, RGBA), with a palette if it can: that halves its file."""
-    from PIL import Image
-
     picture = Image.fromarray(image)
     counted = picture.getcolors(256)
     if counted is None:

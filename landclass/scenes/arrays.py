@@ -1,7 +1,5 @@
 """Scenes as xarray objects, and xarray objects as scenes."""
 
-from __future__ import annotations
-
 import copy
 import uuid
 import weakref
@@ -13,6 +11,7 @@ import numpy as np
 import rioxarray  # noqa: F401  (adds the .rio accessor)
 import xarray as xr
 from affine import Affine
+lazy import dask.array
 
 from landclass._util.environment import InUserEnv
 from landclass.engine.compute import Compute
@@ -97,8 +96,6 @@ def lazy_array(
     **attrs
         The array's attributes.
     """
-    import dask.array
-
     band_axis = () if bands is None else (len(bands),)
     chunks = dask.array.core.normalize_chunks((*band_axis, *chunk), (*band_axis, *grid.shape))
     blocks = _Blocks(origin, read, sources)

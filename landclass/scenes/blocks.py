@@ -14,7 +14,7 @@ import numpy as np
 from landclass.grid import Shape, Window
 
 #: Decodes some bands of a window, counted from 0, as (band, y, x) in any memory order.
-Decoder = Callable[[Window, Sequence[int]], np.ndarray]
+type Decoder = Callable[[Window, Sequence[int]], np.ndarray]
 
 _RING_BYTES = 1500 << 20
 _MOST_OF_FREE_DISK = 0.25

@@ -59,7 +59,7 @@ def asset_files(path: str) -> list[str]:
         item, base = read_item(path)
         bands = named_bands(item, family_of(item)).values()
         links = [addresses(band.asset, base, fetched=False)[0] for band in bands]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return [untraceable(path)]  # opening the scene says what is wrong
     present = [link for link in links if not is_local(link) or os.path.exists(link)]
     return [file for link in dict.fromkeys(present) for file in raster_files(link)]
@@ -103,7 +103,7 @@ def vrt_sources(path: str) -> list[str]:
     """List the datasets that a raster or vector VRT names."""
     try:
         root = xml.parse(path).getroot()
-    except (OSError, xml.ParseError, LookupError, ValueError):
+    except OSError, xml.ParseError, LookupError, ValueError:
         return [untraceable(path)]
     folder = os.path.dirname(os.path.realpath(path) if os.path.islink(path) else path)
     sources = []

@@ -1,6 +1,7 @@
 """Telling fill from ground by its shape, where a pixel's values alone leave doubt."""
 
 import numpy as np
+lazy from scipy.ndimage import binary_dilation, grey_opening
 
 from landclass._util.jit import compiled
 
@@ -17,8 +18,6 @@ def in_long_runs(found: np.ndarray, length: int) -> np.ndarray:
 
     The result at a pixel depends on those within `length` + `RAGGED_EDGE` of it.
     """
-    from scipy.ndimage import binary_dilation, grey_opening
-
     runs = grey_opening(found, size=(1, length), mode="constant")
     runs |= grey_opening(found, size=(length, 1), mode="constant")
     if not runs.any() or np.array_equal(runs, found):

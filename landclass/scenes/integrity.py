@@ -119,7 +119,7 @@ class DeflateCheck:
         self._passed: set[tuple[int, int, int]] = set()
 
     @classmethod
-    def of(cls, dataset: Any, name: str) -> "DeflateCheck | None":
+    def of(cls, dataset: Any, name: str) -> DeflateCheck | None:
         """Make the check for a local DEFLATE TIFF. Return None for any other raster."""
         if not _is_local_tiff(dataset) or dataset.compression != Compression.deflate:
             return None

@@ -12,7 +12,7 @@ from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, Stage
 
 #: From stored values to 0 for a pixel that stays, else the number of its reason.
-Rule = Callable[[np.ndarray], np.ndarray]
+type Rule = Callable[[np.ndarray], np.ndarray]
 
 QUALITY_REASONS = "shadow", "cloud", "fill"
 #: These mark the mask of an area of interest, which drops no ground that was to be mapped.
@@ -129,7 +129,7 @@ class Mask:
     beyond: int = 0
     expensive: bool = False
 
-    def moved(self, move: Callable[[Scene], Scene]) -> "Mask":
+    def moved(self, move: Callable[[Scene], Scene]) -> Mask:
         """Return the mask with `move`, such as a crop or a warp, applied to its codes."""
         return replace(self, codes=move(self.codes))
 

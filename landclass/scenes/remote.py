@@ -3,13 +3,12 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from landclass._util.environment import gdal_env, unless_set
 from landclass._util.gdal import quiet_gdal
 from landclass.errors import InputError
-
-Result = TypeVar("Result")
+lazy from landclass._util.fetching import fetch
 
 _PAUSES = 0.2, 1, 3  # seconds
 NO_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
@@ -29,7 +28,7 @@ REMEDY = "Check the address, its signature or credentials, and the connection."
 _REFUSED = re.compile(r"code ?: (401|403|404)|AccessDenied|Access Denied|NoSuchKey")
 
 
-def retried(attempt: Callable[[], Result]) -> Result:
+def retried[Result](attempt: Callable[[], Result]) -> Result:
     """Call `attempt`, and again after growing pauses while it raises a passing `InputError`."""
     for pause in _PAUSES:
         try:
@@ -50,7 +49,6 @@ def remote_options(path: str) -> dict[str, Any]:
 
 def download(address: str, max_bytes: int) -> bytes:
     """Fetch a small file through GDAL, with the settings that a raster there would get."""
-    from landclass._util.fetching import fetch
 
     def attempt() -> bytes:
         try:

@@ -1,7 +1,5 @@
 """The one abstraction that every stage from file to features shares."""
 
-from __future__ import annotations
-
 import copy
 import datetime
 import math
@@ -20,7 +18,7 @@ from landclass.geometry.placement import Placement
 from landclass.grid import Grid, Shape, Window
 
 #: Gives any part of a loaded window as a new float (band, y, x) array, with NaN where invalid.
-Reader = Callable[[Window], np.ndarray]
+type Reader = Callable[[Window], np.ndarray]
 
 _STRIP_VALUES = 3 * 2**17  # 1.5 MB of float32, which a core's cache holds
 _MIN_STRIP_PIXELS = 8192

@@ -15,7 +15,7 @@ from landclass.grid import Grid, Window, compose, crs_name
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
 
 #: Each band's gain and offset.
-Scaling = Mapping[str, tuple[float, float]]
+type Scaling = Mapping[str, tuple[float, float]]
 
 _MOST_SUBPIXELS = 8  # a side
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from rasterio.enums import Compression, Interleaving
+lazy import tifffile
 
 from landclass.grid import Window
 from landclass.scenes.blocks import blocks_under, cuts_blocks, joined
@@ -58,7 +59,7 @@ class TiffBlocks:
         self.together: bool = dataset.interleaving == Interleaving.pixel or dataset.count == 1
 
     @classmethod
-    def of(cls, dataset: Any) -> "TiffBlocks | None":
+    def of(cls, dataset: Any) -> TiffBlocks | None:
         """Make the reader for a raster that it reads faster than GDAL. Return None for others."""
         if not has_large_blocks(dataset):
             return None
@@ -91,7 +92,7 @@ class TiffBlocks:
                 if self.together:
                     return self._read_together(file, window, blocks)
                 return self._read_apart(file, window, blocks, indexes)
-        except (_Unreadable, OSError):
+        except _Unreadable, OSError:
             return None
 
     def _read_together(self, file: Any, window: Window, blocks: list[Window]) -> np.ndarray:
@@ -127,7 +128,7 @@ class TiffBlocks:
             raise _Unreadable
         try:
             values = page.decode(stored, number)[0][0]
-        except (RuntimeError, ValueError):  # what the codecs and tifffile raise
+        except RuntimeError, ValueError:  # what the codecs and tifffile raise
             raise _Unreadable from None
         height, width = block.shape
         if len(values) < height or values.shape[1] != self._block[1]:
@@ -137,8 +138,6 @@ class TiffBlocks:
     @cached_property
     def _page(self) -> Any:
         """The file's first image, or None unless tifffile sees in it just what GDAL does."""
-        import tifffile
-
         # It would remark on tags that only GDAL has to understand.
         logger, silence = logging.getLogger("tifffile"), logging.Filter("nothing")
         logger.addFilter(silence)
@@ -149,7 +148,7 @@ class TiffBlocks:
                     return None
                 _ = page.decode  # made once, while the file's tags can be read
                 return page
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         finally:
             logger.removeFilter(silence)

@@ -16,9 +16,9 @@ from landclass.grid import Window
 from landclass.scenes.integrity import DeflateCheck, check_envi
 
 #: For each wanted band, counted from 1, the (y, x) values that were read, or None if unknown.
-Values = Mapping[int, np.ndarray | None]
+type Values = Mapping[int, np.ndarray | None]
 #: Left, top, width and height in pixels, which need not be whole.
-Rectangle = tuple[float, ...]
+type Rectangle = tuple[float, ...]
 
 _DEEPEST = 32  # levels of VRTs within VRTs; it ends a VRT that names itself
 _REMEMBERED_FILES = 256  # so that memory does not grow with a mosaic
@@ -37,7 +37,7 @@ class _File(NamedTuple):
 
     extent: Window
     band_count: int
-    check: "DeflateCheck | VrtCheck | None"
+    check: DeflateCheck | VrtCheck | None
 
 
 class VrtCheck:
@@ -65,7 +65,7 @@ class VrtCheck:
                 self.together = same_bands and file.check is not None and file.check.together
 
     @classmethod
-    def of(cls, dataset: Any, depth: int = 0) -> "VrtCheck | None":
+    def of(cls, dataset: Any, depth: int = 0) -> VrtCheck | None:
         """Make the check for a local VRT. Return None for any other raster."""
         if dataset.driver == "VRT" and os.path.isfile(dataset.name) and depth <= _DEEPEST:
             return cls(dataset, depth)
@@ -85,7 +85,7 @@ class VrtCheck:
             self._verify_file(path, None)
         self._unplaced = []
 
-    def _verify_file(self, path: str, request: "_Request | None") -> None:
+    def _verify_file(self, path: str, request: _Request | None) -> None:
         with _on_demand(path) as opened:
             file = self._examine(path, opened)
             if file.check is None:
@@ -169,7 +169,7 @@ def _placed_sources(path: str) -> dict[_Source, list[tuple[int, int]]]:
                     file, _rectangle(element, "SrcRect"), _rectangle(element, "DstRect")
                 )
                 sources.setdefault(source, []).append((ours, int(theirs)))
-    except (xml.ParseError, LookupError, ValueError):  # GDAL's parser is more lenient
+    except xml.ParseError, LookupError, ValueError:  # GDAL's parser is more lenient
         return {}
     return sources
 

@@ -4,7 +4,6 @@ import datetime
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,9 +18,8 @@ from landclass.scenes.scene import Scene
 from landclass.series.dates import Tile
 from landclass.series.scene import Series
 
-Value = TypeVar("Value")
 #: Fits corrections to a scene, for some of its bands.
-Correct = Callable[[Scene, Sequence[Correction], Sequence[str]], Scene]
+type Correct = Callable[[Scene, Sequence[Correction], Sequence[str]], Scene]
 
 #: Reflectance and indices stay below this, and stored numbers reach many times as high.
 _LARGEST_FRACTION, _LEAST_STORED = 2, 20
@@ -31,7 +29,7 @@ _SAME_UNITS = (
 )
 
 
-def shared_value(values: Iterable[Value]) -> Value | None:
+def shared_value[Value](values: Iterable[Value]) -> Value | None:
     """Give the value that all have, or None if they differ."""
     first, *others = values
     return first if all(other == first for other in others) else None

@@ -98,7 +98,7 @@ class Series(Scene):
             aligned=self._origin == (0, 0),
         )
 
-    def remade(self, tiles: Sequence[Tile], info: SceneInfo, planned: Sequence[str]) -> "Series":
+    def remade(self, tiles: Sequence[Tile], info: SceneInfo, planned: Sequence[str]) -> Series:
         """Give the same series of other tiles, such as corrected ones."""
         return Series(
             self.grid,
@@ -151,7 +151,7 @@ class Series(Scene):
     def _keep(self, cell: Window, summaries: Summaries) -> None:
         counts, at = [], summaries.planes.index(CLEAR)
 
-        def strips() -> Generator[tuple[Window, np.ndarray], None, None]:
+        def strips() -> Generator[tuple[Window, np.ndarray]]:
             for strip, values in self._compute(cell, summaries):
                 counts.append((strip, values[[at]]))
                 yield strip, values
@@ -180,9 +180,7 @@ class Series(Scene):
             )
         return Packing(summaries.planes, len(summaries.courses), periods, scaling)
 
-    def _compute(
-        self, cell: Window, summaries: Summaries
-    ) -> Generator[tuple[Window, np.ndarray], None, None]:
+    def _compute(self, cell: Window, summaries: Summaries) -> Generator[tuple[Window, np.ndarray]]:
         """Yield a cell's strips with their (planes, y, padded x) values, which are soon reused."""
         planes, inputs = summaries.planes, summaries.inputs
         outside = np.zeros(cell.shape, bool)

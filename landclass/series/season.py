@@ -12,7 +12,7 @@ from landclass.config.fields import Section
 from landclass.errors import InputError
 
 Composite = Literal["median", "medoid", "mean", "max_ndvi"]
-Span = tuple[datetime.date, datetime.date]
+type Span = tuple[datetime.date, datetime.date]
 
 #: Of the days that the training dates spanned, the share that another year must span.
 _REFUSED, _NOTED = 0.5, 0.75
@@ -27,7 +27,7 @@ class Every(Section):
     unit: Literal["days", "months"]
 
     @classmethod
-    def of(cls, every: Any) -> "Every | None":
+    def of(cls, every: Any) -> Every | None:
         """Convert anything that has a `count` and a `unit`."""
         return None if every is None else cls(count=every.count, unit=every.unit)
 
@@ -65,7 +65,7 @@ class Season(Section):
     @classmethod
     def over(
         cls, span: Span, dates: Sequence[datetime.date], composite: Composite, every: Every | None
-    ) -> "Season":
+    ) -> Season:
         """Make the season from the first to the last day of `span`, which holds the `dates`."""
         first, last = span
         periods = 1

@@ -11,7 +11,7 @@ from rasterio.features import rasterize
 from landclass.grid import Window
 
 #: The row, the column and the polygon's index of each of some pixels.
-Claims = tuple[np.ndarray, np.ndarray, np.ndarray]
+type Claims = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 _SHEET = 1024  # pixels a side
 _MARGIN = 2  # pixels beyond the grid, past which a polygon's extent does not matter

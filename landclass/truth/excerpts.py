@@ -63,7 +63,7 @@ class Excerpt:
     placement: Placement
 
     @classmethod
-    def of(cls, whole: Truth, placement: Placement) -> "Excerpt":
+    def of(cls, whole: Truth, placement: Placement) -> Excerpt:
         """Take the rows that may touch a scene, in the file's order."""
         if whole not in _CENSUSES:
             _CENSUSES[whole] = _Census(whole)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
+lazy from scipy.special import bdtrc
 
 from landclass.geometry.placement import Placement
 from landclass.truth.pixels import LabelledPixels
@@ -26,7 +27,7 @@ _SIGNIFICANCE = 1e-4
 _OFF_CENTRE = 0.382  # of a cell, so that pixel centres do not fall on the edges of cells
 
 #: Labelled pixels, with the placement of their grid.
-Ground = tuple[LabelledPixels, Placement]
+type Ground = tuple[LabelledPixels, Placement]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class _Marks:
     marks: np.ndarray
 
     @classmethod
-    def of(cls, hashes: np.ndarray, odds: int) -> "_Marks":
+    def of(cls, hashes: np.ndarray, odds: int) -> _Marks:
         distinct = _distinct(hashes)
         size = odds * max(len(distinct), 1)
         return cls(size, _distinct(distinct % np.uint64(size)))
@@ -55,7 +56,7 @@ class _Marks:
         return base64.b64encode(zlib.compress(gaps.data)).decode()
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "_Marks":
+    def from_dict(cls, data: Mapping[str, Any]) -> _Marks:
         try:
             gaps = zlib.decompressobj().decompress(base64.b64decode(data["gaps"]), 4 * _MOST_MARKS)
         except zlib.error as error:
@@ -77,7 +78,7 @@ class Footprint:
     outlines: _Marks
 
     @classmethod
-    def of(cls, grounds: Sequence[Ground]) -> "Footprint":
+    def of(cls, grounds: Sequence[Ground]) -> Footprint:
         """Record the labelled pixels of one scene or several."""
         _, first_placement = grounds[0]
         crs = first_placement.crs
@@ -120,7 +121,7 @@ class Footprint:
         }
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Footprint":
+    def from_dict(cls, data: Mapping[str, Any]) -> Footprint:
         """Rebuild a footprint from `to_dict`'s result. A damaged one raises `ValueError`."""
         if not 0 < float(data["cell"]) < np.inf:
             raise ValueError("the footprint's cells have no size")
@@ -136,8 +137,6 @@ def beyond_chance(hits: int, trials: int, chance: float) -> bool:
     """Tell whether so many hits would come about less than once in 10,000 by chance."""
     if hits <= max(trials * chance, 1):
         return False
-    from scipy.special import bdtrc
-
     return bool(bdtrc(hits - 1, trials, chance) < _SIGNIFICANCE)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+lazy import pandas
 
 from landclass._util.delimited import read_text
 from landclass._util.paths import is_local
@@ -119,8 +120,6 @@ def states_crs(frame: Any) -> bool:
 
 def _joined(frames: dict[str, Any], crs: str | None) -> Any:
     """Join files in one coordinate system, with each row's file in the field `file`."""
-    import pandas
-
     frames = {file: frame for file, frame in frames.items() if len(frame)} or frames
     names_differ = len(set(map(os.path.basename, frames))) == len(frames)
     spellings: dict[str, str] = {}

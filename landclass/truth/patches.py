@@ -11,12 +11,13 @@ import rasterio
 import shapely
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.features import shapes
+lazy from scipy import ndimage
 
 from landclass.grid import Window, apply
 from landclass.scenes.files import RasterFile
 
 #: The values of some pixels, and which of them are labelled.
-Labels = tuple[np.ndarray, np.ndarray]
+type Labels = tuple[np.ndarray, np.ndarray]
 
 _TILE = 1024, 4096  # pixels that are read at once
 _MANY_EDGES = 1_000_000  # between pixels of a row: past these, the patches may be too many
@@ -112,8 +113,6 @@ def _copy(
 
 def _count_inner_patches(values: np.ndarray, valid: np.ndarray) -> int:
     """Count a tile's patches that do not touch its edge, and so are in no other tile."""
-    from scipy import ndimage
-
     count = 0
     for code in np.unique(values[valid])[:_MOST_COUNTED_CODES]:
         numbers, found = ndimage.label(valid & (values == code), np.ones((3, 3)))

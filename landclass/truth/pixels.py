@@ -73,7 +73,7 @@ class LabelledPixels:
         """Cut the pixels into runs, for work that takes much memory for each."""
         return [slice(start, start + _BATCH) for start in range(0, len(self), _BATCH)]
 
-    def only(self, keep: np.ndarray, cause: str | None = None) -> "LabelledPixels":
+    def only(self, keep: np.ndarray, cause: str | None = None) -> LabelledPixels:
         """Keep some pixels. With a `cause`, the others are counted as lost to it."""
         kept = self  # millions of pixels are not copied for nothing
         if keep.dtype != bool or not keep.all():

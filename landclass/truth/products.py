@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from landclass.errors import NoPixels
 from landclass.geometry.placement import Placement
@@ -48,8 +49,6 @@ def near_tests(
     pixels: LabelledPixels, tests: Sequence[Truth], placement: Placement, reach: float
 ) -> np.ndarray:
     """Tell which training pixels lie on test data or within `reach` pixels of it."""
-    from scipy.spatial import KDTree
-
     near = np.zeros(len(pixels), bool)
     places = np.column_stack([pixels.row, pixels.column])
     for test in tests:

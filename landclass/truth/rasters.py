@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy import geopandas
 
 from landclass.errors import InputError, NoPixels
 from landclass.geometry.placement import Placement
@@ -15,6 +16,7 @@ from landclass.grid import Grid, Window
 from landclass.legend import as_label, check_class_count
 from landclass.scenes.files import RasterFile
 from landclass.truth.patches import count_zeros, trace_patches
+lazy from landclass.outputs.sidecars import category_names
 
 MAX_LABEL_PIXELS = 500_000_000
 MAX_PATCHES = 200_000
@@ -40,7 +42,7 @@ class Nodes(NamedTuple):
     code: np.ndarray
     step: np.ndarray
 
-    def only(self, keep: np.ndarray) -> "Nodes":
+    def only(self, keep: np.ndarray) -> Nodes:
         """Keep the nodes where the (nodes,) bool array is true."""
         return Nodes(*(values[keep] for values in self))
 
@@ -223,8 +225,6 @@ def _zero_is_background(file: RasterFile, zeros: int, valid: int) -> bool:
 
 def _patches(file: RasterFile, window: Window, most: int) -> Any:
     """Make one polygon of each patch in a window, or give None if there are too many."""
-    import geopandas
-
     if window.size > MAX_LABEL_PIXELS:
         return None
     skip_zero = file.nodata[0] is None and _zero_is_background(file, *count_zeros(file, window))
@@ -237,8 +237,6 @@ def _patches(file: RasterFile, window: Window, most: int) -> Any:
 
 
 def _blocks(product: Product, nodes: Nodes) -> Any:
-    import geopandas
-
     rows, _ = product.blocks_of(nodes)
     down, across, codes = rows.T
     squares = shapely.box(across, down, across + 1, down + 1)
@@ -258,8 +256,6 @@ def _blocks(product: Product, nodes: Nodes) -> Any:
 
 def _names(file: RasterFile) -> dict[int, str]:
     """Read class names from an .aux.xml, or from a `legend` tag of lines such as "10 Trees"."""
-    from landclass.outputs.sidecars import category_names
-
     lines = re.findall(r"(?m)^\s*(\d+)[ \t:=]+(\S.*)$", file.tags.get("legend", ""))
     names = {int(code): name.strip() for code, name in lines} | category_names(file.path)
     return {code: name for code, name in names.items() if isinstance(as_label(name), str)}

@@ -95,11 +95,11 @@ class Truth:
             return np.ones(len(self.geometry), bool)
         return np.isin(shapely.get_type_id(self.geometry), _POINTS)
 
-    def only(self, keep: np.ndarray, *notes: str) -> "Truth":
+    def only(self, keep: np.ndarray, *notes: str) -> Truth:
         """Keep the rows where the (rows,) bool array `keep` is true, and append `notes`."""
         return replace(self.take(np.flatnonzero(keep)), notes=self.notes + notes)
 
-    def take(self, rows: np.ndarray) -> "Truth":
+    def take(self, rows: np.ndarray) -> Truth:
         """Keep the rows at these positions."""
         labels = [self.labels[row] for row in rows.tolist()]
         table = self.table.take(rows)
@@ -116,7 +116,7 @@ class Truth:
         if isinstance(state["geometry"], list):
             vars(self)["geometry"] = shapely.from_wkb(np.array(state["geometry"], object))
 
-    def placed_on(self, scene: Placement) -> "Truth":
+    def placed_on(self, scene: Placement) -> Truth:
         """Take a table without a coordinate system as WGS 84, if that puts it on the scene."""
         if not self.is_table or self.crs is not None or scene.crs is None:
             return self
@@ -132,7 +132,7 @@ class Truth:
         note = Remark(f"{os.path.basename(self.name)}: its coordinates were taken as WGS 84.")
         return replace(self, crs=degrees, notes=(*self.notes, note))
 
-    def without(self, ignore: Sequence[Label]) -> "Truth":
+    def without(self, ignore: Sequence[Label]) -> Truth:
         """Leave out the rows of the classes in `ignore`, with a note that counts them."""
         keys = {label_key(as_label(label)) for label in ignore}
         ignored = {label for label in set(self.labels) if label_key(label) in keys}

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-Content = TypeVar("Content")
+from typing import Any
 
 _MOST_FILES = 8  # so that those which serve a single scene do not pile up
 
@@ -42,7 +40,7 @@ class RecentFiles:
 _ACTIVE: ContextVar[RecentFiles | None] = ContextVar("recent files", default=None)
 
 
-def read_once(key: Hashable, read: Callable[[], Content]) -> Content:
+def read_once[Content](key: Hashable, read: Callable[[], Content]) -> Content:
     """Call `read`, unless an earlier scene of this batch has done so under the same `key`."""
     recent = _ACTIVE.get()
     if recent is None:

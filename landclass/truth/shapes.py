@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, TypeAlias, cast
+from typing import Literal, cast
 
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy import pandas
 
 from landclass.errors import InputError, NoPixels, listing
 from landclass.geometry.longitudes import around, the_short_way, unwrapped
@@ -17,7 +18,7 @@ from landclass.grid import Points, apply, crs_name
 from landclass.legend import Label, label_key
 from landclass.truth.reading import Truth, are_coordinates, as_shapes
 
-ShapesCrs: TypeAlias = CRS | Literal["pixel"] | None
+type ShapesCrs = CRS | Literal["pixel"] | None
 
 _SHAPES_AT_ONCE = 20_000
 _SEGMENT_PIXELS = 16  # an edge is cut into pieces this long, so that it can bend
@@ -169,8 +170,6 @@ def no_overlap(shapes: np.ndarray, crs: ShapesCrs, placement: Placement) -> NoPi
 
 def combined(truths: Sequence[Truth], crs: CRS | None) -> Truth:
     """Join several files' truth in one coordinate system. A row that is in two counts once."""
-    import pandas
-
     if len(truths) == 1:
         return truths[0]
     parts = [

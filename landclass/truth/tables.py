@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 import shapely
+lazy import geopandas
+lazy from pyproj import CRS
+lazy from pyproj.exceptions import CRSError
 
 from landclass._util.delimited import X_NAMES, Y_NAMES, Delimited, coordinate, heading_key
 from landclass.errors import InputError
@@ -49,9 +52,6 @@ def has_header(text: str) -> bool:
 
 def crs_beside(path: str) -> str | None:
     """Read the coordinate system in a table's .prj file, if it has one."""
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
     sidecar = os.path.splitext(path)[0] + ".prj"
     # A shapefile of the same name owns the .prj, and may be in another system.
     if not os.path.isfile(sidecar) or os.path.exists(os.path.splitext(path)[0] + ".shp"):
@@ -104,7 +104,7 @@ def _shape(text: str, line: int) -> tuple[Any, str | None]:
         if extended := re.match(r"SRID=(\d+);", text):
             return shapely.from_wkt(text[extended.end() :]), f"EPSG:{extended[1]}"
         return shapely.from_wkt(text), None
-    except (shapely.errors.ShapelyError, ValueError, LookupError, TypeError, AttributeError):
+    except shapely.errors.ShapelyError, ValueError, LookupError, TypeError, AttributeError:
         raise InputError(
             f"line {line}: {text[:40]!r} is no whole geometry. Write WKT or GeoJSON, in quotes."
         ) from None
@@ -130,9 +130,6 @@ class _Fields:
 
     def frame(self, shapes: Any, crs: str | None) -> Any:
         """Make the GeoDataFrame, with one of `shapes` for each row."""
-        import geopandas
-        from pyproj.exceptions import CRSError
-
         fields: dict[str, list[str]] = {}
         for index, column in self.columns.items():
             name = self.table.header[index]

@@ -1,8 +1,11 @@
 """Units: the groups of labelled pixels that a fold or an interval may treat as independent."""
 
 import numpy as np
+lazy from scipy.sparse import coo_array
+lazy from scipy.sparse.csgraph import connected_components
+lazy from scipy.spatial import KDTree
 
-Pairs = tuple[np.ndarray, np.ndarray]
+type Pairs = tuple[np.ndarray, np.ndarray]
 
 #: A polygon of no more pixels than this stands for a point, as a buffered point does.
 POINT_LIKE_PIXELS = 9
@@ -22,9 +25,6 @@ def linked(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
     """Number the groups of `size` things, of which each `first` and `second` belong together."""
     if not len(first):
         return np.arange(size)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     links = coo_array((np.ones(len(first)), (first, second)), (size, size))
     _, groups = connected_components(links, directed=False)
     return groups
@@ -77,7 +77,8 @@ def _clustered(points: np.ndarray) -> Pairs:
     clusters: dict[float, int] = {}
     for distance in sorted({*_LINK_DISTANCES, *wider_distances}):
         first, rank = np.nonzero((gaps > shorter) & (gaps <= distance))
-        groups = linked(groups[first], groups[neighbours[first, rank]], groups.max() + 1)[groups]
+        so_far = int(groups.max()) + 1
+        groups = linked(groups[first], groups[neighbours[first, rank]], so_far)[groups]
         sizes = np.bincount(groups)
         if len(sizes) < _FEWEST_CLUSTERS or sizes.max() > count / 2:
             break  # they are no separate clusters, now or at any longer distance
@@ -98,8 +99,6 @@ def _clustered(points: np.ndarray) -> Pairs:
 
 def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the indexes of each point's nearest ones, and the gaps, which are infinite if far."""
-    from scipy.spatial import KDTree
-
     tree, shape = KDTree(points, balanced_tree=False), (len(points), _NEIGHBOURS + 1)
     neighbours, gaps = np.empty(shape, np.int32), np.empty(shape, np.float32)
     for start in range(0, len(points), _POINTS_AT_ONCE):

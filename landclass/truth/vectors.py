@@ -10,6 +10,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+lazy import pandas
+lazy import pyogrio
+lazy from pyogrio.errors import DataLayerError, DataSourceError
+
 from landclass._util.delimited import read_text
 from landclass._util.paths import is_local
 from landclass._util.scratch import TemporaryFolder
@@ -24,8 +28,6 @@ _BYTES = "ISO-8859-1"  # one character for each byte, so nothing is lost
 
 def read_vectors(path: str, layer: str | None, encoding: str | None) -> Any:
     """Read a layer as a GeoDataFrame. Without `layer`, all folders of a KML file are read."""
-    import pyogrio
-
     with _opened(path) as readable:
         layers = {}
         for file in _members(readable):
@@ -46,8 +48,6 @@ def read_vectors(path: str, layer: str | None, encoding: str | None) -> Any:
 
 def read_sheet(path: str, layer: str | None) -> Any:
     """Read a spreadsheet as a text table. Sheets without coordinates need no `layer` to skip."""
-    import pyogrio
-
     with _opened(path) as readable:
         sheets = {}
         for name, _ in pyogrio.list_layers(readable):
@@ -82,8 +82,6 @@ def _chosen(layer: str | None, layers: Collection[str]) -> str:
 @contextmanager
 def _opened(path: str) -> Iterator[str]:
     """Give a path by which pyogrio finds the file, and turn its failures into ours."""
-    from pyogrio.errors import DataLayerError, DataSourceError
-
     # pyogrio parses a path as a URL, unless it starts with a drive.
     misread = is_local(path) and re.search("[!;]", path) and not re.match("[A-Za-z]:", path)
     try:
@@ -120,8 +118,6 @@ def _members(path: str) -> list[str]:
 
 
 def _read(path: str, layer: str, encoding: str | None = None) -> Any:
-    import pyogrio
-
     return pyogrio.read_dataframe(
         path, layer, encoding=encoding, fid_as_index=True, force_2d=True, on_invalid="fix"
     )
@@ -132,8 +128,6 @@ def _layer(path: str, layer: str, encoding: str | None) -> Any:
 
     The fields that are not are listed in ``attrs["undecoded"]``: they matter only if used.
     """
-    import pyogrio
-
     if path.lower().endswith((".gpkg", ".geojson", ".json")):  # always UTF-8
         return _read(path, layer)
     about = pyogrio.read_info(path, layer)
@@ -162,8 +156,6 @@ def _layer(path: str, layer: str, encoding: str | None) -> Any:
 
 def _folders(path: str, names: list[str]) -> Any:
     """Read some folders of a KML file, with each row's folder in the field `folder`."""
-    import pandas
-
     frames = []
     for name in names:
         frame = _read(path, name)

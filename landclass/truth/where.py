@@ -3,6 +3,7 @@
 import re
 from contextlib import closing
 from typing import Any
+lazy import sqlite3
 
 import numpy as np
 
@@ -22,8 +23,6 @@ def matching(table: Any, where: str) -> np.ndarray:
     >>> matching(pandas.DataFrame({"year": ["999", "2020"]}), "year > 2000").tolist()
     [False, True]
     """
-    import sqlite3
-
     names = [name for name in table.columns if str(name)]
     columns = [_column(table[name]) for name in names]
     declared = [f"{_identifier(name)} {kind}" for name, (kind, _) in zip(names, columns)]

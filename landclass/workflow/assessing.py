@@ -13,6 +13,7 @@ from landclass.outputs.staging import staged
 from landclass.outputs.tables import write_accuracy
 from landclass.truth.reading import source_files
 from landclass.workflow.record import run_record
+lazy from landclass.report.scene_report import write_report
 
 
 def assess_finished_map(
@@ -33,7 +34,5 @@ def assess_finished_map(
     with staged(folder, inputs, outdates=["area_matrix.csv"]) as stage:
         write_accuracy(stage, accuracy)
         if report and class_map.path:
-            from landclass.report.scene_report import write_report  # it imports matplotlib
-
             write_report(stage, folder, class_map, record, accuracy, compute, truth, picture=False)
     return accuracy

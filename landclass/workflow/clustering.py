@@ -25,6 +25,7 @@ from landclass.outputs.staging import staged
 from landclass.report.thumbnail import ThumbnailMaker
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Reader, Scene, Stage
+lazy from landclass.report.cluster_report import write_cluster_report
 
 _MOST_CLUSTERS = 250
 _PROBES_ACROSS = 16
@@ -115,8 +116,6 @@ def cluster(
     force: bool,
 ) -> Clustering:
     """Write the map of a scene's clusters to `path`, and their report beside it."""
-    from landclass.report.cluster_report import write_cluster_report  # it imports matplotlib
-
     _check_options(count, method, seed)
     files = map_files(path)
     report = path.with_name(f"{path.stem}_report.html")

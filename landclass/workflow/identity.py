@@ -19,6 +19,7 @@ from landclass.scenes.dependencies import asset_files, product_files, raster_fil
 from landclass.scenes.downloads.items import ItemInMemory
 from landclass.truth.reading import source_files, source_name
 from landclass.workflow.record import digest, fingerprint
+lazy from landclass.maps.arrays import sources_of
 
 # An option of a hook may happen to name a folder as large as a disk.
 _MOST_ENTRIES_IN_A_FOLDER = 10_000
@@ -106,8 +107,6 @@ def input_files(
     files: list[str] = []
     members = entry.members()
     if entry.array is not None:
-        from landclass.maps.arrays import sources_of  # it imports xarray
-
         files += sources_of(entry.array)
     for source in members.values() or [entry]:
         files += _raster_source_files(source, members, known)

@@ -7,6 +7,11 @@ import platform
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+lazy import dask
+lazy import numba
+lazy import numpy
+lazy import rasterio
+
 from landclass import __version__
 from landclass._util.fingerprints import fingerprint
 from landclass._util.json_values import without_secrets
@@ -67,11 +72,6 @@ def control_record(fit: ControlFit, settings: dict[str, Any], grid: Grid) -> dic
 
 def versions() -> dict[str, str]:
     """Name the versions of landclass and of the libraries that could change a result."""
-    import dask
-    import numba
-    import numpy
-    import rasterio
-
     libraries = {module.__name__: module.__version__ for module in (numpy, numba, dask, rasterio)}
     return {
         "landclass": __version__,

@@ -23,6 +23,7 @@ from landclass.scenes.files import RasterFile
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import SceneInfo
 from landclass.scenes.stages import Resampled
+lazy from landclass.report.residuals import residual_picture
 
 
 def rectify(
@@ -55,8 +56,6 @@ def rectify(
     with staged(path.parent, inputs) as stage:
         write_scene(rectified, {stage / path.name: layout}, compute)
         if report:
-            from landclass.report.residuals import residual_picture
-
             name = f"{path.stem}_residuals"
             write_json(stage / f"{name}.json", residuals | {"landclass": __version__})
             (stage / f"{name}.png").write_bytes(residual_picture(residuals, file.grid.shape))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from landclass._util.stopwatch import Stopwatch
 from landclass.accuracy.assessment import Assessment
@@ -22,9 +22,9 @@ from landclass.scenes.masks import masked_shares, share_notes
 from landclass.series.scene import Series
 from landclass.workflow import steps
 from landclass.workflow.record import Outcome, control_record, run_record
-
-if TYPE_CHECKING:
-    from landclass.workflow.objects import Decided
+lazy from landclass.report.scene_report import write_report
+lazy from landclass.workflow import object_accuracy, objects
+lazy from landclass.workflow.objects import Decided
 
 
 def run_scene(
@@ -52,8 +52,6 @@ def run_scene(
 
     decided, object_notes, of_objects = None, list[str](), {}
     if opened.method.objects:
-        from landclass.workflow import object_accuracy, objects  # most runs need neither
-
         with stopwatch("objects"):
             decided = objects.decide(fitted, compute)
             of_objects["objects"], object_notes = objects.deliver(decided, folder)
@@ -89,7 +87,7 @@ def check_scene_data(fitted: steps.Fitted, compute: Compute) -> dict[str, Any]:
 
 def _map(
     fitted: steps.Fitted,
-    decided: "Decided | None",
+    decided: Decided | None,
     path: Path,
     output: dict[str, Any],
     compute: Compute,
@@ -122,7 +120,7 @@ def _classified(
     return Classified(counting, fitted.model, [*opened.extras, "clear", *more])
 
 
-def _with_objects(pixel_map: Classified, decided: "Decided | None") -> Classified:
+def _with_objects(pixel_map: Classified, decided: Decided | None) -> Classified:
     return decided.paint(pixel_map) if decided else pixel_map
 
 
@@ -182,8 +180,6 @@ def _report(
     fitted: steps.Fitted,
     compute: Compute,
 ) -> None:
-    from landclass.report.scene_report import write_report  # it imports matplotlib
-
     home = Path(record["config"]["output"]["directory"]) / record["scene"]
     inputs = fitted.prepared.opened.inputs
     is_cross_validated = accuracy is not None and accuracy["validation"] != "test"

@@ -6,7 +6,6 @@ the Python interface all call these.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from rasterio.crs import CRS
@@ -45,9 +44,8 @@ from landclass.truth.excerpts import Excerpt
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
-
-if TYPE_CHECKING:
-    from landclass.objects.parcels import Parcels
+lazy from landclass.objects.batch_parcels import parcels_for
+lazy from landclass.objects.parcels import Parcels, read_parcels
 
 NO_TEST_PIXEL = "No usable test pixel lies on this scene."
 NO_OBJECTS_TO_LEARN = (
@@ -87,7 +85,7 @@ class Opened:
     test: TestSet | None
     #: Why shared test data has no pixel on this scene.
     test_missed: str | None
-    parcels: "Parcels | None" = None
+    parcels: Parcels | None = None
     #: Where `inputs.training` comes from, if it is only this scene's part of a batch's.
     excerpt: Excerpt | None = None
 
@@ -203,12 +201,9 @@ def _locate_test(truth: Truth, config: TestConfig, inputs: Inputs, placement: Pl
     return replace(test, pixels=excerpt.with_rest_outside(test.pixels, position))
 
 
-def _read_parcels(scene: Scene, method: Method, inputs: Inputs) -> "Parcels | None":
+def _read_parcels(scene: Scene, method: Method, inputs: Inputs) -> Parcels | None:
     if not (method.objects and method.objects.parcels):
         return None
-    from landclass.objects.batch_parcels import parcels_for  # most runs need none of its imports
-    from landclass.objects.parcels import read_parcels
-
     field = method.training.field if method.training else None
     read = parcels_for if inputs.in_batch else read_parcels
     return read(method.objects.parcels, scene.placement, field)

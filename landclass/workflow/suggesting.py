@@ -10,6 +10,10 @@ from typing import Any
 import numpy as np
 import shapely
 from rasterio.crs import CRS
+lazy import geopandas
+lazy import pandas
+lazy import pyogrio
+lazy from pyogrio.errors import DataSourceError
 
 from landclass.assessment.sampling import require_sample_free
 from landclass.assessment.suggestions import GAP, choose_places, find_candidates
@@ -74,8 +78,6 @@ def places_on(
 
     Returns a GeoDataFrame, or None if the scene has no room for any.
     """
-    import geopandas
-
     opened, model = fitted.prepared.opened, fitted.model
     placement, training = opened.scene.placement, opened.inputs.training
     taken = [_known_ground(fitted)]
@@ -139,9 +141,6 @@ def _coordinates(
 
 def doubtful_training(training: Training) -> Any:
     """Give the polygons and points that `check` finds mislabelled, as a GeoDataFrame."""
-    import geopandas
-    import pandas
-
     table, every = training.spectra, list(training.samples.values())
     rows = {}
     sample_ids = []
@@ -189,9 +188,6 @@ def in_system_of(frame: Any, other: Any) -> Any:
 
 def require_suggestions_free(path: Path, inputs: Sequence[str], force: bool) -> None:
     """Refuse unless suggestions may be written to `path`. Labels never go, even with `force`."""
-    import pyogrio
-    from pyogrio.errors import DataSourceError
-
     require_free({path: _KIND}, inputs, force=True)
     require_sample_free(path, inputs, force=True)
     try:

@@ -6,6 +6,11 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
+lazy from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 
 from landclass._util.settings import Count, Positive, Whole
 from landclass.classifiers.priors import Priors, prior_shares
@@ -122,8 +127,6 @@ class RandomForest(Forest):
     method = "random_forest"
 
     def _forest(self, **options: Any) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
-
         return RandomForestClassifier(**self._common_options(), **options)
 
     def _restore(self) -> None:
@@ -153,8 +156,6 @@ class ExtraTrees(Forest):
     method = "extra_trees"
 
     def _forest(self, **options: Any) -> Any:
-        from sklearn.ensemble import ExtraTreesClassifier
-
         return ExtraTreesClassifier(**self._common_options(), **options)
 
 
@@ -186,8 +187,6 @@ class GradientBoosting(Trees):
     rate: Annotated[Positive, Field(le=1)] = 0.1
 
     def _grow(self, bins: np.ndarray, y: np.ndarray) -> tuple[Ensemble, dict[str, np.ndarray]]:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         counts = np.bincount(y)
         boosting = HistGradientBoostingClassifier(
             max_iter=self.trees,

@@ -36,12 +36,12 @@ class Ensemble:
     vote_size: np.ndarray
 
     @classmethod
-    def of_state(cls, state: Mapping[str, np.ndarray]) -> "Ensemble":
+    def of_state(cls, state: Mapping[str, np.ndarray]) -> Ensemble:
         """Take the arrays from a classifier's state."""
         return cls(*(state[field.name] for field in fields(cls)))
 
     @classmethod
-    def joined(cls, trees: Iterable["Ensemble"]) -> "Ensemble":
+    def joined(cls, trees: Iterable[Ensemble]) -> Ensemble:
         """Put several ensembles one after another."""
         return cls(*map(np.concatenate, zip(*(vars(tree).values() for tree in trees))))
 
@@ -53,7 +53,7 @@ class Ensemble:
         feature: np.ndarray,
         threshold: np.ndarray,
         votes: np.ndarray,
-    ) -> "Ensemble":
+    ) -> Ensemble:
         """Take one tree whose nodes name their children, and whose root is node 0.
 
         `left` is negative at a leaf, and `votes` is (nodes, classes).

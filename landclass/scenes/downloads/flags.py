@@ -6,6 +6,8 @@ from xml.etree import ElementTree as xml
 
 import numpy as np
 from affine import Affine
+lazy import shapely
+lazy from rasterio.features import rasterize
 
 from landclass.errors import InputError
 from landclass.geometry.placement import Placement
@@ -117,15 +119,10 @@ class _Outlines(Scene):
     """A one-band scene that is 1 inside polygons in the grid's own coordinates, and else 0."""
 
     def __init__(self, grid: Grid, polygons: list[list[np.ndarray]]) -> None:
-        import shapely
-
         super().__init__(grid, ("mask",), SceneInfo("clouds", ()))
         self._tree = shapely.STRtree([shapely.Polygon(outer, holes) for outer, *holes in polygons])
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        import shapely
-        from rasterio.features import rasterize
-
         transform = compose(self.grid.transform, Affine.translation(window.left, window.top))
         height, width = window.shape
         left, top = transform.c, transform.f

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
+lazy from pystac.utils import make_absolute_href
+
 from landclass._util.paths import from_file_url, is_local, is_remote
 from landclass.errors import InputError
 from landclass.scenes.downloads.contents import stated_date
 from landclass.scenes.downloads.package import MAX_METADATA_BYTES
 from landclass.scenes.remote import download
 
-Json = Mapping[str, Any]
+type Json = Mapping[str, Any]
 
 _MAX_COLLECTION_BYTES = 256 << 20
 
@@ -31,7 +33,7 @@ class ItemInMemory(str):
     renew: Callable[[str], str] | None = None
 
     @classmethod
-    def of(cls, item: Any, origin: str | None = None) -> "ItemInMemory":
+    def of(cls, item: Any, origin: str | None = None) -> ItemInMemory:
         """Wrap a `pystac.Item` or its dict."""
         if not isinstance(item, Mapping):
             item = item.to_dict(transform_hrefs=False)  # which would fetch the item's catalogue
@@ -137,8 +139,6 @@ def addresses(asset: Json, base: str | None, fetched: bool) -> list[str]:
 
     A copy on this computer comes first. An item that was `fetched` from a server may not name one.
     """
-    from pystac.utils import make_absolute_href
-
     found = []
     for link in [asset, *(asset.get("alternate") or {}).values()]:
         if "href" not in link:

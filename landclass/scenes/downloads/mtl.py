@@ -11,7 +11,7 @@ from landclass.errors import InputError
 from landclass.scenes.scene import Sun
 from landclass.scenes.sensors import EARLY_MSS, MSI, MSS, Sensor, find_sensor
 
-Groups = dict[str, dict[str, str]]
+type Groups = dict[str, dict[str, str]]
 
 # W/(m² µm) by band number, from Chander et al. 2009, for files without reflectance factors
 _ESUN = {

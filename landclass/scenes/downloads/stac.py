@@ -20,7 +20,7 @@ from landclass.scenes.raster import Layer
 from landclass.scenes.remote import NO_SIDECARS
 from landclass.scenes.scene import SceneInfo, Sun, Units
 
-Scaling = dict[str, tuple[float, float]]
+type Scaling = dict[str, tuple[float, float]]
 
 _OFFSET_APPLIED = "earthsearch:boa_offset_applied", "sentinel:boa_offset_applied"
 _AS_STORED = 1, 0
