@@ -134,7 +134,7 @@ class WhitenedNetwork(ByShares):
     def _train(self, X: np.ndarray, y: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Give each layer's (inputs, outputs) weights, and each layer's biases."""
         if not self.hidden:
-            linear = LogisticRegression(C=_WORTH_OF_SAMPLES / len(y), max_iter=50).fit(X, y)
+            linear = LogisticRegression(alpha=len(y) / _WORTH_OF_SAMPLES, max_iter=50).fit(X, y)
             return [linear.coef_.T], [linear.intercept_]
         epochs = int(np.clip(_SAMPLES_SEEN // len(y), 10, 200))
         network = MLPClassifier(
