@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from landclass._util.jit import compiled, inlined
+from landclass._util.jit import in_place, inlined
+from landclass.classifiers.lanes import lanes_up_to
 from landclass.classifiers.simd import (
     WIDTH,
     add,
@@ -22,6 +23,7 @@ from landclass.classifiers.simd import (
     power_of_two,
     splat,
     store,
+    store_words,
     sub,
 )
 
@@ -89,7 +91,7 @@ def workspace(features: int, components: int) -> np.ndarray:
     return memory[start : start + size]
 
 
-@compiled
+@in_place
 def score(
     pixels: np.ndarray,
     centre: np.ndarray,
@@ -101,8 +103,8 @@ def score(
     index: np.ndarray,
     probabilities: np.ndarray,
     distance: np.ndarray,
-) -> int:
-    """Fill `index` with each pixel's class and return how many are `UNSURE`.
+) -> bool:
+    """Fill `index` with each pixel's class, and tell whether any is `UNSURE`.
 
     Parameters
     ----------
@@ -131,7 +133,8 @@ def score(
     result = shares + classes * WIDTH
     summing = components > classes or probabilities.size > 0
     measuring = distance.size > 0 or limits[2] < np.inf
-    zero, unsure, doubts = splat(0.0), splat(UNSURE), 0
+    zero, unsure = splat(0.0), splat(UNSURE)
+    highest = zero  # of all labels
 
     for start in range(0, count, WIDTH):
         lanes = min(WIDTH, count - start)
@@ -215,10 +218,12 @@ def score(
             if distance.size:
                 _emit(add(near, poison), scratch, result, distance, start)
         label = if_less(error, lead, label, unsure)
-        store(scratch, result, if_less(poison, splat(1.0), label, splat(classes + 1)))
-
-        found, out = scratch[result : result + lanes], index[start : start + lanes]
-        for lane in range(lanes):
-            out[lane] = np.int32(found[lane])
-            doubts += found[lane] == UNSURE
-    return doubts
+        label = if_less(poison, splat(1.0), label, splat(classes + 1))
+        highest = if_less(highest, label, label, highest)
+        if lanes == WIDTH:
+            store_words(index, start, label)
+        else:
+            store(scratch, result, label)
+            for lane in range(lanes):
+                index[start + lane] = np.int32(scratch[result + lane])
+    return lanes_up_to(unsure, highest) != 0

@@ -28,6 +28,8 @@ WIDTH = 64 if _has_avx512() else 32
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+_WORDS = ir.VectorType(ir.IntType(16), WIDTH)
+_CACHE_LINE_BYTES = 64
 
 
 class _Pack(types.Type):
@@ -44,9 +46,12 @@ class _PackModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address(
+    context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any = _FLOATS
+) -> Any:
+    """Emit a pointer `to` a vector at a flat index of a contiguous array."""
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
 def _llvm(builder: Any, name: str, *operands: Any) -> Any:
@@ -61,7 +66,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Load the `WIDTH` values at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=4)
+        return builder.load(address(context, builder, array, *args), align=4)
 
     return pack(array, types.intp), emit
 
@@ -71,9 +76,50 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Store a pack at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+        builder.store(args[2], address(context, builder, array, *args[:2]), align=4)
 
     return types.void(array, types.intp, pack), emit
+
+
+@intrinsic
+def load_words(_: Any, words: Any, index: Any) -> Any:
+    """Load `WIDTH` values of a contiguous uint16 array as a pack, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        source = address(context, builder, words, args[0], args[1], _WORDS)
+        return builder.uitofp(builder.load(source, align=2), _FLOATS)
+
+    return pack(words, types.intp), emit
+
+
+@intrinsic
+def store_words(_: Any, words: Any, index: Any, value: Any) -> Any:
+    """Store a pack of whole numbers from 0 to 65535 in a contiguous uint16 array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        target = address(context, builder, words, args[0], args[1], _WORDS)
+        builder.store(builder.fptoui(args[2], _WORDS), target, align=2)
+
+    return types.void(words, types.intp, pack), emit
+
+
+@intrinsic
+def prefetch(_: Any, values: Any, index: Any) -> Any:
+    """Have the pack at a flat index of a float32 array cached. Any index is harmless.
+
+    The processor by itself cannot foresee its way through very many planes.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        byte, number = ir.IntType(8), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte.as_pointer()], signature)
+        start = address(context, builder, values, args[0], args[1], byte)
+        as_data_to_read = number(0), number(2), number(1)
+        for offset in range(0, 4 * WIDTH + 1, _CACHE_LINE_BYTES):
+            builder.call(function, [builder.gep(start, [number(offset)]), *as_data_to_read])
+
+    return types.void(values, types.intp), emit
 
 
 @intrinsic

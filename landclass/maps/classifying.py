@@ -109,7 +109,7 @@ class LabelReader:
                 extra, at = origins[band]
                 plane[:] = found[extra][at]
             else:
-                _look_up(self._codes, np.ascontiguousarray(found[INDEX][0]), plane)
+                _look_up(self._codes, found[INDEX].ravel(), plane.reshape(-1))
         return out
 
     def _clear_counts(self, part: Window) -> np.ndarray:
@@ -135,6 +135,5 @@ class LabelReader:
 
 @compiled
 def _look_up(table: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
-            out[y, x] = table[index[y, x]]
+    for at in range(len(out)):
+        out[at] = table[index[at]]

@@ -38,11 +38,18 @@ def joined(window: Window, blocks: Sequence[Window], values: Iterable[np.ndarray
         if block == window:
             return found
         if out is None:
-            out = np.empty_like(found, shape=(len(found), *window.shape))
+            out = _empty_like(found, window.shape)
         part = block.clipped(window)
         out[:, *part.within(window)] = found[:, *part.within(block)]
     assert out is not None
     return out
+
+
+def _empty_like(values: np.ndarray, shape: Shape) -> np.ndarray:
+    """Allocate the same bands, interleaved alike. NumPy cannot tell the order of a single row."""
+    if values.strides[0] < values.strides[2]:
+        return np.empty((*shape, len(values)), values.dtype).transpose(2, 0, 1)
+    return np.empty((len(values), *shape), values.dtype)
 
 
 class _Kept(NamedTuple):

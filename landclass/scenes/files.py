@@ -18,7 +18,7 @@ from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
 from landclass.scenes.blocks import KeptBlocks
-from landclass.scenes.integrity import DeflateCheck, check_envi, direct_size, require_size, stamp
+from landclass.scenes.integrity import DeflateCheck, Stamp, check_envi, direct_size, require_size
 from landclass.scenes.remote import REMEDY, remote_options, retried
 from landclass.scenes.spill import Spill
 from landclass.scenes.tiffs import TiffBlocks, has_large_blocks
@@ -75,7 +75,7 @@ class RasterFile:
         self._env = user_options() | (remote_options(self.path) if self._remote else {})
         self._dataset_name = variables_as_bands(self._location)
         self._handles = HandlePool(lasting=self._remote)
-        self._stamp = stamp(self._location) if is_local(self.path) else None
+        self._stamp = Stamp(self._location) if is_local(self.path) else None
         self._direct_size = 0
         self._open_options: dict[str, str] = {}
         with quiet_gdal(), self._with_retries(self._open) as dataset, self._gdal_env():
@@ -161,7 +161,7 @@ class RasterFile:
             return attempt()
 
     def _read(self, window: Window, indexes: Sequence[int]) -> np.ndarray:
-        if self._tiff and self._tiff.serves(window):
+        if self._tiff:
             self._require_unchanged()
             values = self._tiff.read(window, indexes)
             if values is not None:
@@ -229,7 +229,7 @@ class RasterFile:
 
     def _require_unchanged(self) -> None:
         """Refuse to read another file's pixels under this one's grid, bands and legend."""
-        if self._stamp is not None and stamp(self._location) not in (None, self._stamp):
+        if self._stamp and not self._stamp.still_holds():
             raise InputError(
                 f"{self.name}: was replaced or truncated after it was opened. Open it again. "
                 "To keep an array's pixels while its file is replaced, call its .load() first."

@@ -22,15 +22,37 @@ _LARGEST_CHECKED_BLOCK = 1 << 23  # pixels
 _STAMPED_BYTES = 1 << 16
 
 
-def stamp(path: str) -> tuple[int, int] | None:
-    """Tell one version of a file from another by its size and its start, if it is a file.
+class Stamp:
+    """Tells one version of a file from another by its size and its start.
 
-    The start of a map lists the size of each compressed block. Times are left out, since a copy
-    on another machine, or the same map written again, is as good as the original.
+    The start of a map lists the size of each compressed block. Times only spare reading that
+    again, since a copy on another machine, or the same map written anew, is as good as the first.
     """
-    with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-        return os.fstat(file.fileno()).st_size, zlib.crc32(file.read(_STAMPED_BYTES))
-    return None
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._last_seen, self._content = self._status(), self._read()
+
+    def still_holds(self) -> bool:
+        """Tell whether the file is the same. What cannot be read is left for GDAL to refuse."""
+        status = self._status()
+        if status == self._last_seen or self._content is None:
+            return True
+        if self._read() not in (None, self._content):
+            return False
+        self._last_seen = status
+        return True
+
+    def _status(self) -> tuple[int, ...] | None:
+        with suppress(OSError, ValueError):
+            status = os.stat(self._path)
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
+    def _read(self) -> tuple[int, int] | None:
+        with suppress(OSError, ValueError), open(self._path, "rb", buffering=0) as file:
+            return os.fstat(file.fileno()).st_size, zlib.crc32(file.read(_STAMPED_BYTES))
+        return None
 
 
 def require_size(path: str, size: int) -> None:

@@ -7,13 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.enums import MaskFlags
 
-from landclass._util.jit import compiled, inlined
 from landclass.grid import Window
+from landclass.scenes.conversion import blank_close, room_for, to_planes
 from landclass.scenes.files import RasterFile
 from landclass.scenes.scene import Reader, Scene, SceneInfo
-
-#: GDAL takes two floats as equal if they differ by less than this share of their sum.
-_TOLERANCE = 2 * np.finfo(np.float32).eps
 
 
 class Layer(NamedTuple):
@@ -43,54 +40,6 @@ class Layer(NamedTuple):
     def has_loose_nodata(self) -> bool:
         """Whether values close to the nodata value are invalid too."""
         return self.dtype.kind == "f" and bool(self.nodata) and math.isfinite(self.nodata or 0)
-
-
-@inlined
-def _convert(source: np.ndarray, start: int, missing: float, also: float, row: np.ndarray) -> None:
-    """Fill `row` from ``source[start:]``, with NaN for the two invalid values and infinity."""
-    for x in range(len(row)):
-        value = row.dtype.type(source[np.uint64(start + x)])
-        invalid = (value == missing) | (value == also) | (abs(value) == np.inf)
-        row[x] = row.dtype.type(np.nan) if invalid else value
-
-
-@compiled
-def _decode(
-    flat: np.ndarray,
-    starts: np.ndarray,
-    pitch: int,
-    step: int,
-    top: int,
-    left: int,
-    nodata: np.ndarray,
-    targets: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Copy strided bands into ``out[targets]`` as floats, with NaN for nodata and infinity.
-
-    In `flat`, each band begins at its entry of `starts`, its rows lie `pitch` values apart and its
-    columns `step`. `nodata` is (bands, 2).
-    """
-    width = out.shape[2]
-    gathered = np.empty(width, flat.dtype)
-    for y in range(out.shape[1]):  # outermost, so that an interleaved row is fetched once
-        for band in range(len(targets)):
-            start = starts[band] + (top + y) * pitch + left * step
-            if step == 1:
-                _convert(flat, start, nodata[band, 0], nodata[band, 1], out[targets[band], y])
-            else:
-                for x in range(width):
-                    gathered[x] = flat[np.uint64(start + x * step)]
-                _convert(gathered, 0, nodata[band, 0], nodata[band, 1], out[targets[band], y])
-
-
-@compiled
-def _blank_close(plane: np.ndarray, nodata: np.ndarray) -> None:
-    """Set values close to ``nodata[0]`` to NaN. The sum may overflow, as it does in GDAL."""
-    for at in range(len(plane)):
-        value = nodata.dtype.type(plane[at])
-        close = abs(value - nodata[0]) < _TOLERANCE * abs(value + nodata[0])
-        plane[at] = plane.dtype.type(np.nan) if close else plane[at]
 
 
 class _Stored:
@@ -123,9 +72,10 @@ class _Stored:
         self._layout = flat, self.indexes * band_step, row_step, column_step
 
     def decode(self, top: int, left: int, out: np.ndarray) -> None:
-        _decode(*self._layout, top, left, self.nodata, self.targets, out)
+        room = room_for(self.values.dtype)
+        to_planes(*self._layout, top, left, self.nodata, self.targets, room, out)
         for at, nodata in self.loose.items():
-            _blank_close(out[at].reshape(-1), nodata)
+            blank_close(out[at].reshape(-1), nodata)
         for at, (low, high) in self.ranges.items():
             out[at][(out[at] < low) | (out[at] > high)] = np.nan
 

@@ -61,22 +61,11 @@ class TiffBlocks:
     @classmethod
     def of(cls, dataset: Any) -> TiffBlocks | None:
         """Make the reader for a raster that it reads faster than GDAL. Return None for others."""
-        if not has_large_blocks(dataset):
-            return None
-        if dataset.compression in (Compression.deflate, Compression.zstd):
-            return cls(dataset)
-        is_tiled = dataset.block_shapes[0][1] != dataset.width
-        return cls(dataset) if dataset.compression is None and is_tiled else None
+        is_known = dataset.compression in (None, Compression.deflate, Compression.zstd)
+        return cls(dataset) if is_known and has_large_blocks(dataset) else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_page"}
-
-    def serves(self, window: Window) -> bool:
-        """Tell whether to try a window. Of an uncompressed block, GDAL reads only what is asked."""
-        if not window.size:
-            return False
-        blocks = blocks_under(window, self._block, self._shape)
-        return self._compressed or not cuts_blocks(window, blocks)
 
     def read(self, window: Window, indexes: Sequence[int]) -> np.ndarray | None:
         """Read a window as (band, y, x), or return None if GDAL has to.
@@ -84,8 +73,8 @@ class TiffBlocks:
         The bands are counted from 0. Those of a file that stores them `together` come all at once,
         whichever are asked for. The array may be read-only.
         """
-        blocks = blocks_under(window, self._block, self._shape)
-        if self._page is None:
+        blocks = blocks_under(window, self._block, self._shape) if window.size else []
+        if not blocks or not self._is_faster(window, blocks) or self._page is None:
             return None
         try:
             with open(self._path, "rb", buffering=0) as file:
@@ -95,13 +84,36 @@ class TiffBlocks:
         except _Unreadable, OSError:
             return None
 
+    @property
+    def _has_raw_strips(self) -> bool:
+        return not self._compressed and self._block[1] == self._shape[1]
+
+    def _is_faster(self, window: Window, blocks: list[Window]) -> bool:
+        """Of an uncompressed block, GDAL reads only what is asked."""
+        if self._has_raw_strips:
+            return self.together and window.shape[1] == self._shape[1]
+        return self._compressed or not cuts_blocks(window, blocks)
+
     def _read_together(self, file: Any, window: Window, blocks: list[Window]) -> np.ndarray:
         if getattr(_last, "key", None) != (self, window):
             _last.key = _last.values = None
-            _last.values = joined(window, blocks, map(partial(self._decode, file, 0), blocks))
+            if self._has_raw_strips:
+                _last.values = self._read_rows(file, window)
+            else:
+                _last.values = joined(window, blocks, map(partial(self._decode, file, 0), blocks))
             _last.values.flags.writeable = False
             _last.key = self, window
         return _last.values
+
+    def _read_rows(self, file: Any, window: Window) -> np.ndarray:
+        """Read whole rows in one go, if tifffile finds that they lie in the file as in memory."""
+        if not (self._page.is_final and self._page.parent.byteorder == "<"):
+            raise _Unreadable
+        rows = np.empty((*window.shape, self._count), self._dtype)
+        file.seek(self._page.dataoffsets[0] + window.top * rows[0].nbytes)
+        if file.readinto(rows) < rows.nbytes:
+            raise _Unreadable
+        return rows.transpose(2, 0, 1)
 
     def _read_apart(
         self, file: Any, window: Window, blocks: list[Window], indexes: Sequence[int]
@@ -146,7 +158,7 @@ class TiffBlocks:
                 page = file.pages.first
                 if not self._agrees(page):
                     return None
-                _ = page.decode  # made once, while the file's tags can be read
+                _ = page.decode, page.is_final  # made once, while the file's tags can be read
                 return page
         except OSError, ValueError:
             return None

@@ -17,7 +17,20 @@ from llvmlite import ir
 from numba import types
 
 from landclass._util.jit import in_place, inlined, intrinsic
-from landclass.classifiers.simd import WIDTH, add, floor, if_less, load, mul, pack, store, sub
+from landclass.classifiers.simd import (
+    WIDTH,
+    add,
+    floor,
+    if_less,
+    load,
+    load_words,
+    mul,
+    pack,
+    prefetch,
+    store,
+    store_words,
+    sub,
+)
 from landclass.grid import Window
 from landclass.series.kernels import every_lane, fill_gaps
 
@@ -26,7 +39,6 @@ _EMPTY, _CODES, _FLOATS = 0, WIDTH, 2 * WIDTH
 #: Code 0 stands for this stored number, so that codes span signed and unsigned reflectance.
 _LOWEST = -16384
 _GAP = 65535  # the code of NaN
-_CACHE_LINE_BYTES = 64
 
 
 class Selection(NamedTuple):
@@ -106,37 +118,6 @@ class Packing:
         )
 
 
-_WORDS = ir.VectorType(ir.IntType(16), WIDTH)
-_FLOAT_LANES = ir.VectorType(ir.FloatType(), WIDTH)
-
-
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _WORDS.as_pointer())
-
-
-@intrinsic
-def _load_codes(_: Any, words: Any, index: Any) -> Any:
-    """Load `WIDTH` words as a pack of floats, unchecked."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        codes = builder.load(_address(context, builder, words, *args), align=2)
-        return builder.uitofp(codes, _FLOAT_LANES)
-
-    return pack(words, types.intp), emit
-
-
-@intrinsic
-def _store_codes(_: Any, words: Any, index: Any, codes: Any) -> Any:
-    """Store a pack of whole numbers from 0 to 65535 as `WIDTH` words, unchecked."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, words, *args[:2])
-        builder.store(builder.fptoui(args[2], _WORDS), address, align=2)
-
-    return types.void(words, types.intp, pack), emit
-
-
 @intrinsic
 def _are_same(_: Any, first: Any, second: Any) -> Any:
     """Tell whether two packs are equal in every lane, where NaN equals NaN."""
@@ -148,25 +129,6 @@ def _are_same(_: Any, first: Any, second: Any) -> Any:
         return builder.icmp_unsigned("==", builder.bitcast(same, lanes), lanes(-1))
 
     return types.boolean(pack, pack), emit
-
-
-@intrinsic
-def _prefetch(_: Any, values: Any, index: Any) -> Any:
-    """Have the run at a flat index of a float32 array cached. Any index is harmless.
-
-    The processor by itself cannot foresee its way through so many planes.
-    """
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
-        start = builder.bitcast(_address(context, builder, values, *args), pointer)
-        as_data_to_read = number(0), number(2), number(1)
-        for offset in range(0, 4 * WIDTH + 1, _CACHE_LINE_BYTES):
-            builder.call(function, [builder.gep(start, [number(offset)]), *as_data_to_read])
-
-    return types.void(values, types.intp), emit
 
 
 @inlined
@@ -200,14 +162,14 @@ def _pack(values: np.ndarray, scaling: np.ndarray, words: np.ndarray, starts: np
             end += _header_size(planes)
             for plane in range(planes):
                 run = load(values, (plane * rows + y) * columns + slab * WIDTH)
-                _prefetch(values, (plane * rows + y + 1) * columns + slab * WIDTH)
+                prefetch(values, (plane * rows + y + 1) * columns + slab * WIDTH)
                 gain, offset = scaling[plane, 0], scaling[plane, 1]
                 codes = _encoded(run, gain, offset)
                 if _are_same(run, every_lane(np.nan)):
                     size = _EMPTY
                 elif _are_same(run, _decoded(codes, gain, offset)):
                     size = _CODES
-                    _store_codes(words, end, codes)
+                    store_words(words, end, codes)
                 else:
                     size = _FLOATS
                     store(words, end, run)
@@ -243,7 +205,7 @@ def _unpack(
             if needed[plane]:
                 run = every_lane(np.nan)
                 if size == _CODES:
-                    run = _decoded(_load_codes(words, end), scaling[plane, 0], scaling[plane, 1])
+                    run = _decoded(load_words(words, end), scaling[plane, 0], scaling[plane, 1])
                 elif size == _FLOATS:
                     run = load(words, end)
                 store(runs, plane * WIDTH, run)
@@ -252,7 +214,7 @@ def _unpack(
             if periods > 1 and needed[course * periods]:
                 fill_gaps(runs, course * periods, periods, scratch)
         for band in range(len(places)):
-            _prefetch(out, (band * height + y + 1) * width + left)
+            prefetch(out, (band * height + y + 1) * width + left)
             if last - first == WIDTH:
                 store(out, (band * height + y) * width + left, load(runs, places[band] * WIDTH))
             else:
