@@ -163,9 +163,9 @@ class Blend(Classifier):
         if distance or not self.series:
             gaussian = cast(Gaussian, self.members_["mixture"])
             mixture, _ = gaussian.score_roughly(pixels[self._columns("mixture")], True, distance)
-        if self.series:
-            _mark_gaps(pixels, blended)
-        else:  # the mixture's probabilities are NaN in the gaps
+        if self.series:  # the discriminant gives NaN for a gap in the features that it sees
+            blended[:, np.isnan(pixels[self._columns("discriminant").stop :].max(axis=0))] = np.nan
+        else:  # and so does the mixture
             _add_weighted(mixture.probabilities, self.weights["mixture"], blended)
         return Evidence(blended, mixture)
 
@@ -268,8 +268,3 @@ def _settle(
             plausibility = min(probabilities[at] * leniency, one)
             mixed = own_weight * own[at] + (one - own_weight) * around[at] / total[at]
             own[at] = mixed * max(plausibility, np.float32(_LEAST_PLAUSIBILITY))
-
-
-def _mark_gaps(pixels: np.ndarray, shares: np.ndarray) -> None:
-    """Make the shares NaN for the pixels with a feature that is."""
-    shares[:, np.isnan(pixels.max(axis=0))] = np.nan

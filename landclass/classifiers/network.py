@@ -15,7 +15,19 @@ from landclass._util.settings import Count, Listed
 from landclass.classifiers.base import Seed, spreads
 from landclass.classifiers.kernel import exp_minus_half
 from landclass.classifiers.shares import ByShares, Sampled, SampleLimit
-from landclass.classifiers.simd import WIDTH, add, div, fma, if_less, load, splat, store, sub
+from landclass.classifiers.simd import (
+    WIDTH,
+    add,
+    div,
+    fma,
+    if_less,
+    load,
+    mul,
+    prefetch,
+    splat,
+    store,
+    sub,
+)
 
 Layers = Annotated[list[Annotated[Count, Field(le=2048)]], Listed, Field(max_length=8)]
 
@@ -196,7 +208,7 @@ class Network:
         self._scaling = np.array([state["centre"], 1 / state["scale"]], np.float32)
 
     def probabilities(self, pixels: np.ndarray) -> np.ndarray:
-        """Score (features, n) pixels as (classes, n) float32."""
+        """Score (features, n) pixels as (classes, n) float32, which are NaN if a feature is."""
         if len(pixels) != self._sizes[0]:
             raise ValueError(f"{len(pixels)} features do not fit this network")
         with np.errstate(over="ignore"):
@@ -223,8 +235,12 @@ def _forward(
     for start in range(0, pixels.shape[1], WIDTH):
         lanes = min(WIDTH, pixels.shape[1] - start)
         for feature in range(len(pixels)):
+            prefetch(pixels, feature * pixels.shape[1] + start + WIDTH)
             values, scaled = pixels[feature, start : start + lanes], scratch[feature * WIDTH :]
             centre, gain = scaling[0, feature], scaling[1, feature]
+            if lanes == WIDTH:
+                store(scaled, 0, mul(sub(load(values, 0), splat(centre)), splat(gain)))
+                continue
             for lane in range(lanes):
                 scaled[lane] = (values[lane] - centre) * gain
         source, target = 0, len(scratch) // 2
@@ -261,6 +277,7 @@ def _softmax(scratch: np.ndarray, first: int, classes: int) -> None:
         behind = sub(top, load(scratch, at))
         # Anything less would become a denormal number, which is slow.
         share = exp_minus_half(if_less(behind, splat(30.0), add(behind, behind), splat(60.0)))
+        share = fma(behind, splat(0.0), share)  # NaN for a pixel with a gap
         store(scratch, at, share)
         total = add(total, share)
     for at in range(first, end, WIDTH):

@@ -99,13 +99,14 @@ def pick_winners(
                 total[at] += np.float32(values[at] - values[at])  # NaN unless it is finite
         for k in range(len(shares)):
             own = shares[k, start : start + count]
+            # Taking maxima stores whole vectors. Storing only the winners' lanes would be slow.
             for at in range(count):
-                wins = own[at] > best[at]
-                label[at] = np.uint16(k) if wins else label[at]
-                best[at] = own[at] if wins else best[at]
-                total[at] += own[at]
+                share, so_far = own[at], best[at]
+                label[at] = max(label[at], np.uint16(k * (share > so_far)))
+                best[at] = max(so_far, share)
+                total[at] += share
         for at in range(count):
-            label[at] = np.uint16(len(shares) + 1) if np.isnan(total[at]) else label[at]
+            label[at] = max(label[at], np.uint16((len(shares) + 1) * np.isnan(total[at])))
         for k in range(len(shares) if normalise else 0):
             own = shares[k, start : start + count]
             for at in range(count):

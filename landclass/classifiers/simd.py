@@ -76,7 +76,9 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Store a pack at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], address(context, builder, array, *args[:2]), align=4)
+        # Without the fence, LLVM stores only the lanes that changed. AMD's processors do so slowly.
+        whole = _llvm(builder, "arithmetic.fence", args[2])
+        builder.store(whole, address(context, builder, array, *args[:2]), align=4)
 
     return types.void(array, types.intp, pack), emit
 

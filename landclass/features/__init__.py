@@ -153,9 +153,11 @@ class FeatureReader:
         self, read: Reader, bands: Sequence[str], planes: Sequence[Feature], whole: Window
     ) -> None:
         self._read, self._bands, self._planes, self._whole = read, bands, planes, whole
-        self._makers = list(dict.fromkeys(plane.maker_ for plane in planes))
-        self._reach = max(maker.halo for maker in self._makers)
-        self._are_bands = [getattr(plane, "tree_", None) for plane in planes] == list(bands)
+        self._reach = max(plane.maker_.halo for plane in planes)
+        are_bands = [getattr(plane, "tree_", None) == band for plane, band in zip(planes, bands)]
+        #: How many planes at the start are the bands as they are read. A series has hundreds.
+        self._plain = [*are_bands, False].index(False)
+        self._makers = list(dict.fromkeys(plane.maker_ for plane in planes[self._plain :]))
 
     def only(self, names: Sequence[str]) -> FeatureReader:
         """Give a reader of fewer planes, from the same loaded pixels."""
@@ -163,12 +165,13 @@ class FeatureReader:
         return FeatureReader(self._read, self._bands, [by_name[n] for n in names], self._whole)
 
     def __call__(self, part: Window) -> np.ndarray:
-        if self._are_bands:
+        if self._plain == len(self._planes) == len(self._bands):
             return self._read(part)
         outer = part.padded(self._reach, self._whole)
         values = self._read(outer)
         by_band = dict(zip(self._bands, values))
         out = np.empty((len(self._planes), *part.shape), values.dtype)
+        out[: self._plain] = values[: self._plain, *part.within(outer)]
         targets = dict(zip(self._planes, out))
         for maker in self._makers:
             for plane, found in zip(maker.planes, maker.compute_window(by_band, outer)):

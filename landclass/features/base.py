@@ -26,6 +26,7 @@ from landclass.features.undefined import (
     zero_if_undefined,
 )
 from landclass.grid import Window
+from landclass.scenes.masks import blanked
 from landclass.scenes.scene import Scene, find_band
 
 #: The name of a band that a series computes over time, such as ``p90 of ndvi``.
@@ -169,8 +170,7 @@ class Expression(Feature):
         with np.errstate(all="ignore"):
             values = finish(evaluate(self.tree_, by_band))
         for band in self.bands_:
-            if np.isnan(by_band[band].min()):
-                values = np.where(np.isnan(by_band[band]), np.nan, values)
+            (values,) = blanked(values[np.newaxis], np.isnan(by_band[band]))
         return values
 
 

@@ -20,7 +20,8 @@ _PATCH = 128
 _SMALL_SCENE = 512 * 512
 #: A band with fewer distinct values in the patch may be empty, or a quality layer.
 _LEAST_DISTINCT = 32
-_HIGHEST_IMPOSSIBLE = max(IMPOSSIBLE)
+#: As float32, or each value would be widened to be compared.
+_SUSPECTS = tuple(map(np.float32, (0, 32767, 65535, max(IMPOSSIBLE))))
 
 
 def ordinary_patch(scene: Scene, bands: Sequence[str]) -> np.ndarray | None:
@@ -33,25 +34,26 @@ def ordinary_patch(scene: Scene, bands: Sequence[str]) -> np.ndarray | None:
         return None
     (patch,) = spread_windows(scene.grid.window, 1, _PATCH)
     values = scene.read(patch, bands).reshape(len(bands), -1)
-    if any(len(np.unique(band)) < _LEAST_DISTINCT or _count_suspects(band) for band in values):
+    if any(len(np.unique(band)) < _LEAST_DISTINCT or _has_suspects(band) for band in values):
         return None
     return values
 
 
 def _is_suspect(values: np.ndarray) -> np.ndarray:
     """Tell which values `without_fill` might take for fill."""
-    return (values == 0) | (values == 32767) | (values == 65535) | (values <= _HIGHEST_IMPOSSIBLE)
+    zero, signed, unsigned, impossible = _SUSPECTS
+    return (values == zero) | (values == signed) | (values == unsigned) | (values <= impossible)
 
 
 _is_one_suspect = inlined(_is_suspect)
 
 
 @compiled
-def _count_suspects(values: np.ndarray) -> int:
-    count = 0
+def _has_suspects(values: np.ndarray) -> bool:
+    found = np.int32(0)  # as wide as a value, so that the loop runs on full vectors
     for at in range(len(values)):
-        count += _is_one_suspect(values[at])
-    return count
+        found = np.int32(found | _is_one_suspect(values[at]))
+    return bool(found)
 
 
 class FillOnSight(Stage):
@@ -80,7 +82,7 @@ class FillOnSight(Stage):
         def without(part: Window) -> np.ndarray:
             nonlocal checked
             values = read(part)
-            if not _count_suspects(values.ravel()):
+            if not _has_suspects(values.ravel()):
                 return values
             checked = checked or self._without_fill.load(window, bands)
             # Only where a pixel itself is suspect, so that it does not matter what else was read.

@@ -136,9 +136,13 @@ class Mask:
 
 @compiled
 def _blank(planes: np.ndarray, dropped: np.ndarray) -> None:
-    for plane in planes:
-        for at in range(len(plane)):
-            plane[at] = plane.dtype.type(np.nan) if dropped[at] else plane[at]
+    """Multiply, since some processors are very slow to store only some lanes of a vector."""
+    factors = np.empty(len(dropped), np.float32)
+    for at in range(len(dropped)):
+        factors[at] = np.float32(np.nan) if dropped[at] else np.float32(1)
+    for band in range(len(planes)):
+        for at in range(len(factors)):
+            planes[band, at] *= factors[at]
 
 
 def blanked(values: np.ndarray, dropped: np.ndarray) -> np.ndarray:

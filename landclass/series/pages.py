@@ -41,7 +41,7 @@ class Pages:
         self._files: list[tuple[Any, threading.Lock]] = []
         for _ in range(1 + _MORE_FILES):
             file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)
-            weakref.finalize(self, file.close)
+            weakref.finalize(self, _discard, file)
             self._files.append((file, threading.Lock()))
 
     @property
@@ -80,6 +80,14 @@ class Pages:
             with seeking:
                 file.seek(offset)
                 file.readinto(span)
+
+
+def _discard(file: Any) -> None:
+    """Close a file without waiting for it, since freeing gigabytes takes the system seconds."""
+    try:
+        threading.Thread(target=file.close).start()
+    except RuntimeError:  # Python is shutting down
+        file.close()
 
 
 def _spans(

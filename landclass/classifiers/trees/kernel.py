@@ -8,7 +8,7 @@ one mask for each digit.
 import numpy as np
 
 from landclass._util.jit import in_place, inlined
-from landclass.classifiers.simd import WIDTH, add, load, splat, store
+from landclass.classifiers.simd import WIDTH, add, load, prefetch, splat, store
 from landclass.classifiers.trees.bits import (
     BLOCK,
     WORDS,
@@ -71,7 +71,8 @@ def _score(
             continue
         for feature in range(len(pixels)):
             _copy(pixels[feature, start : start + count], row)
-            _compare(program, feature, row, above)
+            following = pixels[min(feature + 1, len(pixels) - 1), start:]
+            _compare(program, feature, row, above, following)
         for digit in range(len(sums)):
             put(sums, digit, no_pixels())
         for tree in range(len(program.segment_ends) - 1):
@@ -101,10 +102,13 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @inlined
-def _compare(program: Program, feature: int, row: np.ndarray, above: np.ndarray) -> None:
-    """Make the mask of each of one feature's thresholds."""
+def _compare(
+    program: Program, feature: int, row: np.ndarray, above: np.ndarray, following: np.ndarray
+) -> None:
+    """Make the mask of each of one feature's thresholds, and have the `following` row cached."""
     first, last = program.threshold_ends[feature], program.threshold_ends[feature + 1]
     for part in range(_PARTS):
+        prefetch(following, part * WIDTH)
         values = load(row, part * WIDTH)
         for at in range(first, last):
             put_above(above, at * _PARTS + part, values, splat(program.thresholds[np.uint64(at)]))
