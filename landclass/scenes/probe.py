@@ -13,6 +13,7 @@ from landclass.scenes.scene import Scene
 _SMALL_SCENE = 2**21  # a scene of no more pixels is probed all over
 _PROBE_PIXELS = 2**16
 _ENOUGH_VALID = 1000
+_RUNS_A_CORE = 2
 _BLOCK = 256  # the side of a usual file block
 _MANY_BANDS = 64  # a whole block of more would take much memory
 
@@ -44,13 +45,22 @@ def values_at(
     """
     bands = bands or scene.bands
     cell = compute.window_shape(scene.grid.shape, scene.block, scene.weight(bands))
-    groups = by_cell(rows, columns, cell)
+    groups = _apart(by_cell(rows, columns, cell), _RUNS_A_CORE * compute.cores)
     pixels = [(rows[group], columns[group]) for group in groups]
     found = compute.map(partial(read_pixels, scene, bands), pixels, "Reading samples")
     values = np.empty((len(rows), len(bands)), found[0].dtype if found else np.float32)
     for group, part in zip(groups, found):
         values[group] = part
     return values
+
+
+def _apart[Item](items: list[Item], runs: int) -> list[Item]:
+    """Cut a list into `runs`, and take from each in turn.
+
+    Neighbouring windows share the blocks under their halos, so one would wait for the other.
+    """
+    length = max(math.ceil(len(items) / runs), 1)
+    return [item for first in range(length) for item in items[first::length]]
 
 
 def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from landclass._util.jit import compiled, inlined
+from landclass.classifiers.lanes import lanes_up_to
 from landclass.classifiers.simd import WIDTH, add, div, floor, if_less, load, mul, splat, store, sub
 
 #: A fit is damped if the dates say less about one of its terms than one well-placed date would,
@@ -17,6 +18,8 @@ from landclass.classifiers.simd import WIDTH, add, div, floor, if_less, load, mu
 _LEAST_EVIDENCE, _LEAST_SHARE = 0.5, 0.02
 #: Sums of distances that differ by less than this share are a tie, which the earlier date wins.
 _TIE = 1e-6
+_LARGEST = np.finfo(np.float32).max
+_ALL_LANES = np.uint64(2**WIDTH - 1)
 
 
 @inlined
@@ -28,6 +31,11 @@ def every_lane(value: float) -> Any:
 @inlined
 def _if_clear(value: Any, yes: Any, no: Any) -> Any:
     return if_less(value, every_lane(np.inf), yes, no)
+
+
+@inlined
+def _is_all_clear(value: Any) -> bool:
+    return lanes_up_to(value, every_lane(_LARGEST)) == _ALL_LANES
 
 
 @cache
@@ -184,12 +192,18 @@ def fill_gaps(runs: np.ndarray, first: int, periods: int, earlier: np.ndarray) -
     known = when = every_lane(np.nan)
     for period in range(periods):
         value, now = load(runs, (first + period) * WIDTH), every_lane(period)
+        if _is_all_clear(value):
+            known, when = value, now
+            continue
         known, when = _if_clear(value, value, known), _if_clear(value, now, when)
         store(earlier, 2 * period * WIDTH, known)
         store(earlier, (2 * period + 1) * WIDTH, when)
     known = when = every_lane(np.nan)
     for period in range(periods - 1, -1, -1):
         value, now = load(runs, (first + period) * WIDTH), every_lane(period)
+        if _is_all_clear(value):
+            known, when = value, now
+            continue
         known, when = _if_clear(value, value, known), _if_clear(value, now, when)
         before = load(earlier, 2 * period * WIDTH)
         then = load(earlier, (2 * period + 1) * WIDTH)

@@ -56,7 +56,7 @@ def reloaded(classifier, folder):
             SimpleImputer(missing_values=float("nan")),
             MinMaxScaler((1, 2)),
             SelectKBest(chi2, k=2),
-            LogisticRegression(C=np.float64(5)),
+            LogisticRegression(alpha=np.float64(0.2)),
         ),
     ],
     ids=lambda estimator: type(estimator).__name__,
