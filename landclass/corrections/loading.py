@@ -2,7 +2,8 @@
 
 import glob
 import hashlib
-import importlib
+import importlib.machinery
+import importlib.util
 import inspect
 import itertools
 import os
@@ -218,9 +219,10 @@ def _entry_point(name: str) -> Any:
 
 @cache
 def _run_file(path: str, source: bytes) -> types.ModuleType:
-    module = types.ModuleType("landclass_hook_" + hashlib.sha256(source).hexdigest()[:12])
-    module.__file__ = path
-    sys.modules[module.__name__] = module
+    name = "landclass_hook_" + hashlib.sha256(source).hexdigest()[:12]
+    spec = importlib.util.spec_from_loader(name, importlib.machinery.SourceFileLoader(name, path))
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     exec(compile(source, path, "exec"), module.__dict__)
     return module
 

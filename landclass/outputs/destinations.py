@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from xml.sax.saxutils import escape
+lazy from xml.sax.saxutils import escape
 
 from landclass.errors import InputError
 from landclass.legend import Legend

@@ -58,8 +58,10 @@ class Layout:
     @property
     def compression(self) -> dict[str, Any]:
         """GDAL's options for the finished file."""
-        if self.saturates:  # Zstandard is twice as fast here, and a predictor only adds noise
-            return {"compress": "zstd", "level": 1}
+        if self.saturates:
+            # Zstandard is twice as fast here, and a predictor only adds noise. Apart, each band
+            # has long runs of one value.
+            return {"compress": "zstd", "level": 1, "interleave": "band"}
         predictor = "yes" if self.palette is None else "no"
         return {"compress": "deflate", "level": 1, "predictor": predictor}
 

@@ -20,7 +20,7 @@ from landclass.grid import Grid, Shape, Window
 #: Gives any part of a loaded window as a new float (band, y, x) array, with NaN where invalid.
 type Reader = Callable[[Window], np.ndarray]
 
-_STRIP_VALUES = 3 * 2**17  # 1.5 MB of float32, which a core's cache holds
+_STRIP_VALUES = 3 * 2**18  # 3 MB of float32, which stays in the processor's caches
 _MIN_STRIP_PIXELS = 8192
 #: A strip is this many times as tall as its halo, but a halo asks for no more than so many rows.
 _ROWS_PER_HALO_PIXEL = 32

@@ -15,14 +15,14 @@ from landclass.maps.unmapped import unmapped_ground
 from landclass.maps.writing import write_map
 from landclass.models.training import Training
 from landclass.outputs.tables import write_accuracy
-from landclass.report.findings import check_training
-from landclass.report.thumbnail import Thumbnail, ThumbnailMaker
 from landclass.scenes.downloads.items import item_ids
 from landclass.scenes.masks import masked_shares, share_notes
 from landclass.series.scene import Series
 from landclass.workflow import steps
 from landclass.workflow.record import Outcome, control_record, run_record
+lazy from landclass.report.findings import check_training
 lazy from landclass.report.scene_report import write_report
+lazy from landclass.report.thumbnail import Thumbnail, ThumbnailMaker
 lazy from landclass.workflow import object_accuracy, objects
 lazy from landclass.workflow.objects import Decided
 

@@ -12,7 +12,6 @@ from rasterio.crs import CRS
 
 from landclass._util.notes import Remark
 from landclass.accuracy.assessment import Assessment
-from landclass.assessment.cross_validation import cross_validate
 from landclass.assessment.independence import Trained, WithinReach
 from landclass.assessment.strata import states_its_design
 from landclass.assessment.testing import TestSet, assess_map, locate_test
@@ -40,12 +39,13 @@ from landclass.scenes.scene import Scene
 from landclass.series.scene import Series
 from landclass.series.season import Season
 from landclass.spatial import Spatial
-from landclass.truth.excerpts import Excerpt
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
+lazy from landclass.assessment.cross_validation import cross_validate
 lazy from landclass.objects.batch_parcels import parcels_for
 lazy from landclass.objects.parcels import Parcels, read_parcels
+lazy from landclass.truth.excerpts import Excerpt
 
 NO_TEST_PIXEL = "No usable test pixel lies on this scene."
 NO_OBJECTS_TO_LEARN = (
