@@ -105,7 +105,9 @@ class Learner:
             fit, workers = self._fit_large, 1
         threads = Compute(workers, progress=self.compute.progress)
         rows = [fold.trained for fold in folds]
-        # Threads that each hide a warning would otherwise leave their filters behind.
-        with concerning("in a cross-validation fold"), warnings.catch_warnings(action="ignore"):
+        # Threads that each hide a warning would otherwise leave their filters behind. Recording
+        # also holds back what one of them warns of while scikit-learn resets those on another.
+        silenced = warnings.catch_warnings(record=True, action="ignore")
+        with concerning("in a cross-validation fold"), silenced:
             predictors = threads.map(partial(fit, table), rows, "Fitting folds")
         return [FittedFold(fold.tested, fitted) for fold, fitted in zip(folds, predictors)]

@@ -290,7 +290,7 @@ def test_a_claim_ends_with_its_run_or_with_a_later_claim(tmp_path):
     ],
 )
 def test_when_processes_are_started(project, monkeypatch, scenes, size, settings, processes):
-    monkeypatch.setattr("landclass.engine.team_places.Processes", lambda *counts: counts)
+    monkeypatch.setattr("landclass.batch.dispatch.Processes", lambda *counts: counts)
     started = []
     monkeypatch.setattr(dispatch.Dispatcher, "_engage", lambda _, counts: started.append(counts))
     settings = {"scenes": ["a.tif", "b.tif"], "compute": {"workers": 4}, **settings}
