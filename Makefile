@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BIOME := npx --yes @biomejs/biome@2.6.13
 
 .PHONY: demo test quick kills lint bench
 
@@ -21,12 +20,16 @@ kills: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIOME) check --error-on-warnings
+	npx biome check --error-on-warnings
+
+node_modules/installed: package.json
+	npm install --silent --engine-strict --no-package-lock
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

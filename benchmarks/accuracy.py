@@ -16,9 +16,10 @@ from benchmarks.timing import heading, row
 from landclass.classifiers import MaximumLikelihood, NearestNeighbour
 from tests.support import frame, point
 
-# The defaults were developed on the seeds 100 to 111.
+# The defaults were developed on the seeds 100 to 115.
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
-SPLITS = int(os.environ.get("SPLITS", 4))
+SPLITS = int(os.environ.get("SPLITS", 16))
+_POOLED_SPLITS = 4
 
 
 def _forest_maps(scene, train, wanted: np.ndarray) -> list[np.ndarray]:
@@ -63,7 +64,7 @@ def accuracy() -> None:
         "Calibration error",
         "Pooled",
     )
-    means = []
+    means, leads = [], []
     for labelled in labelled_sets():
         scene, figures, held_out = labelled.scene(), [], []
         wanted = maximum_filter(burnt(scene, labelled.truth) >= 0, 17)  # as far as smoothing reads
@@ -78,10 +79,15 @@ def accuracy() -> None:
             figures.append(
                 [*(np.mean(own == truth) for own in found), *f1, _calibration_error(*held_out[-1])]
             )
-        pooled = _calibration_error(*map(np.concatenate, zip(*held_out)))
+        pools = (zip(*pool) for pool in itertools.batched(held_out, _POOLED_SPLITS, strict=False))
+        pooled = np.mean([_calibration_error(*map(np.concatenate, pool)) for pool in pools])
         means.append([*np.mean(figures, axis=0), pooled])
+        leads.append([[auto - forest, auto - smoothed] for forest, smoothed, auto, *_ in figures])
         _accuracy_row(labelled.name, means[-1])
     _accuracy_row("Mean", np.mean(means, axis=0))
+    heading("`auto` leads", "Points", "Standard error over the splits")
+    for peer, own in zip(("The forest", "The smoothed forest"), 100 * np.mean(leads, axis=0).T):
+        row(peer, f"{own.mean():.1f}", f"{own.std(ddof=1) / np.sqrt(len(own)):.1f}")
 
 
 def _accuracy_row(title: str, figures) -> None:

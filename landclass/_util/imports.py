@@ -7,7 +7,7 @@ import gc
 import importlib
 
 _CORE = "landclass.config", "dask.threaded"
-_FOR_TRUTH = "landclass.batch", "pyogrio", "scipy.special"
+_FOR_TRUTH = "landclass.batch", "pyogrio"
 
 
 def import_core(reads_truth: bool) -> None:

@@ -67,7 +67,7 @@ def change(
     """
     compute = compute_of(workers, chunk, scheduler)
     rasters = _listed(maps)
-    inputs = [path for raster in rasters for path in files_of(raster)]
+    inputs = [*files_of(raster) for raster in rasters]
     if where is not None:
         inputs += files_of(where)
     require_change_free(Path(output), inputs, force)

@@ -90,7 +90,7 @@ def locate_test(truth: Truth, config: TestConfig, legend: Legend, placement: Pla
 
 def _require_meant_codes(truth: Truth, legend: Legend) -> None:
     """Refuse integer labels that would be matched to codes that the user never chose."""
-    merged = {part for item in legend for part in item.parts}
+    merged = {*item.parts for item in legend}
     doubtful = legend.invented.intersection(truth.labels) - merged
     if not doubtful or _labelled_by_map_codes(truth):
         return

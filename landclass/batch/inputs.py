@@ -78,11 +78,9 @@ def load_inputs(
     tests = {id(test): test for _, test, _ in found.values() if test}.values()
     held_out = [test for test in tests if not test.is_raster]
     models = {id(model): model for _, _, model in found.values() if model}.values()
-    wishes = class_settings(
-        config.classes, [name for entry in config.scenes for name in _ignored(entry)]
-    )
+    wishes = class_settings(config.classes, [*_ignored(entry) for entry in config.scenes])
     wishes = with_raster_legends(wishes, truths)
-    labels = [label for truth in truths for label in truth.labels]
+    labels = [*truth.labels for truth in truths]
     codes, renamed = set(labels), {}
     saved_classes = [(item, model.legend) for model in models for item in model.legend]
     for item, saved in saved_classes:
@@ -107,7 +105,7 @@ def load_inputs(
     with concerning(next(iter(truths)).name if truths else "classes"):
         legend = Legend.from_labels(labels, wishes)
     stated = {entry.code for entry in config.classes.values()} | codes
-    inherited = {code for model in models for code in model.legend.invented} - stated
+    inherited = {*model.legend.invented for model in models} - stated
     legend = replace(legend, invented=legend.invented | inherited)
 
     def under_legend(model: Model | None) -> Model | None:

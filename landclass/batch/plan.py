@@ -85,7 +85,7 @@ class Plan:
     @property
     def input_files(self) -> list[str]:
         """The config, and every file that any of its scenes reads."""
-        files = {path for identity in self._identities.values() for path in identity["inputs"]}
+        files = {*identity["inputs"] for identity in self._identities.values()}
         return [*self.config.files, *sorted(files)]
 
     def identity(self, name: str) -> dict[str, Any]:

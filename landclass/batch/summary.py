@@ -109,7 +109,7 @@ def _rows(maps: Sequence[Entry], legend: Legend) -> Iterator[list[Any]]:
     titles = ["scene", "status", "validation", "overall", "overall_low", "overall_high", "kappa"]
     titles.append("error")
     if any(entry.estimates for entry in maps):
-        titles += [title for name in legend.names for title in _estimate_titles(name)]
+        titles += [*_estimate_titles(name) for name in legend.names]
     titles += [f"{name} mapped ha" for name in (*legend.names, "unclassified")]
     titles += ["unmapped ha", "unmapped share", "unmapped cause", "serious warnings", "warnings"]
     yield titles

@@ -272,7 +272,7 @@ class Config(Learning, Masking):
             entry if isinstance(entry, dict | BaseModel) else {"path": entry}
             for entry in as_list(scenes)
         ]
-        return [scene for entry in entries for scene in _matches(entry, folder_of(info))]
+        return [*_matches(entry, folder_of(info)) for entry in entries]
 
     @model_validator(mode="after")
     def _inherit(self) -> Self:

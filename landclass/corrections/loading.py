@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import importlib.machinery
 import importlib.util
 import inspect
 import itertools
@@ -220,8 +219,8 @@ def _entry_point(name: str) -> Any:
 @cache
 def _run_file(path: str, source: bytes) -> types.ModuleType:
     name = "landclass_hook_" + hashlib.sha256(source).hexdigest()[:12]
-    spec = importlib.util.spec_from_loader(name, importlib.machinery.SourceFileLoader(name, path))
-    assert spec is not None
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None  # its name ends in .py
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     exec(compile(source, path, "exec"), module.__dict__)
     return module

@@ -116,12 +116,12 @@ def pixel_planes(features: Sequence[Feature]) -> list[str]:
 
 def outputs_of(features: Sequence[Feature]) -> list[str]:
     """List the names of the columns that a classifier gets from these features."""
-    return [name for feature in features for name in feature.outputs]
+    return [*feature.outputs for feature in features]
 
 
 def bands_used(features: Sequence[Feature]) -> list[str]:
     """List the bands that these bound features read, each once, in order of first use."""
-    return list(dict.fromkeys(band for feature in features for band in feature.bands_))
+    return list(dict.fromkeys([*feature.bands_ for feature in features]))
 
 
 class FeatureScene(Stage):

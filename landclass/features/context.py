@@ -89,7 +89,7 @@ class Context(Feature):
     def bind(self, bands: Sequence[str], spectral: Sequence[str] = ()) -> Self:
         bound = replace(self, of=self.of or list(spectral))
         bound.inputs_ = [bound.expression_of(text, bands) for text in bound.of or ()]
-        bound.bands_ = list(dict.fromkeys(b for plane in bound.inputs_ for b in plane.bands_))
+        bound.bands_ = list(dict.fromkeys([*plane.bands_ for plane in bound.inputs_]))
         count = len(bound.inputs_)
         expected = [count] * 2 + [1 + count] * min(count, _COMPONENTS)
         if self.basis is not None and list(map(len, self.basis)) != expected:

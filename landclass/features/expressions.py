@@ -156,7 +156,7 @@ def parse(text: str, resolve: Callable[[str], Tree]) -> Tree:
 def bands_in(tree: Tree) -> list[str]:
     """List the bands that a tree reads, each once, in order of first use."""
     if isinstance(tree, Call):
-        return list(dict.fromkeys(band for operand in tree.operands for band in bands_in(operand)))
+        return list(dict.fromkeys([*bands_in(operand) for operand in tree.operands]))
     return [tree] if isinstance(tree, str) else []
 
 

@@ -45,7 +45,7 @@ class Projection(Feature):
             )
         bound.undefined_is_zero_ = self.undefined_is_zero_
         bound.inputs_ = [self.expression_of(text, bands) for text in bound.of or ()]
-        bound.bands_ = [band for plane in bound.inputs_ for band in plane.bands_]
+        bound.bands_ = [*plane.bands_ for plane in bound.inputs_]
         return bound
 
     def learn(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -174,7 +174,7 @@ def prepare_relief(scene: Scene, features: Sequence[Feature]) -> Scene:
         return scene
     # By nearest neighbour, a DEM from another grid would be terraces and cliffs.
     origins = dict(scene.origins)
-    for band in {band for feature in reliefs for band in feature.bands_} & origins.keys():
+    for band in {*feature.bands_ for feature in reliefs} & origins.keys():
         part, name = origins[band]
         if isinstance(part, Warped) and part.warp.resampling == "nearest":
             origins[band] = onto(part.source, scene.placement, "bilinear"), name

@@ -76,7 +76,7 @@ class Temporal(Feature):
                 bound.parts_.append(bound.expression_of(band, bands, self._name_of(text, summary)))
         if len(set(bound.outputs)) < len(bound.outputs):
             raise InputError("it lists something twice. Remove one.")
-        bound.bands_ = [band for part in bound.parts_ for band in part.bands_]
+        bound.bands_ = [*part.bands_ for part in bound.parts_]
         return bound
 
     def _name_of(self, text: str, summary: str) -> str:

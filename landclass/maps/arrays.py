@@ -143,7 +143,7 @@ def holds_classes(array: xr.DataArray, compute: Compute) -> bool:
 def sources_of(array: Any) -> list[str]:
     """List the files that an array or a Dataset is made from."""
     if isinstance(array, xr.Dataset):
-        return [file for variable in array.data_vars.values() for file in sources_of(variable)]
+        return [*sources_of(variable) for variable in array.data_vars.values()]
     if not isinstance(array, xr.DataArray):
         return []
     classes = array.attrs.get("legend")

@@ -131,7 +131,7 @@ def changed_legend(legend: Legend, changes: Changes) -> tuple[Legend, np.ndarray
     # Old labels still lead to their class, so that the same test data fits the new map.
     taken = {label_key(label) for item in classes for label in (item.code, item.name)}
     for at, item in enumerate(classes):
-        labels = [label for old in legend if becomes[old] == item for label in _labels(old, legend)]
+        labels = [*_labels(old, legend) for old in legend if becomes[old] == item]
         free = [label for label in dict.fromkeys(labels) if label_key(label) not in taken]
         classes[at] = replace(item, parts=tuple(free))
 

@@ -98,7 +98,7 @@ def train(samples: Mapping[str, Samples], learner: Learner, recipe: Recipe) -> T
         "dropped": to_json(_losses(every)),
     }
     probes = np.vstack([own.probe for own in every])
-    origins = [origin for own in every for origin in own.origins]
+    origins = [*own.origins for own in every]
     planes = pixel_planes(learner.features)
     names = _judged_planes(learner, every)
     judged = None if names == planes else [planes.index(name) for name in names]
@@ -147,7 +147,7 @@ def _require_same_periods(samples: Mapping[str, Samples]) -> None:
 def require_every_class(every: Sequence[Samples], legend: Legend) -> None:
     """Refuse a class that has no usable pixel in any scene of a pool."""
     truths = {id(own.truth): own.truth for own in every}.values()
-    labelled = legend.positions({label for truth in truths for label in truth.labels})
+    labelled = legend.positions({*truth.labels for truth in truths})
     empty = np.setdiff1d(labelled, np.concatenate([own.pixels.label for own in every]))
     if len(empty):
         raise InputError(

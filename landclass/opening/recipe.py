@@ -39,8 +39,8 @@ class Recipe:
 
     @property
     def files(self) -> list[str]:
-        steps = [*self.corrections, *(step for own in self.members.values() for step in own)]
-        return [file for step in steps for file in step.files()]
+        steps = [*self.corrections, *(*own for own in self.members.values())]
+        return [*step.files() for step in steps]
 
     @property
     def season(self) -> Season | None:

@@ -119,7 +119,7 @@ def _latest(items: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         rivals = kept[str(properties.get("platform")).lower(), tile, _time(item).date()]
         if not any(_same_acquisition(item, rival) for rival in rivals):
             rivals.append(item)
-    return [item for rivals in kept.values() for item in rivals]
+    return [*rivals for rivals in kept.values()]
 
 
 def _version(item: Json) -> list[str]:

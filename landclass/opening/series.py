@@ -249,7 +249,7 @@ def _info(
         if all(getattr(own, key) == getattr(readings[0], key) for own in readings)
     }
     keys |= {"season": season, "scale_tags": any(own.scale_tags for own in readings)}
-    sources = [path for info in infos for path in info.sources]
+    sources = [*info.sources for info in infos]
     sources += outside.codes.info.sources if outside else ()
     return SceneInfo(
         name,

@@ -68,7 +68,7 @@ def list_dates(source: SourceConfig, area: Area | None = None) -> Listing:
             scenes = _dated([DateConfig(path=item) for item in found.items])
         else:
             entries = expanded(source.series.scenes or ())
-            scenes = _dated([own for e in entries for own in split_by_timeline(e, source.bands)])
+            scenes = _dated([*split_by_timeline(e, source.bands) for e in entries])
         kept = _within(scenes, source.dates)
         if len(kept) < len(scenes):
             notes.append(

@@ -124,9 +124,7 @@ def open_source(
         for member, product in products.items()
         for band in product.info.spectral
     ]
-    used = _used(
-        recipe.features, [outer for own in names.values() for outer in own.values()], spectral
-    )
+    used = _used(recipe.features, [*own.values() for own in names.values()], spectral)
     members: dict[str, Scene] = {}
     for member, entry in entries.items():
         target = entry.register_to.to if entry.register_to else ""

@@ -21,7 +21,7 @@ _FILE_EXTENSIONS = ".html", ".htm", ".json", ".csv", ".pdf", ".txt", ".xlsx", ".
 
 def require_free(outputs: Mapping[Path, Kind], inputs: Iterable[str], force: bool) -> None:
     """Apply the rule of overwriting, with the companions of `inputs` counted as inputs."""
-    files = [file for source in inputs for file in source_files(source)]
+    files = [*source_files(source) for source in inputs]
     kinds.require_writable(outputs, files, force)
     for path, kind in outputs.items():
         finished = files_of_run(path.parent)

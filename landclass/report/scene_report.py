@@ -130,16 +130,14 @@ def _groups(table: Table, legend: Legend) -> spectra.Groups:
 @as_svg()
 def _spectra(table: Table, legend: Legend, check: Mapping[str, Any]) -> dict[str, Any]:
     features, groups = list(table.planes), _groups(table, legend)
-    hardest = [
-        *dict.fromkeys(name for pair in check.get("separability", ()) for name in pair["classes"])
-    ]
+    hardest = [*dict.fromkeys([*pair["classes"] for pair in check.get("separability", ())])]
     few = [
         group
         for group in groups
         if group[0].name not in hardest[spectra.MOST_CLASSES :]
         and (group[0].name in hardest or not hardest)
     ]
-    best = [name for subset in check.get("subsets", ()) for name in subset["features"]]
+    best = [*subset["features"] for subset in check.get("subsets", ())]
     ranked = [features.index(name) for name in dict.fromkeys([*best, *features])]
     return {
         "signatures": spectra.signatures(groups, features),

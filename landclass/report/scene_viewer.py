@@ -43,7 +43,7 @@ def scene_viewer(
 ) -> Viewer:
     """Gather the layers of a map whose files are in `folder`. `errors` are `named_errors`."""
     grid, check = class_map.grid, run.get("check", {})
-    named = [place for finding in check.get("findings", ()) for place in finding["places"]]
+    named = [*finding["places"] for finding in check.get("findings", ())]
     spots = [*(place for place in named if _is_on(place, grid, run["scene"])), *errors]
     return Viewer(
         {"Map": class_map},

@@ -73,7 +73,7 @@ def tile_sources(sources: Sequence[Source], room: float, compute: Compute) -> li
 def size_of(raster: dict[str, Any]) -> int:
     """Count the bytes that a tiled raster takes up in the page."""
     quotes_and_comma = 3
-    tiles = (tile for level in raster["levels"] for tile in level["tiles"])
+    tiles = (*level["tiles"] for level in raster["levels"])
     return sum(len(tile) + quotes_and_comma for tile in tiles)
 
 
@@ -127,7 +127,7 @@ def _tile_source(source: Source, step: int, compute: Compute) -> dict[str, Any]:
     rows = list(whole.tiles(TILE * step, whole.shape[1]))
     results = compute.map(partial(_tile_row, source, step), rows, "Drawing the map")
     shape = [math.ceil(side / step) for side in whole.shape]
-    levels = [_level(shape, step, [tile for tiles, _ in results for tile in tiles])]
+    levels = [_level(shape, step, [*tiles for tiles, _ in results])]
     if max(shape) > 2 * TILE:
         coarser = np.concatenate([part for _, part in results])
         levels += _levels(coarser, bits, step * _COARSER)

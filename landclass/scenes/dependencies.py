@@ -62,7 +62,7 @@ def asset_files(path: str) -> list[str]:
     except OSError, ValueError, LookupError, TypeError, AttributeError:
         return [untraceable(path)]  # opening the scene says what is wrong
     present = [link for link in links if not is_local(link) or os.path.exists(link)]
-    return [file for link in dict.fromkeys(present) for file in raster_files(link)]
+    return [*raster_files(link) for link in dict.fromkeys(present)]
 
 
 def raster_files(path: str) -> list[str]:

@@ -157,7 +157,7 @@ class Masked(Stage):
     """A stage in which every pixel that one of `masks` leaves out is NaN."""
 
     def __init__(self, source: Scene, masks: Sequence[Mask]) -> None:
-        files = [path for mask in masks for path in mask.codes.info.sources]
+        files = [*mask.codes.info.sources for mask in masks]
         info = source.info
         super().__init__(
             source, info.but(masks=(*info.masks, *masks), sources=(*info.sources, *files))

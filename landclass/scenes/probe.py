@@ -60,7 +60,7 @@ def _apart[Item](items: list[Item], runs: int) -> list[Item]:
     Neighbouring windows share the blocks under their halos, so one would wait for the other.
     """
     length = max(math.ceil(len(items) / runs), 1)
-    return [item for first in range(length) for item in items[first::length]]
+    return [*items[first::length] for first in range(length)]
 
 
 def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:

@@ -87,7 +87,7 @@ class RasterScene(Scene):
         self.layers = dict(layers)
         files = [layer.file for layer in layers.values()]
         stored = np.result_type(*(layer.dtype for layer in layers.values()))
-        paths = [path for file in files for path in file.files]
+        paths = [*file.files for file in files]
         sources = tuple(dict.fromkeys([*info.sources, *paths]))
         fill = _shared_nodata(list(layers.values()), stored)
         super().__init__(

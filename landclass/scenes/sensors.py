@@ -58,7 +58,7 @@ SENSORS = {
     **dict.fromkeys(["landsat8", "landsat9", "oli"], OLI),
     **dict.fromkeys(["sentinel2", "msi"], MSI),
 }
-COMMON_NAMES = {name for sensor in SENSORS.values() for name in sensor.bands.values()}
+COMMON_NAMES = {*sensor.bands.values() for sensor in SENSORS.values()}
 
 
 def find_sensor(text: str) -> Sensor | None:

@@ -163,7 +163,7 @@ class Joined(Scene):
         self.origins = dict(origins)
         parts = [part for part, _ in origins.values()]
         native = [part for part in parts if part.aligned] or parts
-        sources = (*info.sources, *(path for part in parts for path in part.info.sources))
+        sources = (*info.sources, *(*part.info.sources for part in parts))
         fills = {part.info.fill for part in parts}
         super().__init__(
             parts[0].grid,
@@ -187,11 +187,7 @@ class Joined(Scene):
         return wanted
 
     def inputs(self, bands: Sequence[str]) -> Sequence[str]:
-        return [
-            name
-            for part, own in self._by_part(bands).items()
-            for name in part.inputs([*own.values()])
-        ]
+        return [*part.inputs([*own.values()]) for part, own in self._by_part(bands).items()]
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         readers = [

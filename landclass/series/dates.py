@@ -104,7 +104,7 @@ class LoadedDates:
         self._parts = {
             part: list(part.tiles(*strip)) for part in cell.tiles(together * strip[0], strip[1])
         }
-        self.strips = [own for strips in self._parts.values() for own in strips]
+        self.strips = [*strips for strips in self._parts.values()]
         self.dates: list[datetime.date] = []
         self._packings: list[tuple[Packing, Selection]] = []
         #: By strip and then by date: the packed words, or their place and count in the file.

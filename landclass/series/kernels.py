@@ -18,7 +18,7 @@ from landclass.classifiers.simd import WIDTH, add, div, floor, if_less, load, mu
 _LEAST_EVIDENCE, _LEAST_SHARE = 0.5, 0.02
 #: Sums of distances that differ by less than this share are a tie, which the earlier date wins.
 _TIE = 1e-6
-_LARGEST = np.finfo(np.float32).max
+_LARGEST = float(np.finfo(np.float32).max)
 _ALL_LANES = np.uint64(2**WIDTH - 1)
 
 

@@ -84,7 +84,7 @@ class Summaries:
         self._season = season
         band_of = {name: band for band in bands for name in period_bands([band], season)}
         self.courses = list(dict.fromkeys(band_of[name] for name in wanted if name in band_of))
-        composites = [name for band in self.courses for name in period_bands([band], season)]
+        composites = [*period_bands([band], season) for band in self.courses]
         others = list(dict.fromkeys(name for name in wanted if name not in band_of))
         self.planes = [*composites, *others]
         #: Places among the planes, by expression and statistic.
@@ -102,7 +102,7 @@ class Summaries:
         for text, places in self._statistics.items():
             with concerning(f"feature '{next(iter(places))} of {text}'"):
                 self._expressions[text] = _bound(text, bands)
-        inputs = [band for bound in self._expressions.values() for band in bound.bands_]
+        inputs = [*bound.bands_ for bound in self._expressions.values()]
         self._choosing: Sequence[str] = ()
         if self.courses and season.composite in ("medoid", "max_ndvi"):
             self._choosing = spectral

@@ -120,6 +120,7 @@ def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, k
     best = np.zeros(count, np.float32)
     total = np.zeros(count, np.float32)
     # Loops over flat views, with selects in place of branches, compile to vector instructions.
+    winner = np.zeros(count, np.uint16)
     label = labels.reshape(-1)
     own_flat = own.reshape(-1)
     summed_flat = summed.reshape(-1)
@@ -131,13 +132,15 @@ def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, k
             own_flat[at] = share if (label[at] < classes) & (share > _NEGLIGIBLE) else np.float32(0)
         window_sum(own, weights, summed)
         for at in range(count):
-            wins = (summed_flat[at] > best[at]) & (label[at] < classes)
-            label[at] = np.uint16(k) if wins else label[at]
-            best[at] = summed_flat[at] if wins else best[at]
+            share, so_far = summed_flat[at], best[at]
+            winner[at] = max(winner[at], np.uint16(k * (share > so_far)))
+            best[at] = max(so_far, share)
         if keep:
             for at in range(count):
                 total[at] += summed_flat[at]
                 plane[at] = summed_flat[at] if label[at] < classes else plane[at]
+    for at in range(count):
+        label[at] = winner[at] if (label[at] < classes) & (best[at] > 0) else label[at]
     if keep:
         for plane in planes:
             for at in range(count):

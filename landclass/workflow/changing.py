@@ -87,7 +87,7 @@ def compare_maps(
     mask = None if where is None else _mask_of(where, grid, titles[0])
     rasters = [*maps, *filter(None, [where])]
 
-    with staged(folder, [path for raster in rasters for path in raster.info.sources]) as stage:
+    with staged(folder, [*raster.info.sources for raster in rasters]) as stage:
         crossing = write_change_map(members, mask, transitions, stage / "change.tif", compute)
         totals, legend = crossing.overall, shared.legend
         compared = totals.sum(axis=(1, 2))

@@ -89,11 +89,43 @@ def test_other_tiffs_are_left_to_gdal(tmp_path, decoded, profile):
     assert not decoded
 
 
-def test_half_floats_are_left_to_a_gdal_that_widens_them(tmp_path, decoded):
+@pytest.mark.parametrize(
+    ("profile", "in_one_go"),
+    [
+        ({}, True),
+        ({"dtype": "float64", "bigtiff": "yes"}, True),
+        ({"endianness": "big"}, False),
+        ({"interleave": "band"}, False),
+        ({"nbits": 12}, False),
+    ],
+)
+def test_plain_strips_give_gdals_values(tmp_path, monkeypatch, profile, in_one_go):
+    path = written(tmp_path, **STRIPS, **profile)
+    assert_reads_as_gdal(path)
+    monkeypatch.setattr(RasterFile, "_read_through_gdal", lambda *_: None)
+    rows = RasterFile(path).read(Window(9, 0, 31, 120), [0, 1, 2])
+    assert np.array_equal(rows, VALUES[:, 9:31]) == in_one_go
+
+
+def test_strips_of_one_row_are_joined_in_their_own_memory_order(tmp_path):
+    file = RasterFile(written(tmp_path, compress="deflate", blockysize=1))
+    assert file.read(WHOLE, [0, 1, 2]).transpose(1, 2, 0).flags.c_contiguous
+
+
+@pytest.mark.parametrize("profile", [STRIPS, TILES | {"compress": "deflate"}])
+def test_a_file_may_be_written_anew_but_not_changed(tmp_path, profile):
+    path = written(tmp_path, **profile)
+    file, long_ago = RasterFile(path), (1e9, 1e9)
+    os.utime(written(tmp_path, **profile), long_ago)
+    np.testing.assert_array_equal(file.read(Window(0, 0, 48, 120), [0]), VALUES[:1, :48])
+    write_raster(path, VALUES.astype("uint16") + 1, **profile)
+    with refused("replaced or truncated"):
+        file.read(WHOLE, [0])
+
+
+def test_half_floats_give_gdals_values(tmp_path):
     path = written(tmp_path, "float32", compress="deflate", nbits=16, **TILES)
     assert_reads_as_gdal(path)
-    has_half_floats = RasterFile(path).dtypes[0] == np.float16  # from GDAL 3.11 on
-    assert bool(decoded) == has_half_floats
     np.testing.assert_array_equal(open_product(str(path)).scene().read(), VALUES)
 
 
@@ -142,9 +174,10 @@ def test_a_damaged_block_is_refused(tmp_path, window):
         RasterFile(path).read(window, [0, 1, 2])
 
 
+@pytest.mark.parametrize("layout", [TILES, STRIPS])
 @pytest.mark.parametrize("profile", [{}, {"compress": "deflate"}, {"interleave": "band"}])
-def test_a_truncated_file_is_refused(tmp_path, profile):
-    path = written(tmp_path, **TILES, **profile)
+def test_a_truncated_file_is_refused(tmp_path, layout, profile):
+    path = written(tmp_path, **layout, **profile)
     os.truncate(path, os.path.getsize(path) * 3 // 4)
     with refused("download it again"):
         RasterFile(path).read(WHOLE, [0, 1, 2])

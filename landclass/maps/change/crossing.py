@@ -210,7 +210,7 @@ def write_change_map(
     if not pixels.any():
         raise no_common_ground([member.title for member in everything])
     legend = transitions.legend(pixels)
-    footprints = [item for member in members for item in member.class_map.footprints]
+    footprints = [*member.class_map.footprints for member in members]
     layout = ClassMap(lead.scene, legend, footprints).layout
     with rasterio.open(draft.path, "r+") as dataset:
         dataset.update_tags(**layout.tags)
