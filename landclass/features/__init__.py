@@ -18,7 +18,7 @@ from landclass.features.relief import RELIEF_KINDS, prepare_relief, relief_optio
 from landclass.features.temporal import Harmonics, Statistic
 from landclass.features.texture import Texture
 from landclass.grid import Window
-from landclass.scenes.scene import Reader, Scene, Stage
+from landclass.scenes.scene import FillingReader, Reader, Request, Scene, Stage
 
 MAX_FEATURES = 1000
 
@@ -158,6 +158,7 @@ class FeatureReader:
         #: How many planes at the start are the bands as they are read. A series has hundreds.
         self._plain = [*are_bands, False].index(False)
         self._makers = list(dict.fromkeys(plane.maker_ for plane in planes[self._plain :]))
+        self._inputs = bands_used(planes[self._plain :])
 
     def only(self, names: Sequence[str]) -> FeatureReader:
         """Give a reader of fewer planes, from the same loaded pixels."""
@@ -168,13 +169,22 @@ class FeatureReader:
         if self._plain == len(self._planes) == len(self._bands):
             return self._read(part)
         outer = part.padded(self._reach, self._whole)
-        values = self._read(outer)
-        by_band = dict(zip(self._bands, values))
-        out = np.empty((len(self._planes), *part.shape), values.dtype)
-        out[: self._plain] = values[: self._plain, *part.within(outer)]
+        out, by_band = self._start(part, outer)
         targets = dict(zip(self._planes, out))
         for maker in self._makers:
             for plane, found in zip(maker.planes, maker.compute_window(by_band, outer)):
                 if plane in targets:
                     targets[plane][:] = found[part.within(outer)]
         return out
+
+    def _start(self, part: Window, outer: Window) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Give the planes with only the plain ones filled in, and the others' inputs in `outer`."""
+        shape, plain = (len(self._planes), *part.shape), self._plain
+        if isinstance(self._read, FillingReader):
+            out, inputs = np.empty(shape, np.float32), Request.of(self._inputs, outer)
+            self._read.fill([inputs, Request(self._bands[:plain], part, out[:plain])])
+            return out, dict(zip(self._inputs, inputs.out))
+        values = self._read(outer)
+        out = np.empty(shape, values.dtype)
+        out[:plain] = values[:plain, *part.within(outer)]
+        return out, dict(zip(self._bands, values))

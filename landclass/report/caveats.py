@@ -27,7 +27,7 @@ _ROUTINE = re.compile(
         [
             r"Left out by .+ \(shares of the whole raster\)",
             r"Left out [\d,]+ (training|test) pixels? (beyond|along|claimed|on nodata)",
-            r"Left out [\d,]+ test pixels? (that w\w+ trained on|next to training pixels)",
+            r"Left out [\d,]+ test pixels? next to training pixels",
             r"Left out [\d,]+ training features? with no usable pixel",
             r"The largest \w+ polygons were thinned",
             r": ignored [\d,]+ features? of ",

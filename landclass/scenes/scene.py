@@ -26,8 +26,37 @@ _MIN_STRIP_PIXELS = 8192
 _ROWS_PER_HALO_PIXEL = 32
 _MAX_ROWS_FOR_HALO = 512
 #: With the many planes of a series, a strip gives up some of that height to stay this small.
-_MOST_STRIP_VALUES = 4 * 2**20
+_MOST_STRIP_VALUES = 6 * 2**20
 _ALIASES = {"swir16": "swir1", "swir22": "swir2", "nir08": "nir"}
+
+
+class Request(NamedTuple):
+    """Some bands of a window, and the contiguous float32 (band, y, x) array that is to get them."""
+
+    bands: Sequence[str]
+    window: Window
+    out: np.ndarray
+
+    @classmethod
+    def of(cls, bands: Sequence[str], window: Window) -> Request:
+        """Make a request with a new array."""
+        return cls(bands, window, np.empty((len(bands), *window.shape), np.float32))
+
+
+@dataclass(frozen=True)
+class FillingReader:
+    """A `Reader` of `bands` that can also `fill` several requests in one pass over its pixels.
+
+    The first request's window must hold those of the others.
+    """
+
+    bands: Sequence[str]
+    fill: Callable[[Sequence[Request]], None]
+
+    def __call__(self, window: Window) -> np.ndarray:
+        request = Request.of(self.bands, window)
+        self.fill([request])
+        return request.out
 
 
 class Units(StrEnum):

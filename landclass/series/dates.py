@@ -17,8 +17,8 @@ from landclass.classifiers.simd import WIDTH
 from landclass.corrections.base import Correction
 from landclass.errors import concerning
 from landclass.grid import Shape, Window
-from landclass.scenes.scene import Reader, Scene
-from landclass.series.packing import Packing, Selection
+from landclass.scenes.scene import Reader, Request, Scene
+from landclass.series.packing import Packing
 from landclass.series.pages import needing_room
 
 #: What one worker keeps of a cell's packed dates. The rest waits on disk.
@@ -106,7 +106,7 @@ class LoadedDates:
         }
         self.strips = [*strips for strips in self._parts.values()]
         self.dates: list[datetime.date] = []
-        self._packings: list[tuple[Packing, Selection]] = []
+        self._packings: list[Packing] = []
         #: By strip and then by date: the packed words, or their place and count in the file.
         self._words: dict[Window, list[np.ndarray | tuple[int, int]]] = defaultdict(list)
         self._room = room.take()
@@ -122,7 +122,7 @@ class LoadedDates:
             readers = [tile.load(window, self._bands) for tile, window in zip(own, covered)]
             packing = Packing(self._bands, 0, 1, own[0].scaling(self._bands))
             self.dates.append(date)
-            self._packings.append((packing, packing.select(self._bands)))
+            self._packings.append(packing)
             for part in self._parts:
                 self._keep(part, packing, _joined(part, len(self._bands), covered, readers))
 
@@ -159,9 +159,11 @@ class LoadedDates:
         if len(self._buffer) < math.prod(shape):
             self._buffer = np.empty(math.prod(shape), np.float32)
         values = self._buffer[: math.prod(shape)].reshape(shape)
-        for at, (kept, (packing, chosen)) in enumerate(zip(self._words[strip], self._packings)):
+        # All dates have the same bands, so one plan serves them.
+        chosen = self._packings[0].select([Request(self._bands, Window(0, 0, *shape[1:]), values)])
+        for at, (kept, packing) in enumerate(zip(self._words[strip], self._packings)):
             words = kept if isinstance(kept, np.ndarray) else self._unpark(*kept)
-            packing.unpack(words, chosen, Window(at * lines, 0, (at + 1) * lines, WIDTH), values)
+            packing.unpack(words, chosen, Window(at * lines, 0, (at + 1) * lines, WIDTH))
         return values.reshape(len(self._bands), len(self.dates), -1)
 
     def close(self) -> None:

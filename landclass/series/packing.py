@@ -32,6 +32,7 @@ from landclass.classifiers.simd import (
     sub,
 )
 from landclass.grid import Window
+from landclass.scenes.scene import Request
 from landclass.series.kernels import every_lane, fill_gaps
 
 #: The sizes of a run, in 16-bit words.
@@ -41,13 +42,16 @@ _LOWEST = -16384
 _GAP = 65535  # the code of NaN
 
 
-class Selection(NamedTuple):
-    """What to unpack for some bands."""
+#: A request for the kernel: its bands' places among the planes, its top and left, and its array.
+type _Target = tuple[np.ndarray, int, int, np.ndarray]
 
-    #: Each band's place among the packed planes.
-    places: np.ndarray
-    #: For each packed plane, whether it is one of those or is needed to fill one.
+
+class Selection(NamedTuple):
+    """What to unpack for some requests."""
+
+    #: For each packed plane, whether it is asked for or is needed to fill one that is.
     needed: np.ndarray
+    targets: tuple[_Target, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +77,16 @@ class Packing:
         """Each plane's place, by its name."""
         return {plane: at for at, plane in enumerate(self.planes)}
 
-    def select(self, bands: Sequence[str]) -> Selection:
+    def select(self, requests: Sequence[Request]) -> Selection:
         """Plan the unpacking of some of the planes."""
-        places = np.array([self.places[band] for band in bands], np.intp)
-        needed = np.zeros(len(self.planes), bool)
-        needed[places] = True
+        needed, targets = np.zeros(len(self.planes), bool), []
+        for bands, window, out in requests:
+            places = np.array([self.places[band] for band in bands], np.intp)
+            needed[places] = True
+            targets.append((places, int(window.top), int(window.left), out))
         by_course = needed[: self.courses * self.periods].reshape(self.courses, self.periods)
         by_course[by_course.any(axis=1)] = True
-        return Selection(places, needed)
+        return Selection(needed, tuple(targets))
 
     def most_words(self, values: np.ndarray) -> int:
         """Count the words that packing `values` may take at worst."""
@@ -106,16 +112,11 @@ class Packing:
         _pack(values, self.scaling, words, starts)
         return words[: starts[-1, -1]], starts
 
-    def unpack(self, words: np.ndarray, chosen: Selection, lines: Window, out: np.ndarray) -> None:
-        """Put some lines of one slab into contiguous float32 (band, y, x) values.
-
-        `lines` is their window in `out`. It starts with the slab, which may be left of `out`.
-        """
+    def unpack(self, words: np.ndarray, chosen: Selection, lines: Window) -> None:
+        """Give each request its part of some lines of one slab. `lines` starts with the slab."""
         runs = np.empty((len(self.planes), WIDTH), np.float32)
         scratch = np.empty((self.periods, 2, WIDTH), np.float32)
-        _unpack(
-            words, self.scaling, self.courses, self.periods, *chosen, *lines, runs, scratch, out
-        )
+        _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines, runs, scratch)
 
 
 @intrinsic
@@ -184,18 +185,16 @@ def _unpack(
     scaling: np.ndarray,
     courses: int,
     periods: int,
-    places: np.ndarray,
     needed: np.ndarray,
+    targets: tuple[_Target, ...],
     top: int,
     left: int,
     bottom: int,
     right: int,
     runs: np.ndarray,
     scratch: np.ndarray,
-    out: np.ndarray,
 ) -> None:
-    planes, (_, height, width) = len(needed), out.shape
-    first, last = max(-left, 0), right - left  # the lanes that are wanted
+    planes = len(needed)
     end = 0
     for y in range(top, bottom):
         line = end
@@ -213,11 +212,24 @@ def _unpack(
         for course in range(courses):
             if periods > 1 and needed[course * periods]:
                 fill_gaps(runs, course * periods, periods, scratch)
-        for band in range(len(places)):
-            prefetch(out, (band * height + y + 1) * width + left)
-            if last - first == WIDTH:
-                store(out, (band * height + y) * width + left, load(runs, places[band] * WIDTH))
-            else:
-                source, target = runs[places[band], first:last], out[band, y, left + first : right]
-                for lane in range(len(source)):
-                    target[lane] = source[lane]
+        for places, own_top, own_left, out in targets:
+            _deliver(runs, places, y - own_top, left - own_left, right - left, out)
+
+
+@inlined
+def _deliver(
+    runs: np.ndarray, places: np.ndarray, y: int, left: int, lanes: int, out: np.ndarray
+) -> None:
+    """Copy some of a line's runs to row `y` of `out`, from `left` on, as far as they lie in it."""
+    _, height, width = out.shape
+    first, last = max(-left, 0), min(lanes, width - left)
+    if not (0 <= y < height and first < last):
+        return
+    for band in range(len(places)):
+        prefetch(out, (band * height + y + 1) * width + left)
+        if last - first == WIDTH:
+            store(out, (band * height + y) * width + left, load(runs, places[band] * WIDTH))
+        else:
+            source, target = runs[places[band], first:last], out[band, y, left + first :]
+            for lane in range(len(source)):
+                target[lane] = source[lane]

@@ -16,7 +16,7 @@ from landclass.features.temporal import CLEAR
 from landclass.grid import Grid, Points, Shape, Window
 from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
-from landclass.scenes.scene import Reader, Scene, SceneInfo, Stage
+from landclass.scenes.scene import FillingReader, Reader, Request, Scene, SceneInfo, Stage
 from landclass.series.dates import LoadedDates, Room, Tile, padded_width
 from landclass.series.packing import Packing
 from landclass.series.season import Season
@@ -134,7 +134,7 @@ class Series(Scene):
             self._prepare(cell, bands)
         if is_for_a_map:  # which needs the memory for its features
             self._room.release()
-        return partial(self._read_stored, bands)
+        return FillingReader(bands, self._fill)
 
     def _cells(self, window: Window) -> list[Window]:
         top, left = self._origin
@@ -160,14 +160,12 @@ class Series(Scene):
             self._store.keep(cell, self._packing(summaries), computed)
         self._counts.keep(cell, _COUNTS, counts)
 
-    def _read_stored(self, bands: Sequence[str], window: Window) -> np.ndarray:
-        values = np.empty((len(bands), *window.shape), np.float32)
-        for cell in self._cells(window):
-            if self._counts.read(cell, window, bands, values):
+    def _fill(self, requests: Sequence[Request]) -> None:
+        for cell in self._cells(requests[0].window):
+            if self._counts.read(cell, requests):
                 continue
-            while not self._store.read(cell, window, bands, values):
-                self._prepare(cell, bands)  # it gave way since it was loaded
-        return values
+            while not self._store.read(cell, requests):  # it gave way since it was loaded
+                self._prepare(cell, [*request.bands for request in requests])
 
     def _packing(self, summaries: Summaries) -> Packing:
         """Expect each composite to be scaled as the last date of its period is."""

@@ -19,6 +19,7 @@ import numpy as np
 
 from landclass.classifiers.simd import WIDTH
 from landclass.grid import Window
+from landclass.scenes.scene import Request
 from landclass.series.packing import Packing
 from landclass.series.pages import Pages, needing_room
 
@@ -101,22 +102,22 @@ class CellStore:
         record = self._records.get(cell)
         return record.packing.planes if record else ()
 
-    def read(self, cell: Window, window: Window, bands: Sequence[str], out: np.ndarray) -> bool:
-        """Fill in a cell's part of a window's (band, y, x) values, and tell whether it was here."""
-        part = cell.clipped(window)
+    def read(self, cell: Window, requests: Sequence[Request]) -> bool:
+        """Fill in a cell's part of a `FillingReader`'s requests, and tell whether it was here."""
+        part, bands = cell.clipped(requests[0].window), {*request.bands for request in requests}
         with self._arranging:
             record = self._records.get(cell)
-            if record is None or not record.packing.places.keys() >= set(bands):
+            if record is None or not record.packing.places.keys() >= bands:
                 return False
             self._records.move_to_end(cell)
             record.pixels_read += part.size
-        chosen = record.packing.select(bands)
+        chosen = record.packing.select(requests)
         for lines, start, count in record.pieces(part):
             words = np.empty(count, np.uint16)
             self._pages.read(record.pages, start, words)
             if self._records.get(cell) is not record:  # it gave way, so the words may be another's
                 return False
-            record.packing.unpack(words, chosen, lines.moved(-window.top, -window.left), out)
+            record.packing.unpack(words, chosen, lines)
         return True
 
     def keep(

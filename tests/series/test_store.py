@@ -7,6 +7,7 @@ import pytest
 
 from landclass.classifiers.simd import WIDTH
 from landclass.grid import Window
+from landclass.scenes.scene import Request
 from landclass.series import pages as pages_module
 from landclass.series import scene as scene_module
 from landclass.series import store as store_module
@@ -26,7 +27,7 @@ def kept_and_read(values, scaling, window):
     cell, store = Window(0, 0, *SHAPE), CellStore(across=1)
     store.keep(cell, packing, [(cell, values)])
     out = np.empty((len(values), *window.shape), np.float32)
-    assert store.read(cell, window, names, out)
+    assert store.read(cell, [Request(names, window, out)])
     return out, packing.pack(values)[0].nbytes / values.size
 
 
