@@ -38,10 +38,10 @@ class Stamp:
         status = self._status()
         if status == self._last_seen or self._content is None:
             return True
-        if self._read() not in (None, self._content):
-            return False
-        self._last_seen = status
-        return True
+        content = self._read()
+        if content == self._content:
+            self._last_seen = status
+        return content in (None, self._content)
 
     def _status(self) -> tuple[int, ...] | None:
         with suppress(OSError, ValueError):

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from landclass.features import make_feature
+from landclass.features import FeatureScene, make_feature
 from landclass.features.temporal import harmonic_terms
 from landclass.opening.sources import Recipe, complete, prepare_features
+from landclass.scenes.scene import Stage
 from landclass.series.summaries import statistics
 from tests.series.cloudy import COMPUTE, days_from, ndvi_of, opened, quietly, write_series
 from tests.support import refused
@@ -96,3 +97,21 @@ def test_an_index_stands_for_each_period_and_summaries_take_arithmetic(year):
 def test_bad_features_are_refused(year, spec, words):
     with refused(*words):
         computed(year[0], spec)
+
+
+class Cut(Stage):
+    """Gives parts of the whole scene by plain slicing."""
+
+    def load(self, window, bands):
+        whole = self.source.read(bands=bands)
+        return lambda part: whole[:, *part.within(self.grid.window)].copy()
+
+
+def test_planes_and_context_are_unpacked_as_if_cut_from_the_whole(year):
+    series, _ = year
+    specs = "t1.red", "t2.nir", {"context": [1.5], "of": ["t2.red", "t1.nir"]}
+    recipe = complete(Recipe([make_feature(spec) for spec in specs]), series)
+    scene = prepare_features(series, recipe, COMPUTE)
+    plain = FeatureScene(Cut(series), scene.asked)
+    for window in series.grid.window.tiles(17, 23):
+        np.testing.assert_array_equal(scene.read(window), plain.read(window))
