@@ -123,9 +123,10 @@ def test_a_file_may_be_written_anew_but_not_changed(tmp_path, profile):
         file.read(WHOLE, [0])
 
 
-def test_half_floats_give_gdals_values(tmp_path):
+def test_half_floats_give_gdals_values(tmp_path, decoded):
     path = written(tmp_path, "float32", compress="deflate", nbits=16, **TILES)
     assert_reads_as_gdal(path)
+    assert decoded and RasterFile(path).dtypes[0] == np.float16
     np.testing.assert_array_equal(open_product(str(path)).scene().read(), VALUES)
 
 
