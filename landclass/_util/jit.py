@@ -55,6 +55,12 @@ def intrinsic(function: Callable[..., Any]) -> Any:
     return _intrinsic(function)
 
 
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
+    """In an `intrinsic`, emit a pointer `to` an LLVM type at a flat index of a contiguous array."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+
+
 class _Cache(FunctionCache):
     """numba's cache, which by itself watches only the processor and the loop's own file."""
 

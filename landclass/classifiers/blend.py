@@ -164,8 +164,9 @@ class Blend(Classifier):
             gaussian = cast(Gaussian, self.members_["mixture"])
             mixture, _ = gaussian.score_roughly(pixels[self._columns("mixture")], True, distance)
         if self.series:  # the discriminant gives NaN for a gap in the features that it sees
-            blended[:, np.isnan(pixels[self._columns("discriminant").stop :].max(axis=0))] = np.nan
-        else:  # and so does the mixture
+            unseen = pixels[self._columns("discriminant").stop :]
+            blended[:, np.isnan(unseen.max(axis=0))] = np.nan
+        else:  # the mixture's probabilities are NaN in the gaps
             _add_weighted(mixture.probabilities, self.weights["mixture"], blended)
         return Evidence(blended, mixture)
 

@@ -12,6 +12,7 @@ import numpy as np
 from landclass._util.jit import in_place, inlined
 from landclass.classifiers.lanes import lanes_up_to
 from landclass.classifiers.simd import (
+    CACHE_LINE_BYTES,
     WIDTH,
     add,
     div,
@@ -31,7 +32,6 @@ from landclass.classifiers.simd import (
 UNSURE = 0xFFFF
 
 _LN_2 = 0.6931471805599453
-_CACHE_LINE_BYTES = 64
 
 
 @inlined
@@ -85,8 +85,8 @@ def pack_weights(whiteners: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 def workspace(features: int, components: int) -> np.ndarray:
     """Allocate scratch memory for one call, aligned so that no load straddles two cache lines."""
     size = (features + 2 * components + 1) * WIDTH
-    memory = np.empty(size + _CACHE_LINE_BYTES // 4, np.float32)
-    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE_BYTES
+    memory = np.empty(size + CACHE_LINE_BYTES // 4, np.float32)
+    bytes_to_next_line = -memory.ctypes.data % CACHE_LINE_BYTES
     start = bytes_to_next_line // memory.itemsize
     return memory[start : start + size]
 

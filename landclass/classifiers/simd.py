@@ -12,7 +12,7 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import models, register_model
 
-from landclass._util.jit import intrinsic
+from landclass._util.jit import address, intrinsic
 
 
 def _has_avx512() -> bool:
@@ -29,7 +29,7 @@ WIDTH = 64 if _has_avx512() else 32
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _WORDS = ir.VectorType(ir.IntType(16), WIDTH)
-_CACHE_LINE_BYTES = 64
+CACHE_LINE_BYTES = 64
 
 
 class _Pack(types.Type):
@@ -46,14 +46,6 @@ class _PackModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def address(
-    context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any = _FLOATS
-) -> Any:
-    """Emit a pointer `to` a vector at a flat index of a contiguous array."""
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
-
-
 def _llvm(builder: Any, name: str, *operands: Any) -> Any:
     """Call one of LLVM's built-in functions on whole vectors."""
     signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(operands))
@@ -66,7 +58,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Load the `WIDTH` values at a flat index of a contiguous float32 array, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(address(context, builder, array, *args), align=4)
+        return builder.load(address(context, builder, array, args[0], args[1], _FLOATS), align=4)
 
     return pack(array, types.intp), emit
 
@@ -78,7 +70,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         # Without the fence, LLVM stores only the lanes that changed. AMD's processors do so slowly.
         whole = _llvm(builder, "arithmetic.fence", args[2])
-        builder.store(whole, address(context, builder, array, *args[:2]), align=4)
+        builder.store(whole, address(context, builder, array, args[0], args[1], _FLOATS), align=4)
 
     return types.void(array, types.intp, pack), emit
 
@@ -118,7 +110,7 @@ def prefetch(_: Any, values: Any, index: Any) -> Any:
         function = builder.module.declare_intrinsic("llvm.prefetch", [byte.as_pointer()], signature)
         start = address(context, builder, values, args[0], args[1], byte)
         as_data_to_read = number(0), number(2), number(1)
-        for offset in range(0, 4 * WIDTH + 1, _CACHE_LINE_BYTES):
+        for offset in range(0, 4 * WIDTH + 1, CACHE_LINE_BYTES):
             builder.call(function, [builder.gep(start, [number(offset)]), *as_data_to_read])
 
     return types.void(values, types.intp), emit

@@ -39,7 +39,7 @@ class Recipe:
 
     @property
     def files(self) -> list[str]:
-        steps = [*self.corrections, *(*own for own in self.members.values())]
+        steps = [*own for own in (self.corrections, *self.members.values())]
         return [*step.files() for step in steps]
 
     @property

@@ -106,7 +106,11 @@ def judge_training(training: Training, crs: CRS | None) -> _Judgement:
         *fields,
         *classes.too_small(counts, units, legend.names, values.shape[1], noun),
         *separability.overlapping(pairs),
-        *(*classes.multimodal(values[label == at], name, pooled) for at, name in enumerate(names)),
+        *(
+            found
+            for at, name in enumerate(names)
+            for found in classes.multimodal(values[label == at], name, pooled)
+        ),
     ]
 
 

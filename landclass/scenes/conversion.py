@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from landclass._util.jit import compiled, in_place, inlined, intrinsic
+from landclass._util.jit import address, compiled, in_place, inlined, intrinsic
 
 #: GDAL takes two floats as equal if they differ by less than this share of their sum.
 _TOLERANCE = 2 * np.finfo(np.float32).eps
@@ -26,10 +26,9 @@ def _transpose(_: Any, flat: Any, start: Any, step: Any, rows: Any, at: Any) -> 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         number = args[1].type
 
-        def address(array_type: Any, array: Any, index: Any, count: int) -> Any:
-            data = context.make_array(array_type)(context, builder, array).data
+        def vector_at(array_type: Any, array: Any, index: Any, count: int) -> Any:
             vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
-            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+            return address(context, builder, array_type, array, index, vector)
 
         def shuffled(a: Any, b: Any, lanes: list[int]) -> Any:
             return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), _PIXELS)(lanes))
@@ -39,7 +38,7 @@ def _transpose(_: Any, flat: Any, start: Any, step: Any, rows: Any, at: Any) -> 
             return shuffled(a, b, [*(lane, _PIXELS + lane) for lane in own])
 
         places = (builder.add(args[1], builder.mul(args[2], number(n))) for n in range(_PIXELS))
-        pixels = [builder.load(address(flat, args[0], own, _SIDE), align=1) for own in places]
+        pixels = [builder.load(vector_at(flat, args[0], own, _SIDE), align=1) for own in places]
         lines = [shuffled(a, b, [*range(_PIXELS)]) for a, b in zip(pixels, pixels[_SIDE:])]
         if rows.dtype != flat.dtype:
             widen = builder.sext if flat.dtype.signed else builder.zext
@@ -49,7 +48,7 @@ def _transpose(_: Any, flat: Any, start: Any, step: Any, rows: Any, at: Any) -> 
             lines = [zipped(a, b, first) for a, b in pairs for first in (0, _SIDE // 2)]
         for row, line in enumerate(lines):
             place = builder.add(args[4], number(row * _RUN))
-            builder.store(line, address(rows, args[3], place, _PIXELS), align=1)
+            builder.store(line, vector_at(rows, args[3], place, _PIXELS), align=1)
 
     return types.void(flat, types.intp, types.intp, rows, types.intp), emit
 

@@ -163,7 +163,8 @@ class Joined(Scene):
         self.origins = dict(origins)
         parts = [part for part, _ in origins.values()]
         native = [part for part in parts if part.aligned] or parts
-        sources = (*info.sources, *(*part.info.sources for part in parts))
+        of_parts = [*part.info.sources for part in parts]
+        sources = (*info.sources, *of_parts)
         fills = {part.info.fill for part in parts}
         super().__init__(
             parts[0].grid,

@@ -89,7 +89,7 @@ def corrected_series(
             raise InputError("no date has a clear pixel. Check 'nodata' and the masks.")
         _require_same_units(tiles, series.date_spectral, compute)
     infos = [tile.scene.info for tile in tiles]
-    sources = [*series.info.sources, *(*info.sources for info in infos)]
+    sources = [*info.sources for info in (series.info, *infos)]
     info = series.info.but(
         *merged_notes(notes),
         units=shared_value(info.units for info in infos),

@@ -119,8 +119,8 @@ def smooth(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, k
     summed = np.empty(labels.shape, np.float32)
     best = np.zeros(count, np.float32)
     total = np.zeros(count, np.float32)
-    # Loops over flat views, with selects in place of branches, compile to vector instructions.
     winner = np.zeros(count, np.uint16)
+    # Loops over flat views, with selects in place of branches, compile to vector instructions.
     label = labels.reshape(-1)
     own_flat = own.reshape(-1)
     summed_flat = summed.reshape(-1)
