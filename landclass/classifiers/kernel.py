@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from landclass._util.jit import in_place, inlined
+from landclass._util.memory import aligned_empty
 from landclass.classifiers.lanes import lanes_up_to
 from landclass.classifiers.simd import (
-    CACHE_LINE_BYTES,
     WIDTH,
     add,
     div,
@@ -83,12 +83,8 @@ def pack_weights(whiteners: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 
 
 def workspace(features: int, components: int) -> np.ndarray:
-    """Allocate scratch memory for one call, aligned so that no load straddles two cache lines."""
-    size = (features + 2 * components + 1) * WIDTH
-    memory = np.empty(size + CACHE_LINE_BYTES // 4, np.float32)
-    bytes_to_next_line = -memory.ctypes.data % CACHE_LINE_BYTES
-    start = bytes_to_next_line // memory.itemsize
-    return memory[start : start + size]
+    """Allocate scratch memory for one call."""
+    return aligned_empty(((features + 2 * components + 1) * WIDTH,))
 
 
 @in_place

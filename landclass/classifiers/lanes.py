@@ -7,7 +7,8 @@ from llvmlite import ir
 from numba import types
 
 from landclass._util.jit import intrinsic
-from landclass.classifiers.simd import CACHE_LINE_BYTES, WIDTH, pack
+from landclass._util.memory import aligned_empty
+from landclass.classifiers.simd import WIDTH, pack
 
 
 @intrinsic
@@ -46,8 +47,6 @@ def first_lane(_: Any, lanes: Any) -> Any:
 
 def aligned(values: np.ndarray) -> np.ndarray:
     """Copy an array as contiguous float32, placed so that no load straddles two cache lines."""
-    memory = np.empty(values.size + CACHE_LINE_BYTES // 4, np.float32)
-    start = -memory.ctypes.data % CACHE_LINE_BYTES // memory.itemsize
-    copy = memory[start : start + values.size].reshape(values.shape)
+    copy = aligned_empty(values.shape)
     copy[...] = values
     return copy

@@ -11,6 +11,7 @@ lazy from sklearn.linear_model import LogisticRegression
 lazy from sklearn.neural_network import MLPClassifier
 
 from landclass._util.jit import in_place, inlined
+from landclass._util.memory import aligned_empty
 from landclass._util.settings import Count, Listed
 from landclass.classifiers.base import Seed, spreads
 from landclass.classifiers.kernel import exp_minus_half
@@ -214,9 +215,8 @@ class Network:
         with np.errstate(over="ignore"):
             pixels = np.ascontiguousarray(pixels, np.float32)
         out = np.empty((self._sizes[-1], pixels.shape[1]), np.float32)
-        size = 2 * (self._sizes.max() + 1) * WIDTH
-        memory = np.zeros(size + 16, np.float32)
-        scratch = memory[-memory.ctypes.data % 64 // 4 :][:size]  # aligned to cache lines
+        scratch = aligned_empty((2 * (self._sizes.max() + 1) * WIDTH,))
+        scratch[:] = 0
         _forward(pixels, self._scaling, self._weights, self._sizes, scratch, out)
         return out
 

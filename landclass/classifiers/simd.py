@@ -13,6 +13,7 @@ from numba import config, types
 from numba.extending import models, register_model
 
 from landclass._util.jit import address, intrinsic
+from landclass._util.memory import CACHE_LINE_BYTES
 
 
 def _has_avx512() -> bool:
@@ -29,7 +30,6 @@ WIDTH = 64 if _has_avx512() else 32
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _WORDS = ir.VectorType(ir.IntType(16), WIDTH)
-CACHE_LINE_BYTES = 64
 
 
 class _Pack(types.Type):

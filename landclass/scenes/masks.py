@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from landclass._util.jit import compiled
+from landclass._util.jit import compiled, in_place
 from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.scenes.scene import Reader, Scene, Stage
@@ -20,6 +20,7 @@ AOI_REASONS = ("outside it",)
 
 
 _HIGH_CONFIDENCE = 0b11
+_RUN = 2048  # values that stay in the processor's first cache
 
 
 def _bits(flags: np.ndarray, *bits: int) -> np.ndarray:
@@ -87,10 +88,27 @@ def by_values(
     if bits:
         dropped = _bits(_flags(values), *bits)
     elif drop or keep:
-        dropped = np.isin(values, np.array(drop or keep, values.dtype), invert=bool(keep))
+        marks = np.empty(values.shape, np.float32)
+        _mark(values.ravel(), np.array(drop or keep, values.dtype), not keep, marks.ravel())
+        return marks
     else:
         dropped = np.abs(values) > 0
     return dropped.astype(np.float32)
+
+
+@in_place
+def _mark(values: np.ndarray, listed: np.ndarray, if_listed: bool, marks: np.ndarray) -> None:
+    """Give 1 to the values that are `listed`, or without `if_listed` to the others."""
+    hit, miss = np.float32(if_listed), np.float32(not if_listed)
+    for start in range(0, len(values), _RUN):
+        own, found = values[start : start + _RUN], marks[start : start + _RUN]
+        for at in range(len(own)):
+            found[at] = 0
+        for value in listed:
+            for at in range(len(own)):
+                found[at] += np.float32(own[at] == value)
+        for at in range(len(own)):
+            found[at] = hit if found[at] else miss
 
 
 class Coded(Stage):

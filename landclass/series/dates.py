@@ -111,7 +111,6 @@ class LoadedDates:
         self._words: dict[Window, list[np.ndarray | tuple[int, int]]] = defaultdict(list)
         self._room = room.take()
         self._file: Any = None
-        self._buffer = np.empty(0, np.float32)
 
     def load(self, tiles: Sequence[Tile]) -> None:
         """Do the file reading, for tiles in order of date."""
@@ -130,7 +129,7 @@ class LoadedDates:
         # As one tall slab, the lines follow each other row by row, and so do the strips.
         slab = values.reshape(len(values), -1, WIDTH)
         fits = packing.most_words(slab) <= len(self._room)
-        words, (starts,) = packing.pack(slab, self._room if fits else None)
+        words, (starts,) = packing.pack(slab, room=self._room if fits else None)
         if fits:
             self._room = self._room[len(words) :]
         row_starts = starts[:: padded_width(part) // WIDTH]
@@ -152,19 +151,16 @@ class LoadedDates:
         self._file.readinto(words.data.cast("B"))
         return words
 
-    def read(self, strip: Window) -> np.ndarray:
-        """Read (bands, dates, pixels), in rows of `padded_width`. The array is reused."""
+    def read(self, strip: Window, out: np.ndarray) -> None:
+        """Fill contiguous (bands x dates, y, `padded_width`) float32: band by band, all dates."""
         lines = strip.shape[0] * padded_width(strip) // WIDTH
         shape = len(self._bands), len(self.dates) * lines, WIDTH
-        if len(self._buffer) < math.prod(shape):
-            self._buffer = np.empty(math.prod(shape), np.float32)
-        values = self._buffer[: math.prod(shape)].reshape(shape)
+        values = out.reshape(shape)
         # All dates have the same bands, so one plan serves them.
         chosen = self._packings[0].select([Request(self._bands, Window(0, 0, *shape[1:]), values)])
         for at, (kept, packing) in enumerate(zip(self._words[strip], self._packings)):
             words = kept if isinstance(kept, np.ndarray) else self._unpark(*kept)
             packing.unpack(words, chosen, Window(at * lines, 0, (at + 1) * lines, WIDTH))
-        return values.reshape(len(self._bands), len(self.dates), -1)
 
     def close(self) -> None:
         """Delete the temporary file, if there is one."""

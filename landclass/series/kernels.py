@@ -11,7 +11,19 @@ import numpy as np
 
 from landclass._util.jit import compiled, inlined
 from landclass.classifiers.lanes import lanes_up_to
-from landclass.classifiers.simd import WIDTH, add, div, floor, if_less, load, mul, splat, store, sub
+from landclass.classifiers.simd import (
+    WIDTH,
+    add,
+    div,
+    floor,
+    fma,
+    if_less,
+    load,
+    mul,
+    splat,
+    store,
+    sub,
+)
 
 #: A fit is damped if the dates say less about one of its terms than one well-placed date would,
 #: or than this share of them would at its crest.
@@ -34,7 +46,8 @@ def _if_clear(value: Any, yes: Any, no: Any) -> Any:
 
 
 @inlined
-def _is_all_clear(value: Any) -> bool:
+def is_all_clear(value: Any) -> bool:
+    """Tell whether a pack has no gap."""
     return lanes_up_to(value, every_lane(_LARGEST)) == _ALL_LANES
 
 
@@ -184,33 +197,29 @@ def medoids(values: np.ndarray, first: int, last: int, out: np.ndarray) -> None:
 
 
 @inlined
-def fill_gaps(runs: np.ndarray, first: int, periods: int, earlier: np.ndarray) -> None:
-    """Fill the NaN in some rows of (rows, `WIDTH`): linearly, and with the nearest at the ends.
+def fill_gaps(
+    runs: np.ndarray, first: int, last: int, before: Any, after: Any, earlier: np.ndarray
+) -> None:
+    """Fill the NaN in the rows from `first` up to `last` of (rows, `WIDTH`), which are periods.
 
-    The rows are `periods` from `first` on. `earlier` is room for (periods, 2, `WIDTH`) floats.
+    `before` and `after` are the periods on either side, or NaN at an end of the season. Gaps are
+    filled linearly, and with the nearest at the ends. `earlier` is room for two packs a period.
     """
-    known = when = every_lane(np.nan)
-    for period in range(periods):
-        value, now = load(runs, (first + period) * WIDTH), every_lane(period)
-        if _is_all_clear(value):
-            known, when = value, now
-            continue
+    known, when = before, every_lane(-1)
+    for step in range(last - first):
+        value = load(runs, (first + step) * WIDTH)
+        known, when = _if_clear(value, value, known), _if_clear(value, every_lane(step), when)
+        store(earlier, 2 * step * WIDTH, known)
+        store(earlier, (2 * step + 1) * WIDTH, when)
+    known, when = after, every_lane(last - first)
+    for step in range(last - first - 1, -1, -1):
+        value, now = load(runs, (first + step) * WIDTH), every_lane(step)
         known, when = _if_clear(value, value, known), _if_clear(value, now, when)
-        store(earlier, 2 * period * WIDTH, known)
-        store(earlier, (2 * period + 1) * WIDTH, when)
-    known = when = every_lane(np.nan)
-    for period in range(periods - 1, -1, -1):
-        value, now = load(runs, (first + period) * WIDTH), every_lane(period)
-        if _is_all_clear(value):
-            known, when = value, now
-            continue
-        known, when = _if_clear(value, value, known), _if_clear(value, now, when)
-        before = load(earlier, 2 * period * WIDTH)
-        then = load(earlier, (2 * period + 1) * WIDTH)
+        before, then = load(earlier, 2 * step * WIDTH), load(earlier, (2 * step + 1) * WIDTH)
         part = div(sub(now, then), sub(when, then))
         line = add(before, mul(sub(known, before), part))
         nearest = _if_clear(known, known, before)
-        store(runs, (first + period) * WIDTH, _if_clear(line, line, nearest))
+        store(runs, (first + step) * WIDTH, _if_clear(line, line, nearest))
 
 
 @inlined
@@ -233,6 +242,19 @@ def _eliminate(equations: np.ndarray, size: int, lowest: Any) -> Any:
     return least
 
 
+@inlined
+def _weighted_sum(packs: np.ndarray, weights: np.ndarray, first: int, count: int) -> Any:
+    """Sum `count` packs by the `weights` from `first` on, in two halves that overlap in time."""
+    even = odd = every_lane(0)
+    for pair in range(count // 2):
+        at = np.uint64(first + 2 * pair)  # unsigned, so that numba adds no test for a negative one
+        even = fma(load(packs, 2 * pair * WIDTH), splat(weights[at]), even)
+        odd = fma(load(packs, (2 * pair + 1) * WIDTH), splat(weights[at + np.uint64(1)]), odd)
+    if count % 2:
+        even = fma(load(packs, (count - 1) * WIDTH), splat(weights[first + count - 1]), even)
+    return add(even, odd)
+
+
 @compiled
 def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     """Fit (dates, terms) to each pixel's clear values by least squares, into (terms, pixels).
@@ -248,6 +270,9 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
     trial = np.empty_like(equations)
     clear = np.empty(dates * WIDTH, np.float32)
     misses = np.empty(dates * WIDTH, np.float32)
+    products = np.empty(size * size * dates, np.float32)
+    for at, (row, column, date) in enumerate(np.ndindex(size, size, dates)):
+        products[at] = terms[date, row] * terms[date, column]
     zero = every_lane(0)
     for x in range(0, pixels, WIDTH):
         mean, count = _mean_and_count(values, x)
@@ -257,14 +282,9 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
             store(misses, date * WIDTH, _if_clear(value, sub(value, mean), zero))
         for row in range(size):
             for column in range(row, size):
-                total = zero
-                for date in range(dates):
-                    product = every_lane(terms[date, row] * terms[date, column])
-                    total = add(total, mul(load(clear, date * WIDTH), product))
+                total = _weighted_sum(clear, products, (row * size + column) * dates, dates)
                 store(equations, row * pitch + column * WIDTH, total)
-            total = zero
-            for date in range(dates):
-                total = add(total, mul(load(misses, date * WIDTH), every_lane(terms[date, row])))
+            total = _weighted_sum(misses, products, row * dates, dates)  # times the constant
             store(equations, row * pitch + size * WIDTH, total)
         for at in range(0, len(equations), WIDTH):
             store(trial, at, load(equations, at))

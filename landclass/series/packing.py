@@ -4,7 +4,8 @@ A run is `WIDTH` pixels of one row of one plane. It takes no room if it is all g
 if it holds a date's stored numbers, and float32 otherwise. Periods are packed with their gaps,
 which are filled on unpacking, since an interpolated value is no stored number.
 
-A line is the runs of all planes at one place: first each run's size, then the runs themselves.
+A line is the runs of all planes at one place: first a word for each run, which holds its size and
+tells whether it has a gap, and then the runs themselves.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ from llvmlite import ir
 from numba import types
 
 from landclass._util.jit import in_place, inlined, intrinsic
+from landclass._util.memory import aligned_empty
+from landclass.classifiers.lanes import lanes_up_to
 from landclass.classifiers.simd import (
     WIDTH,
     add,
@@ -33,10 +36,11 @@ from landclass.classifiers.simd import (
 )
 from landclass.grid import Window
 from landclass.scenes.scene import Request
-from landclass.series.kernels import every_lane, fill_gaps
+from landclass.series.kernels import every_lane, fill_gaps, is_all_clear
 
 #: The sizes of a run, in 16-bit words.
 _EMPTY, _CODES, _FLOATS = 0, WIDTH, 2 * WIDTH
+_HAS_GAP = 1  # added to the size
 #: Code 0 stands for this stored number, so that codes span signed and unsigned reflectance.
 _LOWEST = -16384
 _GAP = 65535  # the code of NaN
@@ -46,12 +50,23 @@ _GAP = 65535  # the code of NaN
 type _Target = tuple[np.ndarray, int, int, np.ndarray]
 
 
+class Packed(NamedTuple):
+    """Some planes as lines."""
+
+    #: uint16: the lines, down one slab of `WIDTH` columns after another.
+    words: np.ndarray
+    #: (slabs, y + 1): where each line starts among the words, and where each slab ends.
+    starts: np.ndarray
+
+
 class Selection(NamedTuple):
-    """What to unpack for some requests."""
+    """What to unpack for some requests, and the memory in which one thread does that."""
 
     #: For each packed plane, whether it is asked for or is needed to fill one that is.
     needed: np.ndarray
     targets: tuple[_Target, ...]
+    runs: np.ndarray
+    scratch: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,66 +101,63 @@ class Packing:
             targets.append((places, int(window.top), int(window.left), out))
         by_course = needed[: self.courses * self.periods].reshape(self.courses, self.periods)
         by_course[by_course.any(axis=1)] = True
-        return Selection(needed, tuple(targets))
+        runs, scratch = (aligned_empty((rows, WIDTH)) for rows in (len(needed), 2 * self.periods))
+        return Selection(needed, tuple(targets), runs, scratch)
 
     def most_words(self, values: np.ndarray) -> int:
         """Count the words that packing `values` may take at worst."""
-        return values[0].size // WIDTH * (len(values) * (1 + _FLOATS) + 1)
+        return values[0].size // WIDTH * (len(self.planes) * (1 + _FLOATS) + 1)
 
     def pack(
-        self, values: np.ndarray, room: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Pack contiguous float32 (planes, y, x) values, whose width is a multiple of `WIDTH`.
+        self, values: np.ndarray, layers: np.ndarray | None = None, room: np.ndarray | None = None
+    ) -> Packed:
+        """Pack contiguous float32 (layers, y, x) values, whose width is a multiple of `WIDTH`.
 
-        The words are the start of `room`, if that is given. It must hold `most_words`.
-
-        Returns
-        -------
-        words : uint16 array
-            The lines, down one slab of `WIDTH` columns after another.
-        starts : (slabs, y + 1) array
-            Where each line starts among the words, and where each slab ends.
+        Parameters
+        ----------
+        layers : int array, optional
+            The layer that holds each plane. By default they are in order.
+        room : uint16 array, optional
+            Memory for the words, which must hold `most_words`.
         """
+        layers = np.arange(len(self.planes)) if layers is None else layers
         _, rows, columns = values.shape
         words = np.empty(self.most_words(values), np.uint16) if room is None else room
         starts = np.empty((columns // WIDTH, rows + 1), np.int32)
-        _pack(values, self.scaling, words, starts)
-        return words[: starts[-1, -1]], starts
+        _pack(values, layers, self.scaling, words, starts)
+        return Packed(words[: starts[-1, -1]], starts)
 
     def unpack(self, words: np.ndarray, chosen: Selection, lines: Window) -> None:
         """Give each request its part of some lines of one slab. `lines` starts with the slab."""
-        runs = np.empty((len(self.planes), WIDTH), np.float32)
-        scratch = np.empty((self.periods, 2, WIDTH), np.float32)
-        _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines, runs, scratch)
+        _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines)
 
 
 @intrinsic
-def _are_same(_: Any, first: Any, second: Any) -> Any:
-    """Tell whether two packs are equal in every lane, where NaN equals NaN."""
+def _agree(_: Any, first: Any, second: Any) -> Any:
+    """Tell whether two packs are equal in every lane in which the first is not NaN."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        both_nan = builder.and_(*(builder.fcmp_unordered("uno", own, own) for own in args))
-        same = builder.or_(builder.fcmp_ordered("==", *args), both_nan)
+        is_number = builder.fcmp_ordered("ord", args[0], args[0])
+        differ = builder.and_(is_number, builder.fcmp_unordered("!=", *args))
         lanes = ir.IntType(WIDTH)
-        return builder.icmp_unsigned("==", builder.bitcast(same, lanes), lanes(-1))
+        return builder.icmp_unsigned("==", builder.bitcast(differ, lanes), lanes(0))
 
     return types.boolean(pack, pack), emit
 
 
 @inlined
 def _encoded(run: Any, gain: float, offset: float) -> Any:
-    """Give the nearest codes, and `_GAP` for NaN and for what is out of their range."""
+    """Give the nearest codes other than `_GAP`."""
     stored = mul(sub(run, every_lane(offset)), every_lane(1 / gain))
     codes = floor(add(stored, every_lane(0.5 - _LOWEST)))
-    gap = every_lane(_GAP)
-    return if_less(codes, every_lane(0), gap, if_less(codes, gap, codes, gap))
+    lowest, highest = every_lane(0), every_lane(_GAP - 1)
+    codes = if_less(codes, highest, codes, highest)
+    return if_less(lowest, codes, codes, lowest)
 
 
 @inlined
 def _decoded(codes: Any, gain: float, offset: float) -> Any:
-    stored = add(codes, every_lane(_LOWEST))
-    run = add(mul(stored, every_lane(gain)), every_lane(offset))
-    return if_less(codes, every_lane(_GAP), run, every_lane(np.nan))
+    return add(mul(add(codes, every_lane(_LOWEST)), every_lane(gain)), every_lane(offset))
 
 
 @inlined
@@ -154,29 +166,44 @@ def _header_size(planes: int) -> int:
 
 
 @in_place
-def _pack(values: np.ndarray, scaling: np.ndarray, words: np.ndarray, starts: np.ndarray) -> None:
-    planes, rows, columns = values.shape
+def _pack(
+    values: np.ndarray,
+    layers: np.ndarray,
+    scaling: np.ndarray,
+    words: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    planes, (_, rows, columns) = len(layers), values.shape
     end = 0
     for slab in range(len(starts)):
         for y in range(rows):
             line = starts[slab, y] = end
             end += _header_size(planes)
             for plane in range(planes):
-                run = load(values, (plane * rows + y) * columns + slab * WIDTH)
-                prefetch(values, (plane * rows + y + 1) * columns + slab * WIDTH)
-                gain, offset = scaling[plane, 0], scaling[plane, 1]
-                codes = _encoded(run, gain, offset)
-                if _are_same(run, every_lane(np.nan)):
-                    size = _EMPTY
-                elif _are_same(run, _decoded(codes, gain, offset)):
-                    size = _CODES
-                    store_words(words, end, codes)
-                else:
-                    size = _FLOATS
-                    store(words, end, run)
-                words[line + plane] = size
+                at = (layers[plane] * rows + y) * columns + slab * WIDTH
+                run = load(values, at)
+                prefetch(values, at + columns)
+                is_whole = is_all_clear(run)
+                size = _pack_run(run, is_whole, scaling[plane, 0], scaling[plane, 1], words, end)
+                words[line + plane] = size if is_whole else size + _HAS_GAP
                 end += size
         starts[slab, rows] = end
+
+
+@inlined
+def _pack_run(
+    run: Any, is_whole: bool, gain: float, offset: float, words: np.ndarray, at: int
+) -> int:
+    """Write a run in its shortest form, and give its size."""
+    infinity = every_lane(np.inf)
+    if not is_whole and not lanes_up_to(run, infinity):
+        return _EMPTY
+    codes = _encoded(run, gain, offset)
+    if not _agree(run, _decoded(codes, gain, offset)):
+        store(words, at, run)
+        return _FLOATS
+    store_words(words, at, codes if is_whole else if_less(run, infinity, codes, every_lane(_GAP)))
+    return _CODES
 
 
 @in_place
@@ -187,12 +214,12 @@ def _unpack(
     periods: int,
     needed: np.ndarray,
     targets: tuple[_Target, ...],
+    runs: np.ndarray,
+    scratch: np.ndarray,
     top: int,
     left: int,
     bottom: int,
     right: int,
-    runs: np.ndarray,
-    scratch: np.ndarray,
 ) -> None:
     planes = len(needed)
     end = 0
@@ -200,20 +227,44 @@ def _unpack(
         line = end
         end += _header_size(planes)
         for plane in range(planes):
-            size = words[line + plane]
+            form = words[line + plane]
             if needed[plane]:
-                run = every_lane(np.nan)
-                if size == _CODES:
-                    run = _decoded(load_words(words, end), scaling[plane, 0], scaling[plane, 1])
-                elif size == _FLOATS:
-                    run = load(words, end)
+                run = _unpack_run(form, scaling[plane, 0], scaling[plane, 1], words, end)
                 store(runs, plane * WIDTH, run)
-            end += size
+            end += form & ~_HAS_GAP
         for course in range(courses):
             if periods > 1 and needed[course * periods]:
-                fill_gaps(runs, course * periods, periods, scratch)
+                _fill_course(words[line:], runs, course * periods, (course + 1) * periods, scratch)
         for places, own_top, own_left, out in targets:
             _deliver(runs, places, y - own_top, left - own_left, right - left, out)
+
+
+@inlined
+def _unpack_run(form: int, gain: float, offset: float, words: np.ndarray, at: int) -> Any:
+    """Read a run whose word in the header is `form`."""
+    if form < _CODES:
+        return every_lane(np.nan)
+    if form >= _FLOATS:
+        return load(words, at)
+    codes = load_words(words, at)
+    run = _decoded(codes, gain, offset)
+    return if_less(codes, every_lane(_GAP), run, every_lane(np.nan)) if form & _HAS_GAP else run
+
+
+@inlined
+def _fill_course(
+    header: np.ndarray, runs: np.ndarray, start: int, end: int, scratch: np.ndarray
+) -> None:
+    """Fill each stretch of periods with gaps among the `runs` from `start` up to `end`."""
+    first = start
+    for period in range(start, end + 1):
+        if period < end and header[period] & _HAS_GAP:
+            continue
+        if first < period:
+            before = load(runs, (first - 1) * WIDTH) if first > start else every_lane(np.nan)
+            after = load(runs, period * WIDTH) if period < end else every_lane(np.nan)
+            fill_gaps(runs, first, period, before, after, scratch)
+        first = period + 1
 
 
 @inlined

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from landclass._util.memory import aligned_empty
 from landclass.engine.compute import Compute
 from landclass.features.temporal import CLEAR
 from landclass.grid import Grid, Points, Shape, Window
@@ -18,10 +19,10 @@ from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import FillingReader, Reader, Request, Scene, SceneInfo, Stage
 from landclass.series.dates import LoadedDates, Room, Tile, padded_width
-from landclass.series.packing import Packing
+from landclass.series.packing import Packed, Packing
 from landclass.series.season import Season
 from landclass.series.store import CellStore
-from landclass.series.summaries import Observations, Summaries, period_bands
+from landclass.series.summaries import Summaries, period_bands
 
 _CELL_PIXELS = 512 * 512
 #: Only a larger block than this is cut up, and so decoded more than once.
@@ -149,15 +150,15 @@ class Series(Scene):
                 self._keep(cell, summaries)
 
     def _keep(self, cell: Window, summaries: Summaries) -> None:
-        counts, at = [], summaries.planes.index(CLEAR)
+        packing, counts, at = self._packing(summaries), [], summaries.planes.index(CLEAR)
 
-        def strips() -> Generator[tuple[Window, np.ndarray]]:
-            for strip, values in self._compute(cell, summaries):
-                counts.append((strip, values[[at]]))
-                yield strip, values
+        def strips() -> Generator[tuple[Window, Packed]]:
+            for strip, values, layers in self._compute(cell, summaries):
+                counts.append((strip, _COUNTS.pack(values, layers[[at]])))
+                yield strip, packing.pack(values, layers)
 
         with closing(strips()) as computed:
-            self._store.keep(cell, self._packing(summaries), computed)
+            self._store.keep(cell, packing, computed)
         self._counts.keep(cell, _COUNTS, counts)
 
     def _fill(self, requests: Sequence[Request]) -> None:
@@ -178,8 +179,13 @@ class Series(Scene):
             )
         return Packing(summaries.planes, len(summaries.courses), periods, scaling)
 
-    def _compute(self, cell: Window, summaries: Summaries) -> Generator[tuple[Window, np.ndarray]]:
-        """Yield a cell's strips with their (planes, y, padded x) values, which are soon reused."""
+    def _compute(
+        self, cell: Window, summaries: Summaries
+    ) -> Generator[tuple[Window, np.ndarray, np.ndarray]]:
+        """Yield a cell's strips, their (layers, y, padded x) values, and the layer of each plane.
+
+        The values are the planes and then the observations. They are soon reused.
+        """
         planes, inputs = summaries.planes, summaries.inputs
         outside = np.zeros(cell.shape, bool)
         if self.outside:
@@ -192,20 +198,22 @@ class Series(Scene):
                 loaded.load(self.tiles)
             days, periods = self._timing(loaded.dates)
             first = loaded.strips[0]  # none is larger
-            buffer = np.empty(len(planes) * first.shape[0] * padded_width(first), np.float32)
+            depth = len(planes) + len(inputs) * len(loaded.dates)
+            buffer = aligned_empty((depth * first.shape[0] * padded_width(first),))
             for strip in loaded.strips:
-                shape = len(planes), strip.shape[0], padded_width(strip)
+                shape = depth, strip.shape[0], padded_width(strip)
                 values = buffer[: math.prod(shape)].reshape(shape)
                 if loaded.dates:
-                    observed = Observations(loaded.read(strip), days, periods)
-                    summaries.compute(observed, values.reshape(len(planes), -1))
+                    loaded.read(strip, values[len(planes) :])
+                    layers = summaries.compute(values.reshape(depth, -1), days, periods)
                 else:
+                    layers = np.arange(depth)
                     values[:] = np.nan
                     values[planes.index(CLEAR)] = 0
                 dropped = outside[strip.within(cell)]
                 if dropped.any():
                     np.copyto(values[..., : strip.shape[1]], np.nan, where=dropped)
-                yield strip, values
+                yield strip, values, layers
 
     def _timing(self, dates: Sequence[datetime.date]) -> tuple[np.ndarray, np.ndarray]:
         new_year = datetime.date(self.year, 1, 1)

@@ -20,7 +20,7 @@ import numpy as np
 from landclass.classifiers.simd import WIDTH
 from landclass.grid import Window
 from landclass.scenes.scene import Request
-from landclass.series.packing import Packing
+from landclass.series.packing import Packed, Packing
 from landclass.series.pages import Pages, needing_room
 
 #: A file this small keeps spent cells too, for passes that follow the map.
@@ -39,7 +39,7 @@ class _Record:
     packing: Packing
     pages: list[int] = field(default_factory=list)
     size: int = 0
-    #: Each strip, the byte at which it starts, and the starts of its lines from `Packing.pack`.
+    #: Each strip, the byte at which it starts, and the starts of its lines.
     strips: list[tuple[Window, int, np.ndarray]] = field(default_factory=list)
     pixels_read: int = 0
 
@@ -120,13 +120,10 @@ class CellStore:
             record.packing.unpack(words, chosen, lines)
         return True
 
-    def keep(
-        self, cell: Window, packing: Packing, strips: Iterable[tuple[Window, np.ndarray]]
-    ) -> None:
-        """Store a cell from its strips, each with the values that `packing` takes."""
+    def keep(self, cell: Window, packing: Packing, strips: Iterable[tuple[Window, Packed]]) -> None:
+        """Store a cell from its strips, each as `packing` has packed it."""
         record = _Record(cell, packing)
-        for strip, values in strips:
-            words, starts = packing.pack(values)
+        for strip, (words, starts) in strips:
             with self._arranging:
                 while len(record.pages) < self._pages.count_for(record.size + words.nbytes):
                     record.pages.append(self._take_page())

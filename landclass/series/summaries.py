@@ -112,41 +112,54 @@ class Summaries:
             inputs += self._ndvi.bands_
         self.inputs = list(dict.fromkeys([*self._choosing, *self.courses, *self._counted, *inputs]))
 
-    def compute(self, observed: Observations, out: np.ndarray) -> None:
-        """Fill (planes, pixels). A period with no clear date is left as NaN."""
+    def compute(self, layers: np.ndarray, days: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        """Compute the planes, and give the layer that holds each. An empty period is left as NaN.
+
+        Parameters
+        ----------
+        layers : (planes + inputs x dates, pixels) array
+            Room for the planes, and then the observations. A period of one date stays among those.
+        days, periods
+            As in `Observations`.
+        """
+        out, values = np.split(layers, [len(self.planes)])
+        observed = Observations(values.reshape(len(self.inputs), len(days), -1), days, periods)
+        places = np.arange(len(out))
         by_band = dict(zip(self.inputs, observed.values))
         if self.courses:
-            self._composite(observed, by_band, out)
-        for text, places in self._statistics.items():
+            self._composite(observed, by_band, out, places)
+        for text, wanted in self._statistics.items():
             values = np.ascontiguousarray(self._expressions[text].compute(by_band), np.float32)
-            found = statistics(values, observed.days, list(places))
-            for name, at in places.items():
+            found = statistics(values, days, list(wanted))
+            for name, at in wanted.items():
                 out[at] = found[name]
         if self._counted:
             numbers = np.array([self.inputs.index(band) for band in self._counted])
             kernels.count_clear(observed.values, numbers, out[self._clear_at])
+        return places
 
     def _composite(
-        self, observed: Observations, by_band: dict[str, np.ndarray], out: np.ndarray
+        self,
+        observed: Observations,
+        by_band: dict[str, np.ndarray],
+        out: np.ndarray,
+        places: np.ndarray,
     ) -> None:
         count = self._season.periods
         edges = np.searchsorted(observed.periods, np.arange(count + 1)).tolist()
         runs = {n: slice(*edges[n : n + 2]) for n in range(count) if edges[n] < edges[n + 1]}
         empty = [period for period in range(count) if period not in runs]
-        chosen = None
-        if self._choosing:
-            chosen = self._choose_dates(observed, by_band, runs)
-        else:  # a period of one date is that date
-            runs = {period: run for period, run in runs.items() if run.stop - run.start > 1}
+        chosen = self._choose_dates(observed, by_band, runs) if self._choosing else None
         for number, band in enumerate(self.courses):
             course = out[number * count : (number + 1) * count]
-            if len(runs) + len(empty) < count:
-                by_band[band].take(edges[:-1], axis=0, out=course, mode="clip")
+            first_date = len(out) + self.inputs.index(band) * len(observed.days)
             course[empty] = np.nan
             for period, run in runs.items():
                 values = by_band[band][run]
                 if chosen is not None:
                     kernels.take_dates(values, chosen[period], course[period])
+                elif len(values) == 1:
+                    places[number * count + period] = first_date + run.start
                 elif self._season.composite == "median":
                     network = kernels.sorting_network(len(values))
                     kernels.quantiles(values, network, _MEDIAN, course[period : period + 1])

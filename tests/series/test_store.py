@@ -25,7 +25,7 @@ def kept_and_read(values, scaling, window):
     names = [str(at) for at in range(len(values))]
     packing = Packing(names, 0, 1, np.tile(np.float32(scaling), (len(values), 1)))
     cell, store = Window(0, 0, *SHAPE), CellStore(across=1)
-    store.keep(cell, packing, [(cell, values)])
+    store.keep(cell, packing, [(cell, packing.pack(values))])
     out = np.empty((len(values), *window.shape), np.float32)
     assert store.read(cell, [Request(names, window, out)])
     return out, packing.pack(values)[0].nbytes / values.size

@@ -8,6 +8,7 @@ one mask for each digit.
 import numpy as np
 
 from landclass._util.jit import in_place, inlined
+from landclass._util.memory import aligned_empty
 from landclass.classifiers.simd import WIDTH, add, load, prefetch, splat, store
 from landclass.classifiers.trees.bits import (
     BLOCK,
@@ -46,10 +47,7 @@ def count_votes(program: Program, pixels: np.ndarray) -> np.ndarray:
 
 
 def _masks(count: int) -> np.ndarray:
-    """Make room for masks, aligned so that no load straddles two cache lines."""
-    memory = np.empty(count * WORDS + 8, np.uint64)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + count * WORDS].reshape(count, WORDS)
+    return aligned_empty((count, WORDS), np.uint64)
 
 
 @in_place
