@@ -16,16 +16,17 @@ from landclass._util.jit import address, intrinsic
 from landclass._util.memory import CACHE_LINE_BYTES
 
 
-def _has_avx512() -> bool:
-    """Tell whether numba compiles for AVX-512: its settings may rule out what the host has."""
+def _has(feature: str) -> bool:
+    """Tell whether numba compiles for a kind of AVX: its settings may rule out the host's."""
     settings = vars(config)
     if settings["CPU_FEATURES"] is not None:
-        return "+avx512f" in settings["CPU_FEATURES"].split(",")
-    return bool(settings["ENABLE_AVX"] and binding.get_host_cpu_features().get("avx512f"))
+        return f"+{feature}" in settings["CPU_FEATURES"].split(",")
+    return bool(settings["ENABLE_AVX"] and binding.get_host_cpu_features().get(feature))
 
 
 # Four registers a value: two accumulators, a sum and an operand then fill AVX2's sixteen.
-WIDTH = 64 if _has_avx512() else 32
+WIDTH = 64 if _has("avx512f") else 32
+ONLY_AVX2 = WIDTH == 32 and _has("avx2")
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -73,17 +74,6 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(whole, address(context, builder, array, args[0], args[1], _FLOATS), align=4)
 
     return types.void(array, types.intp, pack), emit
-
-
-@intrinsic
-def load_words(_: Any, words: Any, index: Any) -> Any:
-    """Load `WIDTH` values of a contiguous uint16 array as a pack, unchecked."""
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        source = address(context, builder, words, args[0], args[1], _WORDS)
-        return builder.uitofp(builder.load(source, align=2), _FLOATS)
-
-    return pack(words, types.intp), emit
 
 
 @intrinsic

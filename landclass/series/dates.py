@@ -119,7 +119,7 @@ class LoadedDates:
             own = list(of_date)
             covered = [self._cell.clipped(tile.window) for tile in own]
             readers = [tile.load(window, self._bands) for tile, window in zip(own, covered)]
-            packing = Packing(self._bands, 0, 1, own[0].scaling(self._bands))
+            packing = Packing(self._bands, 0, 1, own[0].scaling(self._bands), tight=False)
             self.dates.append(date)
             self._packings.append(packing)
             for part in self._parts:

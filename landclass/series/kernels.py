@@ -292,18 +292,20 @@ def fit_terms(values: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
         needed = if_less(needed, every_lane(_LEAST_EVIDENCE), every_lane(_LEAST_EVIDENCE), needed)
         lowest = mul(needed, every_lane(0.01))  # which only keeps rounding from dividing by 0
         ridge = sub(needed, _eliminate(trial, size, lowest))
-        ridge = if_less(ridge, zero, zero, ridge)
-        for row in range(1, size):
-            at = row * pitch + row * WIDTH
-            store(equations, at, add(load(equations, at), ridge))
-        _eliminate(equations, size, lowest)
+        solved = trial
+        if lanes_up_to(ridge, zero) != _ALL_LANES:
+            ridge, solved = if_less(ridge, zero, zero, ridge), equations
+            for row in range(1, size):
+                at = row * pitch + row * WIDTH
+                store(equations, at, add(load(equations, at), ridge))
+            _eliminate(equations, size, lowest)
         never_clear = mul(mean, zero)  # NaN there, and otherwise 0
         for row in range(size - 1, -1, -1):
-            rest = add(load(equations, row * pitch + size * WIDTH), never_clear)
+            rest = add(load(solved, row * pitch + size * WIDTH), never_clear)
             for column in range(row + 1, size):
-                weight = load(equations, row * pitch + column * WIDTH)
+                weight = load(solved, row * pitch + column * WIDTH)
                 rest = sub(rest, mul(weight, load(out, column * pixels + x)))
-            store(out, row * pixels + x, mul(rest, load(equations, row * pitch + row * WIDTH)))
+            store(out, row * pixels + x, mul(rest, load(solved, row * pitch + row * WIDTH)))
         store(out, x, add(load(out, x), mean))
 
 

@@ -1,50 +1,24 @@
-"""A cell's planes as they wait on disk: without loss, and in about half their size.
+"""A cell's planes as they wait on disk: without loss, and in about a third of their size.
 
-A run is `WIDTH` pixels of one row of one plane. It takes no room if it is all gaps, 16 bits a pixel
-if it holds a date's stored numbers, and float32 otherwise. Periods are packed with their gaps,
-which are filled on unpacking, since an interpolated value is no stored number.
-
-A line is the runs of all planes at one place: first a word for each run, which holds its size and
-tells whether it has a gap, and then the runs themselves.
+A line is the runs of all planes at one place: first a header with each run's form, and then the
+runs themselves. Periods are packed with their gaps, which are filled on unpacking, since an
+interpolated value is no stored number.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from landclass._util.jit import in_place, inlined, intrinsic
+from landclass._util.jit import in_place, inlined
 from landclass._util.memory import aligned_empty
-from landclass.classifiers.lanes import lanes_up_to
-from landclass.classifiers.simd import (
-    WIDTH,
-    add,
-    floor,
-    if_less,
-    load,
-    load_words,
-    mul,
-    pack,
-    prefetch,
-    store,
-    store_words,
-    sub,
-)
+from landclass.classifiers.simd import WIDTH, load, prefetch, store
 from landclass.grid import Window
 from landclass.scenes.scene import Request
-from landclass.series.kernels import every_lane, fill_gaps, is_all_clear
-
-#: The sizes of a run, in 16-bit words.
-_EMPTY, _CODES, _FLOATS = 0, WIDTH, 2 * WIDTH
-_HAS_GAP = 1  # added to the size
-#: Code 0 stands for this stored number, so that codes span signed and unsigned reflectance.
-_LOWEST = -16384
-_GAP = 65535  # the code of NaN
-
+from landclass.series.kernels import every_lane, fill_gaps
+from landclass.series.runs import MOST_WORDS, has_gap, pack_run, unpack_run, words_of
 
 #: A request for the kernel: its bands' places among the planes, its top and left, and its array.
 type _Target = tuple[np.ndarray, int, int, np.ndarray]
@@ -80,12 +54,15 @@ class Packing:
     scaling
         (planes, 2) float32: the gain and offset that probably made each from stored numbers. A
         wrong pair costs room, and changes no value.
+    tight
+        Whether to spend time on saving another third, as is worth it for the disk.
     """
 
     planes: Sequence[str]
     courses: int
     periods: int
     scaling: np.ndarray
+    tight: bool = True
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -106,7 +83,7 @@ class Packing:
 
     def most_words(self, values: np.ndarray) -> int:
         """Count the words that packing `values` may take at worst."""
-        return values[0].size // WIDTH * (len(self.planes) * (1 + _FLOATS) + 1)
+        return values[0].size // WIDTH * (len(self.planes) * (1 + MOST_WORDS) + 1)
 
     def pack(
         self, values: np.ndarray, layers: np.ndarray | None = None, room: np.ndarray | None = None
@@ -124,40 +101,12 @@ class Packing:
         _, rows, columns = values.shape
         words = np.empty(self.most_words(values), np.uint16) if room is None else room
         starts = np.empty((columns // WIDTH, rows + 1), np.int32)
-        _pack(values, layers, self.scaling, words, starts)
+        _pack(values, layers, self.scaling, self.tight, words, starts)
         return Packed(words[: starts[-1, -1]], starts)
 
     def unpack(self, words: np.ndarray, chosen: Selection, lines: Window) -> None:
         """Give each request its part of some lines of one slab. `lines` starts with the slab."""
         _unpack(words, self.scaling, self.courses, self.periods, *chosen, *lines)
-
-
-@intrinsic
-def _agree(_: Any, first: Any, second: Any) -> Any:
-    """Tell whether two packs are equal in every lane in which the first is not NaN."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        is_number = builder.fcmp_ordered("ord", args[0], args[0])
-        differ = builder.and_(is_number, builder.fcmp_unordered("!=", *args))
-        lanes = ir.IntType(WIDTH)
-        return builder.icmp_unsigned("==", builder.bitcast(differ, lanes), lanes(0))
-
-    return types.boolean(pack, pack), emit
-
-
-@inlined
-def _encoded(run: Any, gain: float, offset: float) -> Any:
-    """Give the nearest codes other than `_GAP`."""
-    stored = mul(sub(run, every_lane(offset)), every_lane(1 / gain))
-    codes = floor(add(stored, every_lane(0.5 - _LOWEST)))
-    lowest, highest = every_lane(0), every_lane(_GAP - 1)
-    codes = if_less(codes, highest, codes, highest)
-    return if_less(lowest, codes, codes, lowest)
-
-
-@inlined
-def _decoded(codes: Any, gain: float, offset: float) -> Any:
-    return add(mul(add(codes, every_lane(_LOWEST)), every_lane(gain)), every_lane(offset))
 
 
 @inlined
@@ -170,6 +119,7 @@ def _pack(
     values: np.ndarray,
     layers: np.ndarray,
     scaling: np.ndarray,
+    tight: bool,
     words: np.ndarray,
     starts: np.ndarray,
 ) -> None:
@@ -183,27 +133,10 @@ def _pack(
                 at = (layers[plane] * rows + y) * columns + slab * WIDTH
                 run = load(values, at)
                 prefetch(values, at + columns)
-                is_whole = is_all_clear(run)
-                size = _pack_run(run, is_whole, scaling[plane, 0], scaling[plane, 1], words, end)
-                words[line + plane] = size if is_whole else size + _HAS_GAP
-                end += size
+                form = pack_run(run, scaling[plane, 0], scaling[plane, 1], tight, words, end)
+                words[line + plane] = form
+                end += words_of(form)
         starts[slab, rows] = end
-
-
-@inlined
-def _pack_run(
-    run: Any, is_whole: bool, gain: float, offset: float, words: np.ndarray, at: int
-) -> int:
-    """Write a run in its shortest form, and give its size."""
-    infinity = every_lane(np.inf)
-    if not is_whole and not lanes_up_to(run, infinity):
-        return _EMPTY
-    codes = _encoded(run, gain, offset)
-    if not _agree(run, _decoded(codes, gain, offset)):
-        store(words, at, run)
-        return _FLOATS
-    store_words(words, at, codes if is_whole else if_less(run, infinity, codes, every_lane(_GAP)))
-    return _CODES
 
 
 @in_place
@@ -229,26 +162,14 @@ def _unpack(
         for plane in range(planes):
             form = words[line + plane]
             if needed[plane]:
-                run = _unpack_run(form, scaling[plane, 0], scaling[plane, 1], words, end)
+                run = unpack_run(form, scaling[plane, 0], scaling[plane, 1], words, end)
                 store(runs, plane * WIDTH, run)
-            end += form & ~_HAS_GAP
+            end += words_of(form)
         for course in range(courses):
             if periods > 1 and needed[course * periods]:
                 _fill_course(words[line:], runs, course * periods, (course + 1) * periods, scratch)
         for places, own_top, own_left, out in targets:
             _deliver(runs, places, y - own_top, left - own_left, right - left, out)
-
-
-@inlined
-def _unpack_run(form: int, gain: float, offset: float, words: np.ndarray, at: int) -> Any:
-    """Read a run whose word in the header is `form`."""
-    if form < _CODES:
-        return every_lane(np.nan)
-    if form >= _FLOATS:
-        return load(words, at)
-    codes = load_words(words, at)
-    run = _decoded(codes, gain, offset)
-    return if_less(codes, every_lane(_GAP), run, every_lane(np.nan)) if form & _HAS_GAP else run
 
 
 @inlined
@@ -258,7 +179,7 @@ def _fill_course(
     """Fill each stretch of periods with gaps among the `runs` from `start` up to `end`."""
     first = start
     for period in range(start, end + 1):
-        if period < end and header[period] & _HAS_GAP:
+        if period < end and has_gap(header[period]):
             continue
         if first < period:
             before = load(runs, (first - 1) * WIDTH) if first > start else every_lane(np.nan)

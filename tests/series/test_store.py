@@ -44,7 +44,24 @@ def test_stored_numbers_take_two_bytes_and_gaps_none(low, high, gain, offset):
     assert 1 < size < 1.1  # half of the planes are gaps
 
 
-@pytest.mark.parametrize("scaling", [(1, 0), (1e-4, -0.1), (0, 0)])
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("low", [-16384, 0, 1600])
+@pytest.mark.parametrize(
+    ("span", "bits"),
+    [(0, 8), (254, 8), (255, 10), (1022, 10), (1023, 12), (4094, 12), (4095, 16), (47550, 16)],
+)
+def test_a_run_takes_the_bits_that_its_span_needs(span, bits, low, gaps):
+    rng = np.random.default_rng(span)
+    values = rng.integers(low, low + span + 1, (2, *SHAPE)).astype(np.float32)
+    values[..., 3::WIDTH], values[..., WIDTH - 2 :: WIDTH] = low, low + span
+    if gaps:
+        values[..., ::4] = np.nan
+    found, size = kept_and_read(values, (1, 0), Window(0, 0, *SHAPE))
+    assert np.array_equal(found, values, equal_nan=True)
+    assert size == bits / 8 + 2 / WIDTH  # and its form
+
+
+@pytest.mark.parametrize("scaling", [(1, 0), (1e-4, -0.1), (0, 0), (np.nan, 0)])
 @pytest.mark.parametrize("odd", [0.5, -16385, 49151, 65535, 1e30, np.inf, -np.inf, 1e-40])
 def test_any_other_value_comes_back_as_it_was(odd, scaling):
     values = np.random.default_rng(0).integers(0, 5000, (3, *SHAPE)).astype(np.float32)

@@ -1,6 +1,6 @@
 """A numba value type that holds one bit for each of `BLOCK` pixels in vector registers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import models, register_model
 
 from landclass._util.jit import intrinsic
-from landclass.classifiers.simd import WIDTH, pack
+from landclass.classifiers.simd import ONLY_AVX2, WIDTH, pack
 
 #: Pixels a block, and the 64-bit words of one of its masks.
 BLOCK = 1024
@@ -16,6 +16,8 @@ WORDS = BLOCK // 64
 
 _WORDS = ir.VectorType(ir.IntType(64), WORDS)
 _LANES = ir.VectorType(ir.IntType(1), WIDTH)
+#: The lane of a pack for which each bit of a mask stands. See `_as_bits`.
+_LANE_OF_BIT = sorted(range(WIDTH), key=lambda lane: ONLY_AVX2 and lane % 8 >= 4)
 
 
 class _Mask(types.Type):
@@ -95,12 +97,39 @@ either = _bitwise(lambda builder, a, b: builder.or_(a, b))
 one_of = _bitwise(lambda builder, a, b: builder.xor(a, b))
 
 
+def _picked(builder: Any, lanes: Any, places: Iterable[int]) -> Any:
+    order = list(places)
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+def _as_bits(builder: Any, lanes: Any) -> Any:
+    """Turn the lanes of a comparison into one integer.
+
+    AVX2 narrows the halves of its registers apart. Sorting them back would take a third of the
+    time, so there the bits stay in the order that it leaves.
+    """
+    if not ONLY_AVX2:
+        return builder.bitcast(lanes, ir.IntType(WIDTH))
+
+    def narrowed(instruction: str, pair: list[Any]) -> Any:
+        wide = pair[0].type
+        narrow = ir.VectorType(ir.IntType(wide.element.width // 2), 2 * wide.count)
+        name, signature = f"llvm.x86.avx2.{instruction}", ir.FunctionType(narrow, [wide, wide])
+        return builder.call(builder.module.declare_intrinsic(name, fnty=signature), pair)
+
+    whole = builder.sext(lanes, ir.VectorType(ir.IntType(32), WIDTH))
+    registers = [_picked(builder, whole, range(at, at + 8)) for at in range(0, WIDTH, 8)]
+    words = [narrowed("packssdw", pair) for pair in (registers[:2], registers[2:])]
+    signs = narrowed("packsswb", words)
+    return builder.bitcast(builder.icmp_signed("<", signs, signs.type(None)), ir.IntType(WIDTH))
+
+
 @intrinsic
 def put_above(_: Any, masks: Any, part: Any, values: Any, threshold: Any) -> Any:
     """Store which of a pack of values exceed their threshold. `part` counts `WIDTH` bits."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        above = builder.bitcast(builder.fcmp_ordered(">", *args[2:]), ir.IntType(WIDTH))
+        above = _as_bits(builder, builder.fcmp_ordered(">", *args[2:]))
         builder.store(above, _address(context, builder, masks, args[0], args[1], ir.IntType(WIDTH)))
 
     return types.void(masks, types.intp, pack, pack), emit
@@ -114,6 +143,8 @@ def where_set(_: Any, masks: Any, part: Any, yes: Any, no: Any) -> Any:
         chosen = builder.load(
             _address(context, builder, masks, args[0], args[1], ir.IntType(WIDTH))
         )
-        return builder.select(builder.bitcast(chosen, _LANES), *args[2:])
+        bit_of_lane = map(_LANE_OF_BIT.index, range(WIDTH))
+        lanes = _picked(builder, builder.bitcast(chosen, _LANES), bit_of_lane)
+        return builder.select(lanes, *args[2:])
 
     return pack(masks, types.intp, pack, pack), emit
