@@ -63,7 +63,7 @@ def _agree(_: Any, first: Any, second: Any) -> Any:
 @inlined
 def _encoded(run: Any, gain: float, offset: float) -> Any:
     """Give the nearest codes, and the highest for NaN."""
-    stored = mul(sub(run, every_lane(offset)), every_lane(np.float32(1) / gain))
+    stored = mul(sub(run, every_lane(offset)), every_lane(1 / gain))
     codes = floor(add(stored, every_lane(0.5 - _LOWEST)))
     lowest, highest = every_lane(0), every_lane(_HIGHEST_CODE)
     codes = if_less(codes, highest, codes, highest)
@@ -98,8 +98,8 @@ def pack_run(run: Any, gain: float, offset: float, tight: bool, words: np.ndarra
 @inlined
 def _tightest_form(codes: Any, run: Any) -> int:
     zero = every_lane(0)
-    base = np.int32(least(codes)) & _BASE
-    highest = np.int32(-least(if_less(run, every_lane(np.inf), sub(zero, codes), zero)))
+    base = int(least(codes)) & _BASE
+    highest = int(-least(if_less(run, every_lane(np.inf), sub(zero, codes), zero)))
     choice = _BYTES
     for narrow in range(_BYTES, _WORDS):
         choice += highest - base >= (1 << _BITS[narrow]) - 1

@@ -30,7 +30,7 @@ _MOST_CELL_PIXELS = 2048 * 2048
 #: A strip's observations stay near the processor, but a tiny one would spend its time in Python.
 _STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
 #: A wider strip would have so few rows that a window would be unpacked from very many.
-_MOST_STRIP_COLUMNS = 512
+_STRIP_COLUMNS = 256
 _COUNTS = Packing([CLEAR], 0, 1, np.array([[1, 0]], np.float32))
 
 
@@ -190,10 +190,8 @@ class Series(Scene):
         outside = np.zeros(cell.shape, bool)
         if self.outside:
             outside = self.outside.codes.read(cell)[0] > 0
-        pixels = _STRIP_VALUES // max(len(self.dates) * len(inputs), len(planes))
-        columns = min(cell.shape[1], _MOST_STRIP_COLUMNS)
-        rows = math.ceil(max(pixels, _LEAST_STRIP_PIXELS) / columns)
-        with closing(LoadedDates(cell, (rows, columns), inputs, self._room)) as loaded:
+        strip_shape = _strip_shape(cell, max(len(self.dates) * len(inputs), len(planes)))
+        with closing(LoadedDates(cell, strip_shape, inputs, self._room)) as loaded:
             if not outside.all():
                 loaded.load(self.tiles)
             days, periods = self._timing(loaded.dates)
@@ -259,6 +257,14 @@ class Series(Scene):
             at = inside, self.dates.index(tile.date)
             values[at] = np.where(np.isnan(values[at]), found, values[at])
         return values
+
+
+def _strip_shape(cell: Window, layers: int) -> Shape:
+    """Choose the strips in which a cell is computed. Those of a flat cell are wider."""
+    height, width = cell.shape
+    pixels = max(_STRIP_VALUES // layers, _LEAST_STRIP_PIXELS)
+    columns = min(width, _STRIP_COLUMNS * max(pixels // (height * _STRIP_COLUMNS), 1))
+    return math.ceil(pixels / columns), columns
 
 
 def _lattice(tiles: Sequence[Tile], shape: Shape) -> tuple[Shape, Shape]:

@@ -83,7 +83,7 @@ def test_cells_windows_and_waiting_on_disk_change_nothing(year, monkeypatch):
     monkeypatch.setattr(store_module, "_MOST_BYTES", 40_000)  # so cells give way
     monkeypatch.setattr(store_module, "_ROWS_IN_USE", 1)
     monkeypatch.setattr(store_module.os, "cpu_count", lambda: 1)
-    monkeypatch.setattr(scene_module, "_MOST_STRIP_COLUMNS", 11)
+    monkeypatch.setattr(scene_module, "_STRIP_COLUMNS", 11)
     monkeypatch.setattr(pages_module, "_PAGE_BYTES", 1000)
     monkeypatch.setattr(pages_module, "_FIRST_FILE_PAGES", 7)
     series = opened(folder, every="1 month")
