@@ -65,7 +65,7 @@ def independent_features(X: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.diag(gram))
     size = np.hypot(spread, mean)
     kept: list[int] = []
-    for column in np.flatnonzero(np.ptp(X, axis=0) > 0):
+    for column in np.flatnonzero([(values != values[0]).any() for values in X.T]):
         # With few samples any column looks like a mix of the others.
         if kept and len(X) > len(kept) + 3:
             scale = spread[kept]

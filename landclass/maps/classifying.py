@@ -98,19 +98,31 @@ class LabelReader:
         classified, origins = self._classified, self._classified.origins
         extras = {origins[band][0] for band in self._bands if band in origins}
         predictor = classified.model.predictor
-        found = predictor.label(classified.source, self._read_own, part, scores_among(extras))
+        out = np.empty((len(self._bands), *part.shape), np.float32)
+        found = predictor.label(
+            classified.source, self._read_own, part, scores_among(extras), self._room_in(out)
+        )
         if "features" in extras:
             found["features"] = self._as_seen(part)
         if "clear" in extras:
             found["clear"] = self._clear_counts(part)
-        out = np.empty((len(self._bands), *part.shape), np.float32)
         for plane, band in zip(out, self._bands):
             if band in origins:
                 extra, at = origins[band]
-                plane[:] = found[extra][at]
+                plane[:] = found[extra][at]  # which NumPy skips if it is there already
             else:
                 _look_up(self._codes, found[INDEX].ravel(), plane.reshape(-1))
         return out
+
+    def _room_in(self, out: np.ndarray) -> np.ndarray | None:
+        """Find the planes of `out` that take the probabilities, if all are read and in order."""
+        titles = self._classified.extras.get("probabilities", ())
+        wanted, bands = [extra_band("probabilities", title) for title in titles], list(self._bands)
+        if not wanted or wanted[0] not in bands:
+            return None
+        first = bands.index(wanted[0])
+        places = slice(first, first + len(wanted))
+        return out[places] if bands[places] == wanted else None
 
     def _clear_counts(self, part: Window) -> np.ndarray:
         """Give the (1, y, x) count of clear dates, from the cells that a series has just kept."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from landclass.classifiers import MaximumLikelihood
-from landclass.classifiers.gaussian import chi_square_limit
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.features import FeatureScene, pixel_planes
@@ -158,7 +158,16 @@ def _columns(values: np.ndarray, judged: list[int] | None) -> np.ndarray:
 
 def _squares(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[np.ndarray, float]:
     distance = gaussians.score_pixels(np.ascontiguousarray(values.T), distance=True).distance
-    return distance.astype(float) ** 2, chi_square_limit(TAIL, len(gaussians.state_["kept"]))
+    return distance.astype(float) ** 2, _tail_limit(len(gaussians.state_["kept"]))
+
+
+def _tail_limit(features: int) -> float:
+    """Give the squared distance beyond which `TAIL` of a class lies, by Wilson and Hilferty.
+
+    That is within 1% of the chi-square quantile, for which every run would have to import SciPy.
+    """
+    variance = 2 / (9 * features)
+    return features * NormalDist(1 - variance, variance**0.5).inv_cdf(1 - TAIL) ** 3
 
 
 def _measure(gaussians: MaximumLikelihood, values: np.ndarray) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from landclass._util.jit import in_place
 from landclass.classifiers import Classifier, Method, Scores
 from landclass.classifiers.blend import Blend
 from landclass.errors import InputError
@@ -67,9 +68,17 @@ class Predictor:
         return scene.load(window.padded(self.spatial.reach, scene.grid.window), scene.bands)
 
     def label(
-        self, scene: Scene, read: Reader, window: Window, extras: Collection[str] = ()
+        self,
+        scene: Scene,
+        read: Reader,
+        window: Window,
+        extras: Collection[str] = (),
+        room: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
         """Label a window, with the spatial steps.
+
+        `room` is a (classes, y, x) float32 array, in which the probabilities are returned if they
+        are not needed beyond the window.
 
         Returns
         -------
@@ -78,7 +87,7 @@ class Predictor:
         """
         tidier = Tidier.of(self.spatial, scene)
         outer = tidier.outer(window)
-        scored = self._score_window(scene, read, outer, extras)
+        scored = self._score_window(scene, read, outer, extras, room if outer == window else None)
         found = {name: values[:, *window.within(outer)] for name, values in scored.items()}
         if tidier.spatial.label_reach:
             classes, label_more = len(self.classifier.classes_), partial(self._label_more, scene)
@@ -89,11 +98,18 @@ class Predictor:
         return found
 
     def _score_window(
-        self, scene: Scene, read: Reader, window: Window, extras: Collection[str]
+        self,
+        scene: Scene,
+        read: Reader,
+        window: Window,
+        extras: Collection[str],
+        room: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
         """Score and smooth a window strip by strip, into (band, y, x) arrays by name."""
         radius = self.spatial.radius
         found = self._empty_results(window, extras)
+        if room is not None:
+            found["probabilities"] = room
         for strip in scene.strips(window, len(scene.bands), radius):
             wide = strip.padded(radius, scene.grid.window)
             for name, values in self._score_strip(read(wide), extras).items():
@@ -138,9 +154,8 @@ class Predictor:
         if wants_distance:
             found["distance"] = distance
         if wants_probabilities:
-            # Adding 8 rounds to multiples of 2⁻²⁰: the noise below that is slow to compress.
-            probabilities += np.float32(8)
-            probabilities -= np.float32(8)
+            probabilities = np.ascontiguousarray(probabilities)
+            _drop_noise(probabilities.reshape(-1))
             found["probabilities"] = probabilities
         if "confidence" in extras:
             found["confidence"] = probabilities.max(axis=0)
@@ -164,3 +179,10 @@ class Predictor:
             features, labels = self.features(read(strip)), found[INDEX][here].ravel()
             distance = self.classifier.distance_to(features, labels)
             found["distance"][here] = distance.reshape(strip.shape)
+
+
+@in_place
+def _drop_noise(probabilities: np.ndarray) -> None:
+    """Round to multiples of 2⁻²⁰, by way of adding 8. The noise below that is slow to compress."""
+    for at in range(len(probabilities)):
+        probabilities[at] = probabilities[at] + np.float32(8) - np.float32(8)

@@ -57,7 +57,7 @@ def write_scene(
     stopwatch = stopwatch or Stopwatch()
     with ExitStack() as cleanup:
         with stopwatch(stage):
-            drafts = _new_drafts(scene, rasters, compute, "draft", cleanup)
+            drafts = _new_drafts(scene, rasters, compute, cleanup, to_publish=True)
             results = _fill(scene, drafts, compute, reducers)
         with stopwatch("write"):
             for path, draft in zip(rasters, drafts):
@@ -74,7 +74,7 @@ def computed_once(
     Yields the scene as read from those files, and the result of each reducer.
     """
     with ExitStack() as cleanup:
-        drafts = _new_drafts(scene, rasters, compute, "unwarped", cleanup)
+        drafts = _new_drafts(scene, rasters, compute, cleanup, to_publish=False)
         results = _fill(scene, drafts, compute, reducers)
         layers = []
         for draft in drafts:
@@ -85,11 +85,13 @@ def computed_once(
 
 
 def _new_drafts(
-    scene: Scene, rasters: Rasters, compute: Compute, purpose: str, cleanup: ExitStack
+    scene: Scene, rasters: Rasters, compute: Compute, cleanup: ExitStack, to_publish: bool
 ) -> list[Draft]:
     drafts, shape = [], scene.window_shape(compute)
+    purpose = "draft" if to_publish else "unwarped"
     for path, layout in rasters.items():
-        draft = Draft(path.with_name(f".{purpose}-{path.stem}.tif"), scene.grid, layout, shape)
+        hidden = path.with_name(f".{purpose}-{path.stem}.tif")
+        draft = Draft(hidden, scene.grid, layout, shape, to_publish)
         cleanup.callback(_discard, draft)
         drafts.append(draft)
     return drafts
@@ -100,7 +102,7 @@ def _discard(draft: Draft) -> None:
         draft.close()
     # After a failure, a worker process may still be reading it. It then goes with its folder.
     with suppress(OSError):
-        draft.path.unlink()
+        draft.remove()
 
 
 def _fill(

@@ -58,6 +58,34 @@ def test_overviews_pick_pixels_and_never_blend_them(tmp_path):
         assert set(np.unique(file.read())) == {1, 9}
 
 
+@pytest.mark.parametrize("nodata", [0, None])
+@pytest.mark.parametrize("piece", [(1, 1237), (97, 301), (512, 512)])
+def test_overviews_show_the_pixel_under_each_centre_however_they_are_written(
+    tmp_path, piece, nodata
+):
+    grid = Grid((601, 1237), TRANSFORM, None)
+    layers = np.random.default_rng(0).integers(
+        0, 5, (2 if nodata == 0 else 3, *grid.shape), "uint8"
+    )
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+        draft = Draft(tmp_path / "draft.tif", grid, Layout(["a", "b"], layers.dtype, nodata), piece)
+        for window in reversed(list(grid.window.tiles(*piece))):
+            draft.write(window, layers[:, *window.within(grid.window)])
+        draft.finish()
+        draft.publish(tmp_path / "map.tif", 1)
+        draft.remove()
+    assert [path.name for path in tmp_path.iterdir()] == ["map.tif"]
+    with rasterio.open(tmp_path / "map.tif", OVERVIEW_LEVEL="NONE") as file:
+        expected = file.read(out_shape=(301, 619), masked=True)  # GDAL's own nearest pixels
+    with rasterio.open(tmp_path / "map.tif", overview_level=0) as file:
+        found = file.read(masked=True)
+    assert np.array_equal(found.data, expected.data)
+    assert np.array_equal(found.mask, expected.mask) and found.mask.any()
+    with rasterio.open(tmp_path / "map.tif", overview_level=1) as file:
+        assert file.shape == (151, 310)
+        assert file.read(masked=True).mask.mean() == pytest.approx(0.2, abs=0.01)
+
+
 @pytest.mark.parametrize("ending", [".ovr", ".msk"])
 def test_a_replaced_raster_loses_its_stale_sidecars(tmp_path, ending):
     stale = tmp_path / f"map.tif{ending}"

@@ -216,7 +216,7 @@ def write_change_map(
         dataset.update_tags(**layout.tags)
         dataset.write_colormap(1, layout.palette)
     draft.publish(path, compute.cores)
-    draft.path.unlink()
+    draft.remove()
 
     by_code = np.bincount(transitions.codes.ravel(), pixels.ravel(), MAX_CODE + 1)
     write_sidecars(path, legend, by_code[legend.values].astype(int))
