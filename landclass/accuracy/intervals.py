@@ -1,9 +1,26 @@
 """95% intervals for a share of pixels, where only whole polygons or points are independent."""
 
 import numpy as np
-lazy from scipy.special import stdtrit
 
 Z = 1.96  # standard errors on either side of a 95% interval
+
+# Student's t for up to nine degrees of freedom, and for more its series in their inverse
+# (Abramowitz and Stegun, 26.7.5). Importing SciPy for it would take a tenth of a small run.
+_FIRST_T = 12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624, 2.306004, 2.262157
+_T_SERIES = 1.959964, 2.372271, 2.822499, 2.555850, 1.589534
+
+
+def student(freedom: int) -> float:
+    """Return the standard errors on either side of a 95% interval by Student's t, to 5 digits.
+
+    Examples
+    --------
+    >>> round(student(1), 3), round(student(30), 3)
+    (12.706, 2.042)
+    """
+    if freedom <= len(_FIRST_T):
+        return _FIRST_T[freedom - 1]
+    return sum(term / freedom**power for power, term in enumerate(_T_SERIES))
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -51,7 +68,7 @@ def unit_interval(
     modelled = correlation / least + (1 - correlation) / total
     without_each = (hits.sum() - hits) / (total - sizes)
     jackknife = (units - 1) * np.var(without_each) / (share * (1 - share))
-    effective = (Z / stdtrit(units - 1, 0.975)) ** 2 / max(modelled, jackknife)
+    effective = (Z / student(units - 1)) ** 2 / max(modelled, jackknife)
     return wilson(share, np.clip(effective, least, total) / inflation)
 
 

@@ -9,11 +9,11 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, NoPixels
 from landclass.geometry.placement import Placement
 from landclass.maps.class_map import ClassMap
-from landclass.models.folds import within_reach
 from landclass.truth.footprint import Ground, beyond_chance
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
 from landclass.truth.units import POINT_LIKE_PIXELS
+lazy from landclass.models.folds import within_reach
 
 _MARGIN = 1.5  # for training pixels whose label is not that of the point on them
 _SEPARATE = "Give separate polygons or points to test on."

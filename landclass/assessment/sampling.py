@@ -18,9 +18,9 @@ from landclass.errors import InputError, choices, plural
 from landclass.grid import Window
 from landclass.legend import as_label
 from landclass.maps.class_map import ClassMap
-from landclass.outputs.destinations import require_free
 from landclass.outputs.overwriting import SAMPLE
 from landclass.outputs.staging import staged
+lazy from landclass.outputs.destinations import require_free
 
 #: What a sample file holds besides `label`. The names fit a shapefile too.
 DESIGN_FIELDS = "design", "stratum", "stratum_px", "stratum_ha", "total_px"

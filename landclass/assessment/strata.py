@@ -5,13 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from landclass.accuracy.estimates import Strata, estimate
-from landclass.assessment.drawn import (
-    members_off_the_map,
-    other_points,
-    positions_at,
-    positions_under,
-)
 from landclass.assessment.sampling import DESIGN_FIELDS
 from landclass.config.schema import TestConfig
 from landclass.engine.compute import Compute
@@ -20,6 +13,13 @@ from landclass.maps.class_map import ClassMap
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
 from landclass.truth.suggested import holds_suggestions
+lazy from landclass.accuracy.estimates import Strata, estimate
+lazy from landclass.assessment.drawn import (
+    members_off_the_map,
+    other_points,
+    positions_at,
+    positions_under,
+)
 
 #: Areas that differ by less than this share count as equal: grids and projections differ so much.
 _SAME_AREA = 0.01

@@ -6,7 +6,6 @@ import numpy as np
 lazy from scipy.optimize import linear_sum_assignment
 
 from landclass.accuracy.assessment import FORMAT, Assessment
-from landclass.assessment.drawn import with_numeric_design
 from landclass.assessment.figures import accuracy_figures
 from landclass.assessment.independence import Trained, independent
 from landclass.assessment.sampling import DESIGN_FIELDS
@@ -21,6 +20,7 @@ from landclass.models.samples import loss_notes
 from landclass.truth.pixels import LabelledPixels, label_pixels
 from landclass.truth.reading import Truth
 from landclass.truth.suggested import holds_suggestions
+lazy from landclass.assessment.drawn import with_numeric_design
 
 
 @dataclass(frozen=True)

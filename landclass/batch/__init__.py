@@ -9,19 +9,19 @@ from typing import Any
 from landclass._util.windows import require_possible_name
 from landclass.batch.dispatch import Dispatcher
 from landclass.batch.mapping import BatchRun
-from landclass.batch.mosaic import MOSAIC, make_mosaic
 from landclass.batch.plan import Plan
 from landclass.batch.results import BatchError, SceneResult, current_record
 from landclass.batch.summary import Summary
 from landclass.config.schema import Config
 from landclass.errors import InputError
 from landclass.models.model import Model
-from landclass.outputs.destinations import require_free
 from landclass.outputs.folders import exclusive
 from landclass.outputs.overwriting import MODEL
 from landclass.workflow import comparison, steps
 from landclass.workflow.scene_run import check_scene_data
 lazy from landclass.batch.answers import Answers
+lazy from landclass.batch.mosaic import MOSAIC, make_mosaic
+lazy from landclass.outputs.destinations import require_free
 
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 

@@ -12,7 +12,6 @@ from landclass._util.handles import as_one_pass
 from landclass._util.stopwatch import Stopwatch
 from landclass.batch.results import SceneResult, produce
 from landclass.config.schema import Config, Method, SceneConfig
-from landclass.corrections.hooks import Hook
 from landclass.engine.compute import Compute
 from landclass.errors import InputError
 from landclass.estimators import Estimator
@@ -37,6 +36,7 @@ from landclass.workflow.identity import (
 )
 from landclass.workflow.record import Outcome
 from landclass.workflow.scene_run import run_scene
+lazy from landclass.corrections.hooks import Hook
 lazy from landclass.opening.arrays import open_array_entry
 
 

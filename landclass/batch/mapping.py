@@ -12,7 +12,6 @@ from landclass._util.scratch import TemporaryFolder
 from landclass.batch.dispatch import Failure
 from landclass.batch.jobs import SceneJob
 from landclass.batch.plan import Plan
-from landclass.batch.pool import FoldsNeeded, Pool
 from landclass.batch.results import SceneResult, kept_result
 from landclass.engine.compute import Compute
 from landclass.errors import LandclassError
@@ -20,6 +19,7 @@ from landclass.models.training import Training
 from landclass.outputs.folders import Claim, NotClaimed, tidy
 from landclass.outputs.overwriting import place_of
 from landclass.outputs.staging import writing
+lazy from landclass.batch.pool import FoldsNeeded, Pool
 lazy from landclass.report.views import thumbnail
 
 

@@ -17,7 +17,6 @@ from landclass.batch.jobs import (
     open_entry,
     without_entries,
 )
-from landclass.batch.pool import train_pool, unit_mismatches
 from landclass.batch.results import UNKNOWN, cause
 from landclass.config.schema import Config, SceneConfig
 from landclass.errors import InputError, LandclassError, listing
@@ -31,6 +30,7 @@ from landclass.truth.recent import RecentFiles
 from landclass.workflow import steps
 from landclass.workflow.identity import FileCache
 from landclass.workflow.record import digest
+lazy from landclass.batch.pool import train_pool, unit_mismatches
 lazy from landclass.batch.searching import searched
 
 _SHARED_BY_A_POOL = "features", "classifier", "spatial"

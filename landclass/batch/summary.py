@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from landclass._util import wording
-from landclass.batch.mosaic import MOSAIC
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
@@ -16,6 +15,7 @@ from landclass.outputs.staging import staged, writing
 from landclass.outputs.tables import write_csv
 from landclass.report.caveats import from_warnings, map_caveats
 from landclass.report.index_page import Entry, write_index
+lazy from landclass.batch.mosaic import MOSAIC
 lazy from landclass.report.views import thumbnail
 
 # Each file with what shows it to be ours

@@ -19,9 +19,9 @@ from landclass.classifiers.covariance import (
     moments,
     needed_shrinkage,
 )
-from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.errors import InputError, listing, plural
+lazy from landclass.classifiers.mixture import grow_subclasses, shrunk_subclasses
 
 MAX_PARAMETERS = 50_000_000
 Tail = Annotated[Number, Field(gt=0, lt=1)]

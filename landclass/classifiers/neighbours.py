@@ -10,8 +10,8 @@ lazy from scipy.spatial import KDTree
 from landclass._util.notes import Remark
 from landclass._util.settings import Count
 from landclass.classifiers.library import Screened
-from landclass.classifiers.neighbours_index import SampleIndex
 from landclass.errors import InputError
+lazy from landclass.classifiers.neighbours_index import SampleIndex
 
 _LEAF_SAMPLES = 32  # it decides between samples that are equally near, so stored models need it
 

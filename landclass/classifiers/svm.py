@@ -10,7 +10,7 @@ lazy from sklearn.svm import SVC
 
 from landclass._util.settings import Positive, Whole
 from landclass.classifiers.library import Screened
-from landclass.classifiers.svm_kernel import Machines
+lazy from landclass.classifiers.svm_kernel import Machines
 
 
 @dataclass(kw_only=True, eq=False)

@@ -10,12 +10,12 @@ from landclass._util.paths import is_local, locate
 from landclass.corrections.base import Correction
 from landclass.corrections.calibration import EmpiricalLine, Scale, Toa
 from landclass.corrections.haze import Cost, Dos1
-from landclass.corrections.hooks import Hook
 from landclass.corrections.normalise import Normalise
 from landclass.corrections.terrain import Terrain
 from landclass.engine.compute import Compute
 from landclass.errors import InputError, choices, concerning
 from landclass.scenes.scene import Scene, Stage
+lazy from landclass.corrections.hooks import Hook
 
 BUILT_IN: dict[str, type[Correction]] = {
     kind.name: kind for kind in (Scale, Toa, Dos1, Cost, EmpiricalLine, Normalise, Terrain)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from landclass._util.settings import Text, Texts
-from landclass.corrections.alteration import fit_alteration
 from landclass.corrections.base import LinearCorrection, as_fitted
 from landclass.corrections.calibration import Scale
 from landclass.engine.compute import Compute
@@ -16,6 +15,7 @@ from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene, SceneInfo, Selected, TagUse, Units, find_band
 from landclass.scenes.stages import onto, side_by_side
 lazy from landclass.corrections import correct, make_correction
+lazy from landclass.corrections.alteration import fit_alteration
 
 _LEAST_PIXELS = 30
 _LEAST_CORRELATION = 0.7

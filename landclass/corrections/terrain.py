@@ -19,7 +19,7 @@ from landclass.scenes.raster import RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo, Selected, Stage, Sun, TagUse
 from landclass.scenes.stages import Rescaled, onto, side_by_side
 from landclass.scenes.tags import tagged_scaling
-from landclass.spatial.gradients import continued, horn_gradients
+lazy from landclass.spatial.gradients import continued, horn_gradients
 
 _MOST_BRIGHTENING = 5
 _LEAST_CORRELATION = 0.05

@@ -14,9 +14,9 @@ from landclass.classifiers import METHODS
 from landclass.classifiers.base import Scores
 from landclass.classifiers.library import Library
 from landclass.errors import InputError, LandclassWarning, choices, listing
-from landclass.estimators.description import UNSAVED, describe, from_config, parameters_in
-from landclass.estimators.source import Source, blaming
 from landclass.legend import label_key
+lazy from landclass.estimators.description import UNSAVED, describe, from_config, parameters_in
+lazy from landclass.estimators.source import Source, blaming
 
 _OWN_OPTIONS = "samples", "seed"
 _TRIAL_ROWS = 500

@@ -16,7 +16,7 @@ from landclass.features.base import Feature, Part
 from landclass.features.projection import project
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
-from landclass.spatial.windows import window_mean, window_sum
+lazy from landclass.spatial.windows import window_mean, window_sum
 
 Sigma = Annotated[Number, Field(ge=0, le=50)]
 Sigmas = Annotated[list[Sigma], Listed, Field(min_length=1, max_length=6)]

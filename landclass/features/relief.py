@@ -14,7 +14,7 @@ from landclass.geometry.placement import Placement
 from landclass.grid import Window
 from landclass.scenes.scene import Scene
 from landclass.scenes.stages import Joined, Warped, onto
-from landclass.spatial.gradients import gradients
+lazy from landclass.spatial.gradients import gradients
 
 #: The aspect of level ground, which faces nowhere.
 FLAT = -1

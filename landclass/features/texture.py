@@ -14,7 +14,7 @@ from landclass.errors import InputError
 from landclass.features.base import Expression, Feature
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
-from landclass.spatial.windows import window_sum
+lazy from landclass.spatial.windows import window_sum
 
 # Right, down, down-right and down-left: the two ends of each pair, as slices of a plane
 _ALL, _HEAD, _TAIL = slice(None), slice(None, -1), slice(1, None)

@@ -8,8 +8,8 @@ import numpy as np
 from rasterio.crs import CRS
 
 from landclass.errors import InputError, listing, plural
-from landclass.geometry.surfaces import Order, Surface, minimum_points
 from landclass.grid import Points, Shape
+lazy from landclass.geometry.surfaces import Order, Surface, minimum_points
 
 MAX_POINTS = 5000
 _DEGENERATE = 300  # times an error in the points may grow toward the image's corners

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from landclass.geometry.placement import TURN, Placement, near
-from landclass.geometry.sampling import interpolate, nearest
 from landclass.grid import Points, Window
+lazy from landclass.geometry.sampling import interpolate, nearest
 
 Resampling = Literal["nearest", "bilinear", "cubic"]
 #: Takes the needed (band, y, x) values of the source, and gives those of the target.

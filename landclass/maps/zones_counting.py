@@ -16,7 +16,7 @@ from landclass.engine.compute import Compute
 from landclass.geometry.areas import PixelAreas
 from landclass.grid import Window
 from landclass.maps.class_map import ClassMap
-from landclass.maps.zones import Zones, pixels_beyond
+lazy from landclass.maps.zones import Zones, pixels_beyond
 
 # Unequal areas are summed as whole numbers, so that the order of the windows cannot matter.
 _STEPS_A_PIXEL = 2**26

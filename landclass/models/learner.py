@@ -15,10 +15,10 @@ from landclass.errors import InputError, concerning
 from landclass.features import Feature, outputs_of
 from landclass.features.projection import learn_projection, project
 from landclass.legend import Legend, as_label
-from landclass.models.folds import make_folds
 from landclass.models.predictor import Predictor
 from landclass.models.table import Table
 from landclass.spatial import Spatial
+lazy from landclass.models.folds import make_folds
 
 # A fit holds several float64 copies of its samples, so those of a larger table take turns.
 _MOST_VALUES_SIDE_BY_SIDE = 4_000_000

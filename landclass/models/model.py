@@ -11,11 +11,9 @@ import numpy as np
 from landclass import __version__
 from landclass._util.json_values import to_json, without_secrets
 from landclass.classifiers import Classifier
-from landclass.classifiers.blend import Blend
 from landclass.classifiers.shares import ByShares
 from landclass.corrections import make_correction
 from landclass.corrections.base import Correction
-from landclass.corrections.hooks import Hook
 from landclass.errors import InputError, concerning
 from landclass.estimators import Estimator, make_classifier
 from landclass.features import (
@@ -33,12 +31,14 @@ from landclass.models.mismatch import MismatchTest
 from landclass.models.predictor import Predictor
 from landclass.opening.reading import from_dicts, to_dicts
 from landclass.opening.sources import Recipe
-from landclass.outputs.destinations import require_free
 from landclass.outputs.overwriting import MODEL
 from landclass.outputs.staging import staged, write_json
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint
+lazy from landclass.classifiers.blend import Blend
+lazy from landclass.corrections.hooks import Hook
 lazy from landclass.models.display import model_html
+lazy from landclass.outputs.destinations import require_free
 
 #: Format 2 adds `reading` and `floors`, which the first release would ignore. Others are format 1.
 FORMAT = 2

@@ -9,14 +9,14 @@ import numpy as np
 
 from landclass._util.jit import in_place
 from landclass.classifiers import Classifier, Method, Scores
-from landclass.classifiers.blend import Blend
 from landclass.errors import InputError
 from landclass.features.projection import project
 from landclass.grid import Window
 from landclass.models.tidying import Tidier
 from landclass.scenes.scene import Reader, Scene
 from landclass.spatial import Spatial
-from landclass.spatial.windows import local_sums, smooth
+lazy from landclass.classifiers.blend import Blend
+lazy from landclass.spatial.windows import local_sums, smooth
 
 INDEX = "index"
 

@@ -16,14 +16,14 @@ from landclass.legend import Label, Legend
 from landclass.models.learner import Learner
 from landclass.models.mismatch import origins_of
 from landclass.models.table import Table, read_with_surroundings
-from landclass.models.thinning import fewer
 from landclass.opening.reading import reading_of_whole
 from landclass.scenes.probe import probe, values_at
 from landclass.scenes.scene import Scene
 from landclass.series.season import Season
 from landclass.truth.pixels import MAX_RASTER_SAMPLES, LabelledPixels, label_pixels
-from landclass.truth.products import product_pixels
 from landclass.truth.reading import Truth
+lazy from landclass.models.thinning import fewer
+lazy from landclass.truth.products import product_pixels
 
 _MOST_PROBED_VALUES = 2**22
 

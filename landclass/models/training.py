@@ -14,7 +14,6 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing, plural
 from landclass.features import Feature, pixel_planes
 from landclass.legend import Legend
-from landclass.models.auto import AutoLearner, a_few_of
 from landclass.models.learner import FittedFold, Learner
 from landclass.models.mismatch import MismatchTest
 from landclass.models.model import Model
@@ -25,6 +24,7 @@ from landclass.models.table import Table
 from landclass.opening.sources import Recipe
 from landclass.spatial import Spatial
 from landclass.truth.footprint import Footprint, Ground
+lazy from landclass.models.auto import AutoLearner, a_few_of
 
 _MANY_VALUES = 1 << 20
 _JUDGED_PLANES_OF_A_SERIES = 8

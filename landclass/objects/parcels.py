@@ -14,9 +14,7 @@ from landclass.config.schema import ParcelsConfig
 from landclass.errors import InputError, concerning, plural
 from landclass.geometry.placement import Placement
 from landclass.grid import Window
-from landclass.maps.zones import reach
 from landclass.maps.zones_counting import Edges, row_crossings
-from landclass.objects.base import OBJECT
 from landclass.scenes.scene import Reader, Scene, SceneInfo
 from landclass.truth.formats import is_raster, read_frame
 from landclass.truth.reading import (
@@ -28,7 +26,9 @@ from landclass.truth.reading import (
     tidy_shapes,
 )
 from landclass.truth.shapes import ShapesCrs, no_overlap, to_pixels
-from landclass.truth.where import matching
+lazy from landclass.maps.zones import reach
+lazy from landclass.objects.base import OBJECT
+lazy from landclass.truth.where import matching
 
 _AT_ONCE = 20_000  # parcels
 

@@ -12,12 +12,10 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, concerning, listing
 from landclass.geometry.control import ControlFit
 from landclass.geometry.placement import Placement
-from landclass.geometry.points import embedded_points, read_points
 from landclass.grid import Grid, parse_crs
 from landclass.opening.registration import Registration, register
 from landclass.opening.tidying import plain_scene
 from landclass.scenes import open_product
-from landclass.scenes.buffers import BUFFER_REASON, MASKED_OR_FILL, widened, with_likely_fill
 from landclass.scenes.files import RasterFile
 from landclass.scenes.masks import AOI_REASONS, Mask, Masked, Rule, by_values
 from landclass.scenes.plain import band_layers, plain_product
@@ -27,7 +25,9 @@ from landclass.scenes.raster import Layer
 from landclass.scenes.scene import Scene, Sun
 from landclass.scenes.sensors import sensor_named
 from landclass.scenes.stages import Cropped, onto
-from landclass.truth.regions import Region
+lazy from landclass.geometry.points import embedded_points, read_points
+lazy from landclass.scenes.buffers import BUFFER_REASON, MASKED_OR_FILL, widened, with_likely_fill
+lazy from landclass.truth.regions import Region
 
 _SENTINEL2_SCALING = 1e-4, -0.1  # the gain and offset from baseline 04.00 on
 #: Noise does not put more than this share of a band's pixels below this reflectance.

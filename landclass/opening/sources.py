@@ -18,11 +18,11 @@ from landclass.opening.reading import WHOLE, Reading, reading_of_whole
 from landclass.opening.recipe import Recipe as Recipe
 from landclass.opening.registration import Registration
 from landclass.opening.remembering import describe_as_trained
-from landclass.opening.series_listing import Area
 from landclass.scenes.scene import Scene, Selected, find_band
 from landclass.scenes.stages import Joined, onto
 from landclass.series.scene import Series
 lazy from landclass.opening.series import open_series
+lazy from landclass.opening.series_listing import Area
 lazy from landclass.series.correcting import check_dates, corrected_series
 lazy from landclass.series.summaries import for_each_period
 

@@ -17,7 +17,6 @@ from landclass.engine.compute import Compute
 from landclass.errors import InputError, listing, plural
 from landclass.geometry.placement import Placement
 from landclass.geometry.warp import Resampling
-from landclass.opening.series_fill import FillOnSight, ordinary_patch
 from landclass.scenes.fill import IMPOSSIBLE, without_fill
 from landclass.scenes.plain import has_quality_name, quality_bands
 from landclass.scenes.probe import probe_pixels, values_at
@@ -25,6 +24,7 @@ from landclass.scenes.product import Product, placement_at
 from landclass.scenes.scene import Scene, TagUse
 from landclass.scenes.stages import Rescaled, Scaling, onto
 from landclass.scenes.tags import NOTHING_VALID
+lazy from landclass.opening.series_fill import FillOnSight, ordinary_patch
 
 #: The patches across a scene, and the pixels in all of them.
 _PROBE = 4, 2**14

@@ -10,8 +10,8 @@ from landclass.accuracy.assessment import Assessment
 from landclass.errors import plural
 from landclass.legend import Legend
 from landclass.report.caveats import Caveat
-from landclass.report.pages import write_page
-from landclass.report.tables import Cell, Name, Row, Table, amount
+lazy from landclass.report.pages import write_page
+lazy from landclass.report.tables import Cell, Name, Row, Table, amount
 
 
 @dataclass(frozen=True)

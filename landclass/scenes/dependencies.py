@@ -13,10 +13,10 @@ from landclass._util.gdal import quiet_gdal
 from landclass._util.paths import is_local, is_remote, locate
 from landclass.errors import InputError
 from landclass.scenes.downloads import open_download
-from landclass.scenes.downloads.assets import named_bands
-from landclass.scenes.downloads.families import family_of
 from landclass.scenes.downloads.items import ItemInMemory, addresses, read_item
 from landclass.scenes.downloads.package import ARCHIVE
+lazy from landclass.scenes.downloads.assets import named_bands
+lazy from landclass.scenes.downloads.families import family_of
 
 # These read from tiles, servers or databases that GDAL does not list.
 _INDIRECT_DRIVERS = {"GTI", "STACIT", "STACTA", "WMS", "WMTS", "WCS", "OGCAPI", "PostGISRaster"}

@@ -19,11 +19,11 @@ from landclass.errors import InputError, listing
 from landclass.grid import Grid, Shape, Window
 from landclass.scenes.blocks import KeptBlocks
 from landclass.scenes.integrity import DeflateCheck, Stamp, check_envi, direct_size, require_size
-from landclass.scenes.remote import REMEDY, remote_options, retried
-from landclass.scenes.spill import Spill
 from landclass.scenes.tiffs import TiffBlocks, has_large_blocks
 from landclass.scenes.variables import subdatasets, variables_as_bands
 from landclass.scenes.vrt import VrtCheck
+lazy from landclass.scenes.remote import REMEDY, remote_options, retried
+lazy from landclass.scenes.spill import Spill
 
 _CACHE_BYTES = 48 << 20
 _NO_MASK = MaskFlags.all_valid, MaskFlags.nodata, MaskFlags.alpha

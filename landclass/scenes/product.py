@@ -12,12 +12,12 @@ from landclass.errors import InputError, choices, concerning
 from landclass.geometry.placement import Placement, require_size
 from landclass.geometry.warp import Resampling
 from landclass.grid import Grid, compose
-from landclass.scenes.buffers import widened
 from landclass.scenes.masks import QUALITY_REASONS, Coded, Mask, Masked, Rule, by_quality
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Scene, SceneInfo, find_band
 from landclass.scenes.sensors import band_number
 from landclass.scenes.stages import Joined, Rescaled, onto
+lazy from landclass.scenes.buffers import widened
 
 
 @dataclass

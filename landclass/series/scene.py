@@ -18,11 +18,11 @@ from landclass.grid import Grid, Points, Shape, Window
 from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import FillingReader, Reader, Request, Scene, SceneInfo, Stage
-from landclass.series.dates import LoadedDates, Room, Tile, padded_width
 from landclass.series.packing import Packed, Packing
 from landclass.series.season import Season
-from landclass.series.store import CellStore
-from landclass.series.summaries import Summaries, period_bands
+lazy from landclass.series.dates import LoadedDates, Room, Tile, padded_width
+lazy from landclass.series.store import CellStore
+lazy from landclass.series.summaries import Summaries, period_bands
 
 _CELL_PIXELS = 512 * 512
 #: Only a larger block than this is cut up, and so decoded more than once.

@@ -17,10 +17,10 @@ from landclass.grid import parse_crs
 from landclass.legend import Label, label_key
 from landclass.truth.pixels import LabelledPixels
 from landclass.truth.reading import Truth
-from landclass.truth.shape_index import ShapeIndex
 from landclass.truth.shapes import to_pixels
 from landclass.truth.suggested import REASON_FIELD, UNCERTAIN, UNLIKE
-from landclass.truth.tables import WGS84
+lazy from landclass.truth.shape_index import ShapeIndex
+lazy from landclass.truth.tables import WGS84
 
 
 class _Census:

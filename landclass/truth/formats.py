@@ -8,14 +8,14 @@ import numpy as np
 import shapely
 lazy import pandas
 
-from landclass._util.delimited import read_text
 from landclass._util.paths import is_local
 from landclass.errors import InputError, concerning, listing, redact
 from landclass.grid import parse_crs
 from landclass.legend import label_key
 from landclass.truth.rasters import read_labels
-from landclass.truth.tables import crs_beside, read_table
 from landclass.truth.vectors import read_sheet, read_vectors
+lazy from landclass._util.delimited import read_text
+lazy from landclass.truth.tables import crs_beside, read_table
 
 _RASTERS = ".tif", ".tiff", ".gtif", ".img", ".vrt", ".jp2", ".png", ".asc", ".dat", ".bsq"
 #: The endings of files that a pattern matches, but that only go with another file.

@@ -15,8 +15,8 @@ from landclass.geometry.placement import Placement
 from landclass.grid import Grid, Window
 from landclass.legend import as_label, check_class_count
 from landclass.scenes.files import RasterFile
-from landclass.truth.patches import count_zeros, trace_patches
 lazy from landclass.outputs.sidecars import category_names
+lazy from landclass.truth.patches import count_zeros, trace_patches
 
 MAX_LABEL_PIXELS = 500_000_000
 MAX_PATCHES = 200_000

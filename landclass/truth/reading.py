@@ -14,7 +14,6 @@ from rasterio.crs import CRS
 from landclass._util.notes import Remark
 from landclass._util.paths import is_local
 from landclass.errors import InputError, choices, concerning, listing, plural, redact
-from landclass.geometry.longitudes import the_short_way
 from landclass.geometry.placement import Placement
 from landclass.grid import parse_crs
 from landclass.legend import Label, as_label, label_key
@@ -22,8 +21,9 @@ from landclass.scenes.dependencies import raster_files
 from landclass.truth.companions import is_vector_vrt, vector_files
 from landclass.truth.formats import files_named, is_raster, read_frame, states_crs
 from landclass.truth.rasters import Product, read_labels
-from landclass.truth.tables import WGS84
-from landclass.truth.where import matching
+lazy from landclass.geometry.longitudes import the_short_way
+lazy from landclass.truth.tables import WGS84
+lazy from landclass.truth.where import matching
 
 _POINTS = [shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT]
 _POLYGONS = [shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]

@@ -11,12 +11,12 @@ from rasterio.crs import CRS
 lazy import pandas
 
 from landclass.errors import InputError, NoPixels, listing
-from landclass.geometry.longitudes import around, the_short_way, unwrapped
 from landclass.geometry.placement import TURN, Placement, near, reproject
-from landclass.geometry.points import image_coordinates
 from landclass.grid import Points, apply, crs_name
 from landclass.legend import Label, label_key
 from landclass.truth.reading import Truth, are_coordinates, as_shapes
+lazy from landclass.geometry.longitudes import around, the_short_way, unwrapped
+lazy from landclass.geometry.points import image_coordinates
 
 type ShapesCrs = CRS | Literal["pixel"] | None
 

@@ -14,13 +14,13 @@ lazy import pandas
 lazy import pyogrio
 lazy from pyogrio.errors import DataLayerError, DataSourceError
 
-from landclass._util.delimited import read_text
 from landclass._util.paths import is_local
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, choices, listing
 from landclass.truth.companions import vector_files
 from landclass.truth.suggested import DOUBTFUL_LAYER, PLACES_LAYER
-from landclass.truth.tables import has_header, read_table
+lazy from landclass._util.delimited import read_text
+lazy from landclass.truth.tables import has_header, read_table
 
 _ARCHIVES = ".zip", ".scp", ".scpx"
 _BYTES = "ISO-8859-1"  # one character for each byte, so nothing is lost

@@ -9,17 +9,17 @@ from landclass._util.paths import is_local, is_remote
 from landclass.config.schema import Config, SceneConfig
 from landclass.config.sources import DateConfig, RasterConfig
 from landclass.corrections.base import Correction
-from landclass.corrections.hooks import Hook
 from landclass.errors import concerning, redact
 from landclass.estimators import Estimator
 from landclass.legend import Legend
 from landclass.models.model import Model
-from landclass.opening.series_listing import expanded, files_matching
 from landclass.scenes.dependencies import asset_files, product_files, raster_files, untraceable
 from landclass.scenes.downloads.items import ItemInMemory
 from landclass.truth.reading import source_files, source_name
 from landclass.workflow.record import digest, fingerprint
+lazy from landclass.corrections.hooks import Hook
 lazy from landclass.maps.arrays import sources_of
+lazy from landclass.opening.series_listing import expanded, files_matching
 
 # An option of a hook may happen to name a folder as large as a disk.
 _MOST_ENTRIES_IN_A_FOLDER = 10_000

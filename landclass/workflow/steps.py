@@ -26,7 +26,6 @@ from landclass.legend import Label, Legend, label_key
 from landclass.maps.class_map import ClassMap
 from landclass.maps.classifying import Classified, scores_among
 from landclass.maps.delivery import output_grid
-from landclass.models.auto import with_context
 from landclass.models.learner import Learner
 from landclass.models.model import Model
 from landclass.models.predictor import require_able
@@ -40,12 +39,13 @@ from landclass.series.scene import Series
 from landclass.series.season import Season
 from landclass.spatial import Spatial
 from landclass.truth.pixels import LabelledPixels
-from landclass.truth.products import near_tests
 from landclass.truth.reading import Truth
 lazy from landclass.assessment.cross_validation import cross_validate
+lazy from landclass.models.auto import with_context
 lazy from landclass.objects.batch_parcels import parcels_for
 lazy from landclass.objects.parcels import Parcels, read_parcels
 lazy from landclass.truth.excerpts import Excerpt
+lazy from landclass.truth.products import near_tests
 
 NO_TEST_PIXEL = "No usable test pixel lies on this scene."
 NO_OBJECTS_TO_LEARN = (

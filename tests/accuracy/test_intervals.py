@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, t
 
-from landclass.accuracy.intervals import unit_interval
+from landclass.accuracy.intervals import student, unit_interval
 
 
 @pytest.mark.parametrize("polygons", [20, 60, 200])
@@ -26,3 +26,8 @@ def test_points_get_wilsons_interval():
     assert unit_interval(np.arange(50) < 41, np.ones(50)) == pytest.approx(
         tuple(expected), abs=1e-4
     )
+
+
+def test_students_t_is_scipys():
+    freedoms = [*range(1, 200), 10**4, 10**7]
+    assert [student(own) for own in freedoms] == pytest.approx(t.ppf(0.975, freedoms), rel=5e-6)

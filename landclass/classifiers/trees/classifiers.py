@@ -16,9 +16,9 @@ from landclass._util.settings import Count, Positive, Whole
 from landclass.classifiers.priors import Priors, prior_shares
 from landclass.classifiers.shares import ByShares, Sampled, softmax
 from landclass.classifiers.trees import fitting
-from landclass.classifiers.trees.ensemble import Ensemble
-from landclass.classifiers.trees.kernel import count_votes
-from landclass.classifiers.trees.program import lay_out
+lazy from landclass.classifiers.trees.ensemble import Ensemble
+lazy from landclass.classifiers.trees.kernel import count_votes
+lazy from landclass.classifiers.trees.program import lay_out
 
 Leaves = Annotated[Whole, Field(ge=2, le=1_000_000)]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from landclass.classifiers.trees.ensemble import Ensemble
+lazy from landclass.classifiers.trees.ensemble import Ensemble
 
 #: A boosted tree's score is rounded to so many steps for each unit of log odds.
 STEPS_A_LOGIT = 128

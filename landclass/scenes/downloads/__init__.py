@@ -7,13 +7,13 @@ from typing import Any
 
 from landclass._util.paths import is_local, is_remote
 from landclass.errors import InputError, concerning, listing
-from landclass.scenes.downloads.hls import open_hls
 from landclass.scenes.downloads.items import ItemInMemory, is_item
-from landclass.scenes.downloads.landsat import open_landsat
 from landclass.scenes.downloads.package import ARCHIVE, Folder, Package, open_package
-from landclass.scenes.downloads.sentinel2 import open_sentinel2
-from landclass.scenes.downloads.stac import open_item
 from landclass.scenes.product import Product
+lazy from landclass.scenes.downloads.hls import open_hls
+lazy from landclass.scenes.downloads.landsat import open_landsat
+lazy from landclass.scenes.downloads.sentinel2 import open_sentinel2
+lazy from landclass.scenes.downloads.stac import open_item
 
 _LANDSAT = re.compile(r"(?i)(?!\._).*MTL\.(txt|xml|json)")
 _SENTINEL2 = re.compile(r"MTD_MSIL(1C|2A)\.xml")

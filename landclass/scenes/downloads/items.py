@@ -11,9 +11,9 @@ lazy from pystac.utils import make_absolute_href
 
 from landclass._util.paths import from_file_url, is_local, is_remote
 from landclass.errors import InputError
-from landclass.scenes.downloads.contents import stated_date
 from landclass.scenes.downloads.package import MAX_METADATA_BYTES
-from landclass.scenes.remote import download
+lazy from landclass.scenes.downloads.contents import stated_date
+lazy from landclass.scenes.remote import download
 
 type Json = Mapping[str, Any]
 
