@@ -17,6 +17,7 @@ import numpy as np
 lazy import dask
 
 from landclass import __version__
+from landclass._util.memory import reusing_freed_memory
 from landclass.engine.workers import one_blas_thread
 from landclass.errors import LandclassError
 
@@ -130,6 +131,7 @@ def run_jobs(label: Label, pickled: bytes, threads: int, *stores: bytes | Path) 
     with (
         _ONE_AT_A_TIME,
         one_blas_thread(),
+        reusing_freed_memory(),
         # A hook's dask arrays would otherwise wait for the cluster, whose workers wait for them.
         dask.config.set(scheduler="threads"),
         warnings.catch_warnings(record=True) as caught,

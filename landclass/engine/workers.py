@@ -20,6 +20,7 @@ lazy from threadpoolctl import ThreadpoolController
 
 from landclass import __version__
 from landclass._util.handles import reusing_handles
+from landclass._util.memory import reusing_freed_memory
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 
@@ -192,4 +193,5 @@ def _run_pickled(label: _Label, pickled: bytes | Path, item: Any) -> Any:
         if isinstance(pickled, Path):
             pickled = pickled.read_bytes()
         task = _UNPICKLED[label.token] = pickle.loads(pickled)
-    return task(item)
+    with reusing_freed_memory():
+        return task(item)
