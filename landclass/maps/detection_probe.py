@@ -1,5 +1,7 @@
 """Judging the probe of two dates on which `detect` measures what unchanged ground is like."""
 
+from operator import itemgetter
+
 import numpy as np
 
 _CANDIDATES = 64
@@ -9,6 +11,8 @@ _MOST_FRINGE = 0.25  # of the crowd, and of the rest
 _LEAST_REST = 0.05  # of the probe
 _RELATED = 0.5  # a rank correlation between the dates
 _KEPT_CROWD = 0.05  # of the rest
+_LINE_ROUNDS = 3
+_NEAR = 2  # times the upper quartile of the distances
 
 
 def rank_correlation(values: np.ndarray) -> float:
@@ -26,8 +30,13 @@ def rank_correlation(values: np.ndarray) -> float:
 def pixels_to_fit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Choose IR-MAD's rows of a (pixels, 2 * bands) probe, and mark those that it starts from."""
     rest, crowd = _split_crowd(values)
-    start = np.concatenate([_least_changed_half(rest), np.ones(len(crowd), bool)])
-    return np.vstack([rest, crowd]), start
+    rows = np.vstack([rest, crowd])
+    half = np.r_[_least_changed_half(rest), np.ones(len(crowd), bool)]
+    # The half may hold a single even cover, which gives no line. All rows then give a better one.
+    tried = [_near_the_lines(rows, first) for first in (half, np.ones_like(half))]
+    _, start = min(tried, key=itemgetter(0))
+    start[len(rest) :] = True  # a sea need not follow the land's change of light
+    return rows, start
 
 
 def _least_changed_half(values: np.ndarray) -> np.ndarray:
@@ -37,11 +46,28 @@ def _least_changed_half(values: np.ndarray) -> np.ndarray:
     """
     centred = values - np.median(values, axis=0)
     spreads = np.median(np.abs(centred), axis=0)
-    spreads = np.where(spreads > 0, spreads, values.std(axis=0))
-    scaled = centred / np.where(spreads > 0, spreads, 1)
-    first, second = np.hsplit(scaled, 2)
-    distances = np.linalg.norm(second - first, axis=1)
+    distances = _distances(centred, np.where(spreads > 0, spreads, values.std(axis=0)))
     return distances <= np.median(distances)
+
+
+def _near_the_lines(values: np.ndarray, near: np.ndarray) -> tuple[float, np.ndarray]:
+    """Mark the pixels near each band's line between the dates, first drawn through those `near`.
+
+    Where the covers are few and even, the least changed half may lack one. IR-MAD would never
+    give it any weight, and would take all of it for change.
+
+    Returns the median distance of all pixels from the lines, and the marks.
+    """
+    for _ in range(_LINE_ROUNDS):
+        distances = _distances(values - values[near].mean(axis=0), values[near].std(axis=0))
+        near = distances <= _NEAR * np.quantile(distances[near], 0.75)
+    return float(np.median(distances)), near
+
+
+def _distances(centred: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Measure how far each pixel's dates lie apart, with each band in units of its spread."""
+    first, second = np.hsplit(centred / np.where(spreads > 0, spreads, 1), 2)
+    return np.linalg.norm(second - first, axis=1)
 
 
 def _split_crowd(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -71,6 +71,25 @@ def test_a_steady_sea_does_not_make_the_land_seem_changed(tmp_path, ground):
     assert_finds_the_block(landclass.detect(*paths, tmp_path / "out").changed)
 
 
+@pytest.mark.parametrize("noise", [1.5, 15])
+@pytest.mark.parametrize("seed", range(6))
+def test_no_whole_cover_is_taken_for_change_where_the_covers_are_few_and_even(
+    tmp_path, seed, noise
+):
+    random = np.random.default_rng(seed)
+    covers = np.tile(np.arange(3).repeat(50), (90, 1))
+    ground = random.uniform(300, 3000, (6, 3))[:, covers] + random.normal(0, 4, (6, *covers.shape))
+    changed = ground.copy()
+    changed[:, *PLANTED] = ground[:, :30, -40:]
+    paths = [
+        write_raster(tmp_path / name, random.normal(values, noise).astype("uint16"), NAMES)
+        for name, values in (("before.tif", ground), ("after.tif", changed))
+    ]
+    codes = read(landclass.detect(*paths, tmp_path / "out").changed)
+    assert (codes[PLANTED] == 2).all()
+    assert (codes[65:] == 2).mean() < 0.01
+
+
 def test_change_that_stands_far_apart_is_not_taken_for_the_land(tmp_path, ground, before):
     values = noisy(ground, 2)
     values[:, *PLANTED] += 600
