@@ -111,3 +111,12 @@ def relative_to(folder: Path, value: Any) -> Any:
     if Path(value).anchor != folder.absolute().anchor:  # relative already, or on another drive
         return value
     return Path(os.path.relpath(value, folder)).as_posix()
+
+
+def with_paths_from(folder: Path, text: str) -> str:
+    """Give the absolute paths in a message from `folder`, if they share more than its root."""
+    folder = Path(os.path.abspath(folder))
+    for steps, shared in enumerate([folder, *folder.parents][:-1]):
+        start = r"(?<![\w./\\-])" + re.escape(f"{shared}{os.sep}")
+        text = re.sub(start, "../" * steps, text)
+    return text

@@ -33,6 +33,7 @@ def cluster(
     bands: Sequence[str] | None = None,
     sensor: str | None = None,
     nodata: float | str | None = None,
+    offset: float | None = None,
     mask: Entries | None = None,
     aoi: Vectors | None = None,
     every: str | None = None,
@@ -58,7 +59,7 @@ def cluster(
         Decides the sample and the first clusters. The same seed gives the same map.
     features, corrections
         As in a config. The default is the spectral bands, or a series' own features.
-    bands, sensor, nodata, mask, aoi, every, composite
+    bands, sensor, nodata, offset, mask, aoi, every, composite
         How the scene is read, as in `open_scene`.
     force
         Whether to replace files that landclass did not write.
@@ -85,7 +86,7 @@ def cluster(
     settings = validate(Method, given(features=features, corrections=corrections))
     recipe = steps.recipe_for(settings, None)
     keys = given(bands=bands, sensor=sensor, nodata=nodata, mask=mask, aoi=aoi)
-    keys |= given(every=every, composite=composite)
+    keys |= given(offset=offset, every=every, composite=composite)
     if _is_pattern(scene):
         keys |= {"path": None, "series": scene}
     stored = scene_of(scene, recipe, compute, **keys)

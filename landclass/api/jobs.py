@@ -68,6 +68,7 @@ def init(
     crs: str | int | None = None,
     where: str | None = None,
     encoding: str | None = None,
+    offset: float | None = None,
     force: bool = False,
 ) -> str:
     """Propose a first config for a scene and its training data.
@@ -90,6 +91,8 @@ def init(
         An SQL condition that chooses the rows of `truth`, such as ``"year = 2020"``.
     encoding
         That of a shapefile or a text table, such as ``"cp1252"``.
+    offset
+        Overrides a product's reflectance offset, as in `open_scene`.
     force
         Whether to replace an existing `output`.
 
@@ -111,7 +114,16 @@ def init(
         require_free({Path(output): CONFIG}, [scene_path, truth_path], force)
     stated = None if crs is None else str(crs)
     text = propose(
-        scene_path, truth_path, field, layer, path.parent, Compute(), stated, where, encoding
+        scene_path,
+        truth_path,
+        field,
+        layer,
+        path.parent,
+        Compute(),
+        stated,
+        where,
+        encoding,
+        offset,
     )
     if output:
         with staged(path.parent, [scene_path, truth_path]) as stage:

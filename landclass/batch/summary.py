@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from landclass._util import wording
+from landclass._util.paths import with_paths_from
 from landclass.batch.results import SceneResult
 from landclass.legend import Legend
 from landclass.outputs.folders import not_ours
@@ -93,9 +95,20 @@ class Summary:
         with staged(self.directory, outdates=self._ours) as stage:
             write_csv(stage / "summary.csv", _rows(maps, self.legend))
             if self.report:
-                write_index(stage / "index.html", scenes, self.mosaic, self.answers, self.legend)
+                self._write_index(stage / "index.html")
         pause = max(_EVERY, _PAUSE_PER_SCENE * len(scenes))
         self._due, self._behind = time.monotonic() + pause, False
+
+    def _write_index(self, path: Path) -> None:
+        """The page may be published, so its errors do not show where the project lies."""
+
+        def shown(entry: Entry) -> Entry:
+            if not entry.error:
+                return entry
+            return replace(entry, error=with_paths_from(self.directory, entry.error))
+
+        scenes, answers = [*map(shown, self.scenes.values())], [*map(shown, self.answers)]
+        write_index(path, scenes, self.mosaic and shown(self.mosaic), answers, self.legend)
 
 
 def _answer_entry(result: SceneResult) -> Entry:

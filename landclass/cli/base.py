@@ -27,6 +27,9 @@ Masks = Annotated[
     list[str] | None,
     typer.Option(help='A raster, polygons, a band, "{band: qa, keep: [0]}", or none.'),
 ]
+Offset = Annotated[
+    float | None, typer.Option(help="Overrides a product's offset: 0 if it was applied already.")
+]
 SceneNodata = Annotated[str | None, typer.Option(help="Overrides the raster's nodata value.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use. Default: all.")]
 

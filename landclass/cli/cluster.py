@@ -7,7 +7,7 @@ import typer
 
 import landclass
 from landclass import terminal
-from landclass.cli.base import Force, SceneNodata, Workers, command, words
+from landclass.cli.base import Force, Offset, SceneNodata, Workers, command, words
 lazy from landclass.config import mask_from_text
 
 
@@ -28,6 +28,7 @@ def cluster(
         str | None, typer.Option(help="Maps names such as B4 to common names.")
     ] = None,
     nodata: SceneNodata = None,
+    offset: Offset = None,
     mask: Annotated[
         list[str] | None,
         typer.Option(help='A raster, polygons, a band or "{band: qa, keep: [0]}".'),
@@ -49,6 +50,7 @@ def cluster(
         bands=words(bands),
         sensor=sensor,
         nodata=nodata,
+        offset=offset,
         mask=[mask_from_text(text) for text in mask or ()],
         aoi=aoi,
         every=every,

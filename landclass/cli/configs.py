@@ -9,7 +9,7 @@ import typer
 import landclass
 from landclass import terminal
 from landclass._util.windows import command_line
-from landclass.cli.base import ConfigFile, Force, command, words
+from landclass.cli.base import ConfigFile, Force, Offset, command, words
 lazy from landclass import batch
 lazy from landclass.config import load_config
 lazy from landclass.config.json_schema import json_schema
@@ -59,6 +59,7 @@ def init(
     ] = None,
     where: Annotated[str | None, typer.Option(help='The rows to use, in SQL: "year=2020"')] = None,
     encoding: Annotated[str | None, typer.Option(help="Of a shapefile or CSV: cp1252")] = None,
+    offset: Offset = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the config.")] = False,
 ) -> None:
     """Write a commented, runnable config from real files."""
@@ -71,6 +72,7 @@ def init(
         crs=crs,
         where=where,
         encoding=encoding,
+        offset=offset,
         force=force,
     )
     terminal.say(text)

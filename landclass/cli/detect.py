@@ -35,6 +35,10 @@ def detect(
         typer.Option(help="Maps names such as B4 to common names. Give it twice if they differ."),
     ] = None,
     nodata: Annotated[str | None, typer.Option(help="Overrides the rasters' nodata value.")] = None,
+    offset: Annotated[
+        list[float] | None,
+        typer.Option(help="Overrides a product's offset. Give it twice if they differ."),
+    ] = None,
     mask: Annotated[
         list[str] | None,
         typer.Option(help='For both: a raster, polygons, a band or "{band: qa, keep: [0]}".'),
@@ -47,10 +51,14 @@ def detect(
     compute = Compute(workers)
     masks = [mask_from_text(text) for text in mask or ()]
     scenes = []
-    for path, names, own_sensor in zip(
-        (before, after), _for_each_scene("--bands", bands), _for_each_scene("--sensor", sensor)
+    for path, names, own_sensor, own_offset in zip(
+        (before, after),
+        _for_each_scene("--bands", bands),
+        _for_each_scene("--sensor", sensor),
+        _for_each_scene("--offset", offset),
     ):
-        keys = given(bands=words(names), sensor=own_sensor, nodata=nodata, mask=masks, aoi=aoi)
+        keys = given(bands=words(names), sensor=own_sensor, offset=own_offset)
+        keys |= given(nodata=nodata, mask=masks, aoi=aoi)
         scenes.append(scene_of(path, Recipe(), compute, **keys))
     first, second = scenes
     found = detecting.detect(
@@ -64,7 +72,7 @@ def detect(
     terminal.say(f"Wrote {found.changed} and {found.magnitude}")
 
 
-def _for_each_scene(option: str, values: list[str] | None) -> tuple[str | None, str | None]:
+def _for_each_scene[Value](option: str, values: list[Value] | None) -> tuple[Value | None, ...]:
     if not values:
         return None, None
     if len(values) > 2:

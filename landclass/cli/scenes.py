@@ -7,7 +7,7 @@ import typer
 
 import landclass
 from landclass import terminal
-from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
+from landclass.cli.base import Force, Masks, Offset, SceneNodata, Workers, command, words
 lazy from landclass.config import mask_from_text, validate
 lazy from landclass.config.schema import SourceConfig
 lazy from landclass.engine.compute import Compute
@@ -23,6 +23,7 @@ def classify(
         str | None, typer.Option(help="The raster's band names, in order: blue,green,...")
     ] = None,
     nodata: SceneNodata = None,
+    offset: Offset = None,
     mask: Masks = None,
     gcps: Annotated[Path | None, typer.Option(help="A file of control points.")] = None,
     confidence: Annotated[
@@ -54,6 +55,7 @@ def classify(
         "path": scene,
         "bands": words(bands),
         "nodata": nodata,
+        "offset": offset,
         "gcps": gcps,
         "sensor": sensor,
     }

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from landclass import terminal
-from landclass.cli.base import Force, Masks, SceneNodata, Workers, command, words
+from landclass.cli.base import Force, Masks, Offset, SceneNodata, Workers, command, words
 lazy from landclass.api.arguments import given, scene_of
 lazy from landclass.config import mask_from_text
 lazy from landclass.engine.compute import Compute
@@ -29,6 +29,7 @@ def segment(
         str | None, typer.Option(help="Maps names such as B4 to common names.")
     ] = None,
     nodata: SceneNodata = None,
+    offset: Offset = None,
     mask: Masks = None,
     aoi: Annotated[Path | None, typer.Option(help="Polygons to crop to.")] = None,
     force: Force = False,
@@ -37,7 +38,9 @@ def segment(
     """Divide a scene into superpixels that follow its edges."""
     compute = Compute(workers)
     masks = [mask_from_text(text) for text in mask or ()]
-    keys = given(bands=words(bands), sensor=sensor, nodata=nodata, mask=masks, aoi=aoi)
+    keys = given(
+        bands=words(bands), sensor=sensor, nodata=nodata, offset=offset, mask=masks, aoi=aoi
+    )
     opened = scene_of(scene, Recipe(), compute, **keys)
     made = segmenting.segment(opened, output, size, compute, use=words(use), force=force)
     terminal.say(

@@ -172,7 +172,7 @@ def _require_single_offset(scene: Scene, bands: Sequence[str], compute: Compute)
             f"with its declared offset of -0.1, {shares.max():.0%} of the pixels have a clearly "
             f"negative reflectance in {listing(negative, 4)}, so the "
             "offset seems to have been applied already. "
-            "Set 'offset: 0' on the scene in a config (in Python, open_scene(path, offset=0)), "
+            "Set 'offset: 0' on the scene (--offset 0; in Python, open_scene(path, offset=0)), "
             "or 'offset: -0.1' to insist."
         )
 

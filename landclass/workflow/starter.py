@@ -52,6 +52,7 @@ def propose(
     crs: str | None = None,
     where: str | None = None,
     encoding: str | None = None,
+    offset: float | None = None,
 ) -> str:
     """Write the text of a first config for a scene and its training data.
 
@@ -71,13 +72,17 @@ def propose(
         The truth's coordinate system, if its file states none or a wrong one.
     where, encoding
         The rows of the truth to use, in SQL, and the encoding of a shapefile or a text table.
+    offset
+        Overrides a product's reflectance offset.
     """
     reading = {"where": where, "encoding": encoding}
     validate(TrainingConfig, {"path": truth_path, "field": "any", **reading})  # as `run` will
     if is_pattern(scene_path):
-        scene, scene_lines = _series_entry(scene_path, folder, compute)
+        scene, scene_lines = _series_entry(scene_path, offset, folder, compute)
     else:
-        scene, scene_lines = _scene_entry(scene_path, folder, compute)
+        scene, scene_lines = _scene_entry(scene_path, offset, folder, compute)
+    if offset is not None:
+        scene_lines.append(f"    offset: {offset:g}")
     with concerning(truth_path):
         fields = []
         if not is_raster(truth_path):
@@ -133,23 +138,29 @@ def propose(
     return "\n".join(lines) + "\n"
 
 
-def _scene_entry(path: str, folder: Path, compute: Compute) -> tuple[Scene, list[str]]:
+def _scene_entry(
+    path: str, offset: float | None, folder: Path, compute: Compute
+) -> tuple[Scene, list[str]]:
     """Open one scene, and write its entry under `scenes`."""
-    source = validate(SourceConfig, {"path": path})
+    source = validate(SourceConfig, {"path": path, "offset": offset})
     scene = open_source(source, source.default_name, compute)
     first = _line("- path", relative_to(folder, source.path), _about(scene), indent=2)
     return scene, [first, *_band_lines(scene, source)]
 
 
-def _series_entry(pattern: str, folder: Path, compute: Compute) -> tuple[Scene, list[str]]:
+def _series_entry(
+    pattern: str, offset: float | None, folder: Path, compute: Compute
+) -> tuple[Scene, list[str]]:
     """Open the series that a pattern matches, and write its entry under `scenes`."""
     listed = list_dates(validate(SourceConfig, {"series": pattern}))
     step = math.ceil(len(listed) / _DATES_LOOKED_AT)
-    sources = [validate(SourceConfig, {"path": own.entry.path}) for own in listed[::step]]
+    paths = [own.entry.path for own in listed[::step]]
+    sources = [validate(SourceConfig, {"path": path, "offset": offset}) for path in paths]
     dates = [open_source(source, source.default_name, compute) for source in sources]
     is_plain = describe(sources[0], sources[0].default_name).plain  # a product masks itself
     mask = cloud_mask(dates, compute) if is_plain else None
-    source = validate(SourceConfig, {"series": pattern, "mask": [mask] if mask else []})
+    keys = {"series": pattern, "offset": offset, "mask": [mask] if mask else []}
+    source = validate(SourceConfig, keys)
     about = f"{plural(len(listed), 'scene')}, {_about(dates[0])}"
     lines = [
         _line("- series", relative_to(folder, pattern), about, indent=2),

@@ -32,6 +32,8 @@ def test_a_bad_scene_fails_alone(years, command):
     assert outcome.status == 1 and "Traceback" not in outcome.err
     assert [row["status"] for row in rows.values()] == ["ok", "failed", "ok", "failed"]
     assert "year_b.tif" in rows["year_b"]["error"] and "no such file" in rows["gone"]["error"]
+    page = (years.folder / "out" / "index.html").read_text(encoding="utf-8")
+    assert "../gone.tif: no such file" in page and years.folder.name not in page
     assert (rows["year_c"]["overall"], rows["year_c"]["water mapped ha"]) == ("1.0", "108.0")
     assert 'href="year_a/report.html"' in (years.out / "index.html").read_text("utf-8")
     assert sorted(os.listdir(years.out)) == ["index.html", "summary.csv", "year_a", "year_c"]
