@@ -40,7 +40,7 @@ def reusing_freed_memory() -> Iterator[None]:
     """Let a dask worker on Linux reuse freed arrays for a while, as any other process does.
 
     dask starts its workers with a setting under which glibc fetches each array from the system
-    anew. That nearly doubles the time of a scene. The setting is put back afterwards.
+    anew. That adds a fifth to the work on a scene. The setting is put back afterwards.
     """
     stated = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     # dask also leaves the variable in the process that starts the workers, where it has no effect.
