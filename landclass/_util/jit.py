@@ -5,7 +5,7 @@ This is the only module that uses numba's private interface.
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -14,6 +14,7 @@ from typing import Any, cast
 import numba
 import numba.extending
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
@@ -59,6 +60,12 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any,
     """In an `intrinsic`, emit a pointer `to` an LLVM type at a flat index of a contiguous array."""
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
+
+
+def shuffled(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    """In an `intrinsic`, emit a vector of some `lanes`, counted through `first` and `second`."""
+    places = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(places))
 
 
 class _Cache(FunctionCache):

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from landclass._util.jit import address, compiled, in_place, inlined, intrinsic
+from landclass._util.jit import address, compiled, in_place, inlined, intrinsic, shuffled
 
 #: GDAL takes two floats as equal if they differ by less than this share of their sum.
 _TOLERANCE = 2 * np.finfo(np.float32).eps
@@ -30,16 +30,13 @@ def _transpose(_: Any, flat: Any, start: Any, step: Any, rows: Any, at: Any) -> 
             vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
             return address(context, builder, array_type, array, index, vector)
 
-        def shuffled(a: Any, b: Any, lanes: list[int]) -> Any:
-            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), _PIXELS)(lanes))
-
         def zipped(a: Any, b: Any, first: int) -> Any:
             own = [square + first + lane for square in (0, _SIDE) for lane in range(_SIDE // 2)]
-            return shuffled(a, b, [*(lane, _PIXELS + lane) for lane in own])
+            return shuffled(builder, a, b, [*(lane, _PIXELS + lane) for lane in own])
 
         places = (builder.add(args[1], builder.mul(args[2], number(n))) for n in range(_PIXELS))
         pixels = [builder.load(vector_at(flat, args[0], own, _SIDE), align=1) for own in places]
-        lines = [shuffled(a, b, [*range(_PIXELS)]) for a, b in zip(pixels, pixels[_SIDE:])]
+        lines = [shuffled(builder, a, b, range(_PIXELS)) for a, b in zip(pixels, pixels[_SIDE:])]
         if rows.dtype != flat.dtype:
             widen = builder.sext if flat.dtype.signed else builder.zext
             lines = [widen(line, ir.VectorType(ir.IntType(16), _PIXELS)) for line in lines]

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from landclass._util.jit import address, intrinsic
+from landclass._util.jit import address, intrinsic, shuffled
 from landclass.classifiers.simd import WIDTH, pack
 
 _LANES = WIDTH // 4
@@ -21,11 +21,6 @@ _LOW_WORDS = 2 * _LANES  # the 16-bit words that the low bytes take
 
 def _constant(value: int) -> Any:
     return _REGISTER([value] * _LANES)
-
-
-def _lanes(builder: Any, first: Any, second: Any, lanes: range) -> Any:
-    places = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
-    return builder.shuffle_vector(first, second, places)
 
 
 def _fields(builder: Any, bits: Any) -> Iterator[tuple[int, int, int, Any]]:
@@ -46,7 +41,7 @@ def store_narrow(_: Any, words: Any, index: Any, value: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         whole = builder.fptosi(args[2], _WHOLE)
         starts = range(0, WIDTH, _LANES)
-        registers = [_lanes(builder, whole, whole, range(at, at + _LANES)) for at in starts]
+        registers = [shuffled(builder, whole, whole, range(at, at + _LANES)) for at in starts]
         for word, lowest, width, stored in _fields(builder, args[3]):
             joined = _constant(0)
             for place, register in enumerate(registers):
@@ -78,8 +73,8 @@ def load_narrow(_: Any, words: Any, index: Any, bits: Any) -> Any:
                     field = builder.or_(builder.shl(field, _constant(lowest)), builder.load(slot))
                 builder.store(field, slot)
         a, b, c, d = map(builder.load, slots)
-        halves = (_lanes(builder, *pair, range(WIDTH // 2)) for pair in ((a, b), (c, d)))
-        whole = _lanes(builder, next(halves), next(halves), range(WIDTH))
+        halves = (shuffled(builder, *pair, range(WIDTH // 2)) for pair in ((a, b), (c, d)))
+        whole = shuffled(builder, next(halves), next(halves), range(WIDTH))
         return builder.sitofp(whole, context.get_value_type(pack))
 
     return pack(words, types.intp, types.intp), emit

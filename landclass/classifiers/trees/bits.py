@@ -1,13 +1,13 @@
 """A numba value type that holds one bit for each of `BLOCK` pixels in vector registers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from landclass._util.jit import intrinsic
+from landclass._util.jit import intrinsic, shuffled
 from landclass.classifiers.simd import ONLY_AVX2, WIDTH, pack
 
 #: Pixels a block, and the 64-bit words of one of its masks.
@@ -17,7 +17,9 @@ WORDS = BLOCK // 64
 _WORDS = ir.VectorType(ir.IntType(64), WORDS)
 _LANES = ir.VectorType(ir.IntType(1), WIDTH)
 #: The lane of a pack for which each bit of a mask stands. See `_as_bits`.
-_LANE_OF_BIT = sorted(range(WIDTH), key=lambda lane: ONLY_AVX2 and lane % 8 >= 4)
+_LANE_OF_BIT = list(range(WIDTH))
+if ONLY_AVX2:  # the lower halves of all four registers come first
+    _LANE_OF_BIT.sort(key=lambda lane: lane % 8 >= 4)
 
 
 class _Mask(types.Type):
@@ -97,11 +99,6 @@ either = _bitwise(lambda builder, a, b: builder.or_(a, b))
 one_of = _bitwise(lambda builder, a, b: builder.xor(a, b))
 
 
-def _picked(builder: Any, lanes: Any, places: Iterable[int]) -> Any:
-    order = list(places)
-    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), len(order))(order))
-
-
 def _as_bits(builder: Any, lanes: Any) -> Any:
     """Turn the lanes of a comparison into one integer.
 
@@ -118,7 +115,7 @@ def _as_bits(builder: Any, lanes: Any) -> Any:
         return builder.call(builder.module.declare_intrinsic(name, fnty=signature), pair)
 
     whole = builder.sext(lanes, ir.VectorType(ir.IntType(32), WIDTH))
-    registers = [_picked(builder, whole, range(at, at + 8)) for at in range(0, WIDTH, 8)]
+    registers = [shuffled(builder, whole, whole, range(at, at + 8)) for at in range(0, WIDTH, 8)]
     words = [narrowed("packssdw", pair) for pair in (registers[:2], registers[2:])]
     signs = narrowed("packsswb", words)
     return builder.bitcast(builder.icmp_signed("<", signs, signs.type(None)), ir.IntType(WIDTH))
@@ -144,7 +141,7 @@ def where_set(_: Any, masks: Any, part: Any, yes: Any, no: Any) -> Any:
             _address(context, builder, masks, args[0], args[1], ir.IntType(WIDTH))
         )
         bit_of_lane = map(_LANE_OF_BIT.index, range(WIDTH))
-        lanes = _picked(builder, builder.bitcast(chosen, _LANES), bit_of_lane)
-        return builder.select(lanes, *args[2:])
+        bits = builder.bitcast(chosen, _LANES)
+        return builder.select(shuffled(builder, bits, bits, bit_of_lane), *args[2:])
 
     return pack(masks, types.intp, pack, pack), emit
