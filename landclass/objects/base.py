@@ -15,7 +15,7 @@ OBJECT = "object"
 
 def read_numbers(objects: Scene, window: Window) -> np.ndarray:
     """Read a scene of objects as (y, x) int64 numbers, with 0 where there is no object."""
-    return np.nan_to_num(objects.read(window)[0]).astype(np.int64)
+    return np.fmax(objects.read(window)[0], 0).astype(np.int64)  # which turns NaN into 0
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.objects.base import read_numbers
+from landclass.objects.members import NO_OBJECT, members
 from landclass.objects.shape import POWERS, SHAPE, measure_shapes
 from landclass.scenes.scene import Scene
 
 # An object's range of a feature has this many steps, whose squares int64 sums for 2**31 pixels.
 _STEPS = 2**16
 _ROWS_AT_ONCE = 2**14
-_WORKING_BYTES = 40  # for each pixel of a window: its number and its position, and their sorting
+_WORKING_BYTES = 40  # for each pixel of a window: its number and its position, and their hash table
 # The columns of the counts.
 _AREA, _VALID, _SIDES, _CORNERS = range(4)
 
@@ -109,21 +110,11 @@ def _describe_sums(
     return Description(planes, mean, spread, shape, counts[:, _VALID].copy())
 
 
-def _positions(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """List the objects among (y, x) numbers, and give each pixel's place in that list, or -1."""
-    is_start = np.ones(numbers.shape, bool)  # a run of one number needs looking up only once
-    is_start[:, 1:] = numbers[:, 1:] != numbers[:, :-1]
-    starts = numbers[is_start]
-    present = np.unique(starts[starts > 0])
-    position = np.where(starts > 0, np.searchsorted(present, starts), -1)
-    return present, position[np.cumsum(is_start) - 1].reshape(numbers.shape)
-
-
 def _ranges(
     objects: Scene, features: Scene, planes: Sequence[str], window: Window
 ) -> tuple[np.ndarray, ...]:
     """Give a window's objects, with their lowest and highest rows, columns and values."""
-    present, position = _positions(read_numbers(objects, window))
+    present, position = members(read_numbers(objects, window))
     low = np.full((len(present), 2 + len(planes)), np.inf, np.float32)
     high = np.full_like(low, -np.inf)
     if len(present):
@@ -145,7 +136,7 @@ def _sums(
     on_scene = window.padded(1, features.grid.window)
     numbers = np.zeros(framed.shape, np.int64)
     numbers[*on_scene.within(framed)] = read_numbers(objects, on_scene)
-    _, position = _positions(numbers[1:-1, 1:-1])
+    _, position = members(numbers[1:-1, 1:-1])
 
     counts = np.zeros((len(low), 4), np.int64)
     moments = np.zeros((len(low), len(POWERS)))
@@ -172,7 +163,7 @@ def _widen(
     for y in range(position.shape[0]):
         for x in range(position.shape[1]):
             at = position[y, x]
-            if at < 0:
+            if at == NO_OBJECT:
                 continue
             low[at, 0] = min(low[at, 0], top + y)
             low[at, 1] = min(low[at, 1], left + x)
@@ -196,7 +187,7 @@ def _sum_shapes(
     for y in range(position.shape[0]):
         for x in range(position.shape[1]):
             at = position[y, x]
-            if at < 0:
+            if at == NO_OBJECT:
                 continue
             counts[at, _AREA] += 1
             for down in range(3):
@@ -223,7 +214,7 @@ def _sum_steps(
     for y in range(position.shape[0]):
         for x in range(position.shape[1]):
             at = position[y, x]
-            if at < 0 or not _is_valid(values, y, x):
+            if at == NO_OBJECT or not _is_valid(values, y, x):
                 continue
             counts[at, _VALID] += 1
             for plane in range(len(values)):

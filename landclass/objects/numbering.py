@@ -7,7 +7,7 @@ import numpy as np
 from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.objects.base import OBJECT, read_numbers
-from landclass.objects.voting import members
+from landclass.objects.members import members
 from landclass.scenes.scene import Reader, Scene, Stage
 from landclass.scenes.spill import Spill
 
@@ -25,20 +25,20 @@ class Renumbered(Stage):
         self._spill = Spill(self.grid.shape, _CELL, 1, np.dtype(source.info.dtype))
         cells = list(self.grid.window.tiles(*_CELL))
         found = compute.map(self._present, cells, "Finding objects")
-        self._own_numbers = np.unique(np.concatenate([[0], *found]))
+        self._own_numbers = np.sort(np.concatenate([[0], members(np.concatenate(found))[0]]))
         self.count = len(self._own_numbers) - 1
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
         present, member = self._members(window)
-        renumbered = np.where(present > 0, np.searchsorted(self._own_numbers, present), np.nan)
-        numbers = renumbered[member].reshape(1, *window.shape)
+        # The member of a pixel in no object counts from the end.
+        numbers = np.append(np.searchsorted(self._own_numbers, present), np.nan)[member]
         return lambda part: numbers[:, *part.within(window)].copy()
 
     def _present(self, window: Window) -> np.ndarray:
         return self._members(window)[0]
 
     def _members(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        return members(self._spill.read(window, self._fetch).ravel().astype(np.int64))
+        return members(self._spill.read(window, self._fetch))
 
     def _fetch(self, cell: Window) -> np.ndarray:
         return read_numbers(self.source, cell)[None].astype(self.source.info.dtype)

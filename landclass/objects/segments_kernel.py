@@ -135,8 +135,7 @@ def _assign(
     # The seeds are repeated for each column, so that the loop over a row runs on vectors.
     near = np.empty((4, _COUNT, width), np.float32)
     names = np.empty((4, width), np.int32)
-    costs = np.empty(width, np.float32)
-    least = np.empty(width, np.float32)
+    costs = np.empty((4, width), np.float32)
     for y in range(len(ys)):
         if y == 0 or first_row[y] != first_row[y - 1]:
             for corner in range(4):
@@ -146,8 +145,6 @@ def _assign(
                     names[corner, x] = seed
                     for value in range(_COUNT):
                         near[corner, value, x] = seeds[seed, value]
-        for x in range(width):
-            least[x] = np.inf
         row = ys[y]
         for corner in range(4):
             for x in range(width):
@@ -156,11 +153,14 @@ def _assign(
                 for plane in range(PLANES):
                     difference = planes[y, plane, x] - near[corner, plane, x]
                     cost += difference * difference
-                costs[x] = cost
-            for x in range(width):  # a loop of its own, or neither would run on vectors
-                is_cheaper = costs[x] < least[x]  # never true of an invalid pixel's NaN
-                labels[y, x] = names[corner, x] if is_cheaper else labels[y, x]
-                least[x] = costs[x] if is_cheaper else least[x]
+                costs[corner, x] = cost
+        for x in range(width):  # a loop of its own, or neither would run on vectors
+            least, label = np.float32(np.inf), labels[y, x]
+            for corner in range(4):
+                cost, name = costs[corner, x], names[corner, x]
+                is_cheaper = cost < least  # never true of an invalid pixel's NaN
+                least, label = cost if is_cheaper else least, name if is_cheaper else label
+            labels[y, x] = label
 
 
 @inlined

@@ -4,10 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from landclass._util.jit import in_place
 from landclass.engine.compute import Compute
 from landclass.grid import Window
 from landclass.models.predictor import INDEX, Predictor
 from landclass.objects.base import Decision, read_numbers
+from landclass.objects.members import NO_OBJECT, members
 from landclass.scenes.scene import Reader, Scene
 
 #: The weight of a pixel that borders on ground outside its object, and so is likely to be mixed.
@@ -91,6 +93,7 @@ def _pool_window(
 
     read = predictor.load(features, window)
     side = _CELL_SIDE if chosen.mean() > 0.5 else _CELL_SIDE_FOR_FEW
+    columns_of_classes = predictor.classifier.classes_.astype(np.uint32)
     found = []
     for cell in window.tiles(side, side):
         in_cell = chosen[cell.within(window)]
@@ -100,14 +103,9 @@ def _pool_window(
         part = Window.around(rows + cell.top, columns + cell.left)
         here = part.within(window)
         evidence, valid = _evidence(features, read, predictor, part)
-        counted = valid & chosen[here]
-        weights = np.where(on_edge[here][counted], EDGE_WEIGHT, 1.0)
-        present, member = members(numbers[here][counted])
+        present, member = members(numbers[here] * (valid & chosen[here]))
         sums = np.zeros((len(present), classes + 2))
-        for position, plane in zip(predictor.classifier.classes_, evidence):
-            sums[:, position] = np.bincount(member, plane[counted] * weights)
-        sums[:, -2] = np.bincount(member, weights)
-        sums[:, -1] = np.bincount(member)
+        _add_up(member, on_edge[here].copy(), evidence, columns_of_classes, sums)
         found.append((present, sums))
     return found
 
@@ -125,14 +123,30 @@ def _evidence(
     else:
         index = predictor.label(features, read, part)[INDEX][0]
         evidence = index == np.arange(trained)[:, None, None]
-    return evidence, index <= trained
+    return np.ascontiguousarray(evidence, np.float32), index <= trained
 
 
-def members(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Do what `np.unique` does with `return_inverse`, but sort only one number of each run."""
-    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-    present, member = np.unique(numbers[starts], return_inverse=True)
-    return present, np.repeat(member, np.diff(starts, append=len(numbers)))
+@in_place
+def _add_up(
+    member: np.ndarray,
+    on_edge: np.ndarray,
+    evidence: np.ndarray,
+    columns: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each pixel's weighted evidence to some `columns` of its object's row of `sums`.
+
+    The last two columns take its weight and its count.
+    """
+    for y in range(member.shape[0]):
+        for x in range(member.shape[1]):
+            if member[y, x] == NO_OBJECT:
+                continue
+            own, weight = sums[member[y, x]], EDGE_WEIGHT if on_edge[y, x] else 1.0
+            for k in range(len(columns)):
+                own[columns[k]] += weight * evidence[k, y, x]
+            own[-2] += weight
+            own[-1] += 1
 
 
 def _on_edge(numbers: np.ndarray) -> np.ndarray:
