@@ -2,11 +2,11 @@
 
 import numpy as np
 from rasterio.crs import CRS
-lazy from scipy.ndimage import uniform_filter
 
 from landclass.checks import Finding
 from landclass.checks.places import in_system, place_at
 from landclass.geometry.placement import Placement
+lazy from landclass.spatial.windows import window_sum
 
 _NOTABLE_SHARE = 0.1
 _CELLS = 24  # along the longer side, when outliers are counted
@@ -26,7 +26,9 @@ def places_to_label(
 ) -> list[tuple[float, float]]:
     """Find coordinates in `crs`, well apart, where a (y, x) mask of outliers is densest."""
     side = max(max(outliers.shape) // _CELLS, 1)
-    density = uniform_filter(outliers.astype(np.float32), side, mode="constant") * outliers
+    density = np.empty(outliers.shape, np.float32)
+    window_sum(outliers.astype(np.float32), np.ones(side // 2 * 2 + 1, np.float32), density)
+    density *= outliers
     places: list[tuple[float, float]] = []
     while len(places) < most and density.max() > 0:
         row, column = divmod(int(density.argmax()), outliers.shape[1])

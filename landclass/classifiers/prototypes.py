@@ -276,8 +276,17 @@ class SpectralAngle(Prototypes):
         weights = self.state_["weights"]
         means, pixels = self.state_["means"] * weights, X.T * weights[:, None]
         lengths = np.sqrt(np.einsum("pn,pn->n", pixels, pixels))
-        cosines = means / np.linalg.norm(means, axis=1)[:, None] @ pixels
-        cosines /= np.maximum(lengths, 1e-300)
-        angles = np.arccos(cosines.clip(-1, 1, out=cosines), out=cosines)
-        widest = float(self.max_angle or np.inf)
-        return _choose_nearest(angles, (angles <= widest) & (lengths > 0))
+        opposed = -means / np.linalg.norm(means, axis=1)[:, None] @ pixels
+        opposed /= np.maximum(lengths, 1e-300)
+        verdict = _ByAngle(*_choose_nearest(opposed))
+        rejected = lengths == 0
+        if self.max_angle:
+            rejected |= verdict.distance_to(verdict.winner) > self.max_angle
+        return verdict._replace(rejected=rejected)
+
+
+class _ByAngle(Verdict):
+    """A verdict whose table holds minus the cosines. They rank as the angles do, for less work."""
+
+    def distance_to(self, positions: np.ndarray) -> np.ndarray:
+        return np.arccos(-super().distance_to(positions).clip(-1, 1))

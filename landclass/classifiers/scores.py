@@ -84,4 +84,4 @@ class Verdict(NamedTuple):
             winner = probabilities.argmax(axis=0)
         if self.distances is not None:
             distances = np.minimum.reduceat(self.distances, first_parts)
-        return Verdict(winner, probabilities, distances, self.rejected)
+        return self._replace(winner=winner, probabilities=probabilities, distances=distances)
