@@ -38,7 +38,7 @@ def run(
         if "mapped" in result.record:  # the folders of change and areas hold no scene
             terminal.unmapped(result.record)
         if result.accuracy:
-            terminal.accuracy(result.accuracy.to_dict())
+            terminal.accuracy(result.accuracy)
 
     batch.run(load_config(config), force, show)
 

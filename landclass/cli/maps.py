@@ -61,7 +61,7 @@ def assess(
     )
     terminal.notes(accuracy.notes)
     terminal.unmapped(accuracy)
-    terminal.accuracy(accuracy.to_dict())
+    terminal.accuracy(accuracy)
 
 
 @command("sample classes.tif -o points.gpkg --target-se 0.02")

@@ -23,7 +23,10 @@ def by_cell(rows: np.ndarray, columns: np.ndarray, cell: Shape) -> list[np.ndarr
     if not len(rows):
         return []
     cell_rows, cell_columns = rows // cell[0], columns // cell[1]
-    key = (cell_rows << 32) + cell_columns  # sorts by row, then by column
+    cell_rows -= cell_rows.min()
+    cell_columns -= cell_columns.min()
+    key = cell_rows * (cell_columns.max() + 1) + cell_columns  # sorts by row, then by column
+    key = key.astype(np.min_scalar_type(key.max()))  # NumPy sorts short numbers much faster
     order = np.argsort(key, kind="stable")
     starts = np.flatnonzero(np.diff(key[order])) + 1
     return np.split(order, starts)
@@ -68,12 +71,17 @@ def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarra
     rows, columns = pixels
     read = scene.load(Window.around(rows, columns), bands)
     side = _BLOCK // 2 if len(bands) > _MANY_BANDS else _BLOCK
-    groups = by_cell(rows, columns, (side, side))
-    parts = []
-    for group in groups:
-        part = Window.around(rows[group], columns[group])
-        parts.append(read(part)[:, rows[group] - part.top, columns[group] - part.left].T)
-    return np.vstack(parts)[np.argsort(np.concatenate(groups))]
+    values = None
+    for group in by_cell(rows, columns, (side, side)):
+        own_rows, own_columns = rows[group], columns[group]
+        part = Window.around(own_rows, own_columns)
+        planes = read(part).reshape(len(bands), -1)
+        if values is None:
+            values = np.empty((len(rows), len(bands)), planes.dtype)
+        places = (own_rows - part.top) * part.shape[1] + own_columns - part.left
+        values[group] = planes.take(places, axis=1).T
+    assert values is not None
+    return values
 
 
 def spread(size: int, count: int, length: int) -> np.ndarray:
