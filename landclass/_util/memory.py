@@ -26,6 +26,11 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def keep_freed_memory() -> None:
+    """Free one large block, after which glibc reuses smaller ones instead of mapping new ones."""
+    np.empty(31 << 20, np.uint8)
+
+
 def release_freed_memory() -> None:
     """Return what glibc holds back for each thread, which would add to the next pass's peak.
 

@@ -12,7 +12,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 lazy import cloudpickle
 lazy from distributed import Client, KilledWorker
 lazy from loky import get_reusable_executor  # it neither forks nor reruns the user's script
@@ -20,7 +19,7 @@ lazy from threadpoolctl import ThreadpoolController
 
 from landclass import __version__
 from landclass._util.handles import reusing_handles
-from landclass._util.memory import reusing_freed_memory
+from landclass._util.memory import keep_freed_memory, reusing_freed_memory
 from landclass._util.scratch import TemporaryFolder
 from landclass.errors import InputError, LandclassError
 
@@ -113,14 +112,9 @@ def _thread_pools() -> Any:
 
 
 @cache
-def _keep_freed_memory() -> None:
-    """Free one large block, after which glibc reuses smaller ones instead of mapping new ones."""
-    np.empty(31 << 20, np.uint8)
-
-
 @contextmanager
 def _threads(task: Task, cores: int) -> Iterator[Workers]:
-    _keep_freed_memory()
+    keep_freed_memory()
     with reusing_handles() as join_pass, ThreadPoolExecutor(cores, initializer=join_pass) as pool:
         yield Workers(lambda item: pool.submit(task, item), cores)
 
@@ -186,7 +180,7 @@ def _run_pickled(label: _Label, pickled: bytes | Path, item: Any) -> Any:
             raise LandclassError(
                 f"a worker has landclass {__version__}. Install {label.version} on every worker."
             )
-        _keep_freed_memory()
+        keep_freed_memory()
         if label.sender_pid != os.getpid():  # the limit stays, so never set it in the user's own
             one_blas_thread()
         _UNPICKLED.clear()
