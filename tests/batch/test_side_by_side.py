@@ -155,13 +155,15 @@ def test_a_file_that_only_the_client_has_keeps_its_scene_there(four, address):
     on_workers(
         address,
         "import os\n"
-        "stat = os.real_stat = os.stat\n"
-        "os.stat = lambda path, **k: stat(path + '-' if 'area.gpkg' in str(path) else path, **k)",
+        "os.real = stat, isfile = os.stat, os.path.isfile\n"
+        "os.stat = lambda path, **k: stat(path + '-' if 'area.gpkg' in str(path) else path, **k)\n"
+        # On Windows, `isfile` does not call `stat`.
+        "os.path.isfile = lambda path: 'area.gpkg' not in str(path) and isfile(path)",
     )
     try:
         *others, last = run(four, address, scenes=scenes, **WITH_HOOK)
     finally:
-        on_workers(address, "import os; os.stat = os.real_stat")
+        on_workers(address, "import os; os.stat, os.path.isfile = os.real")
     assert pids([last]) == {os.getpid()} and os.getpid() not in pids(others)
     assert all(last.record["inputs"].values())
 
