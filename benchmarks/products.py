@@ -101,10 +101,8 @@ def bent_points(scene: Synthetic) -> str:
 def control_points() -> None:
     """The tile with order-2 control points."""
     gcps = {"path": bent_points(TILE), "crs": CRS, "order": 2}
-    plain, full = (
-        timing.run(config)
-        for config in (TILE.config(), TILE.config("gcps", {"path": "scene.tif", "gcps": gcps}))
-    )
+    configs = TILE.config(), TILE.config("gcps", {"path": "scene.tif", "gcps": gcps})
+    plain, full = timing.in_turn(*map(timing.running, configs), rounds=3)
     heading("Plain run", "With control points", "Ratio")
     row(plain, full, f"{full.seconds / plain.seconds:.2f}x")
 

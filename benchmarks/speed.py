@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -39,8 +40,11 @@ landclass.assess(classes, f"{folder}/test.gpkg", field="label")
 def _against_peers(scenes: list[Synthetic], peers: dict[str, str]) -> None:
     heading("Scene", "landclass", *peers.values(), "Ratio", "Pixels that differ")
     for scene in scenes:
-        ours = timing.run(scene.config())
-        costs = [timing.peer(name, scene) for name in peers]
+        # Ours is timed before and after the first peer, since a machine's speed drifts.
+        config, (first, *others) = scene.config(), peers
+        before, costs, after = timing.run(config), [timing.peer(first, scene)], timing.run(config)
+        ours = timing.Cost(*np.mean([before, after], axis=0))
+        costs += [timing.peer(name, scene) for name in others]
         differ = [
             timing.differing(scene.folder / "out/plain/classes.tif", scene.folder / f"{name}.tif")
             for name in peers
@@ -72,6 +76,24 @@ def probabilities() -> None:
         row(f"`{str(value).lower()}`", cost, f"{cost.seconds / costs[0].seconds:.1f}x")
 
 
+def _fitted(
+    rng: np.random.Generator, classes: int, features: int, count: int
+) -> tuple[MaximumLikelihood, np.ndarray]:
+    """Give a model, and the (features, count) random pixels that it was fitted to."""
+    y = rng.integers(classes, size=count)
+    X = rng.normal(2000, 200, (classes, features))[y] + rng.normal(0, 150, (count, features))
+    return MaximumLikelihood().fit(X, y), np.ascontiguousarray(X.T, "float32")
+
+
+def _kernel_alone(threads: int) -> float:
+    """Time the kernel on about a tile's pixels, which shows what a second core can give at most."""
+    model, pixels = _fitted(np.random.default_rng(0), TILE.classes, TILE.bands, 1 << 18)
+    score = partial(model.score_roughly, probabilities=False, distance=False)
+    score(pixels)
+    with ThreadPoolExecutor(threads) as pool:
+        return timing.best(lambda: list(pool.map(score, [pixels] * 460)), 1)
+
+
 def kernel() -> None:
     """The kernel on one core, as a share of the multiply-adds that sgemm does."""
     rng, classes, count = np.random.default_rng(0), 10, 1 << 15
@@ -80,11 +102,7 @@ def kernel() -> None:
         square = rng.random((2048, 2048), "float32")
         rate = 2048**3 / timing.best(lambda: square @ square)
         for features in [*range(3, 21), 30, 60, 100, 200]:
-            y = rng.integers(classes, size=count)
-            X = rng.normal(2000, 200, (classes, features))[y] + rng.normal(
-                0, 150, (count, features)
-            )
-            model, pixels = MaximumLikelihood().fit(X, y), np.ascontiguousarray(X.T, "float32")
+            model, pixels = _fitted(rng, classes, features, count)
             speed = count / timing.best(partial(model.score_pixels, pixels), 20)
             work = classes * (features * (features + 1) / 2 + features)
             row(features, f"{speed / 1e6:.3g}", f"{speed * work / rate:.0%}")
@@ -117,8 +135,10 @@ def scaling() -> None:
         timing.process(*timing.running(config))
         return timing.result(config)["seconds"]["classify"]
 
-    one, two = np.median([(classifying(1), classifying(2)) for _ in range(5)], axis=0)
-    row("Classify stage, 1 and 2 workers", f"{one:.2f} s and {two:.2f} s", f"{one / two:.2f}x")
+    stages = {"Classify stage": classifying, "The kernel alone": _kernel_alone}
+    rounds = [[(stage(1), stage(2)) for stage in stages.values()] for _ in range(5)]
+    for title, (one, two) in zip(stages, np.median(rounds, axis=0)):
+        row(f"{title}, 1 and 2 workers", f"{one:.2f} s and {two:.2f} s", f"{one / two:.2f}x")
     row("`landclass --help`", timing.landclass("--help"), "")
     small = Synthetic(1000).config()
     with tempfile.TemporaryDirectory() as cache:

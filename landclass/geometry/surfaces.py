@@ -99,6 +99,18 @@ class Surface:
             found = np.abs(misses).max(axis=1) < _NEWTON_TOLERANCE
             if found.all():
                 break
-            steps = (np.linalg.pinv(self.jacobian(points)) @ misses[..., None])[..., 0]
+            steps = _solved(self.jacobian(points), misses)
             points = points - np.clip(steps, -self._scale, self._scale)
         return np.where(found[:, None], points, np.nan)
+
+
+def _solved(matrices: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Solve (n, 2, 2) systems for (n, 2) right sides by Cramer's rule. A singular one gives 0.
+
+    NumPy would call LAPACK once for each.
+    """
+    (a, b), (c, d) = matrices.transpose(1, 2, 0)
+    x, y = sides.T
+    determinants = (a * d - b * c)[:, None]
+    numerators = np.column_stack([d * x - b * y, a * y - c * x])
+    return np.divide(numerators, determinants, out=np.zeros(sides.shape), where=determinants != 0)
