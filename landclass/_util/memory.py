@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 lazy import multiprocessing
 
 import numpy as np
@@ -26,6 +27,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+@cache
 def keep_freed_memory() -> None:
     """Free one large block, after which glibc reuses smaller ones instead of mapping new ones."""
     np.empty(31 << 20, np.uint8)

@@ -276,9 +276,9 @@ class SpectralAngle(Prototypes):
         weights = self.state_["weights"]
         means, pixels = self.state_["means"] * weights, X.T * weights[:, None]
         lengths = np.sqrt(np.einsum("pn,pn->n", pixels, pixels))
-        opposed = -means / np.linalg.norm(means, axis=1)[:, None] @ pixels
-        opposed /= np.maximum(lengths, 1e-300)
-        verdict = _ByAngle(*_choose_nearest(opposed))
+        minus_cosines = -means / np.linalg.norm(means, axis=1)[:, None] @ pixels
+        minus_cosines /= np.maximum(lengths, 1e-300)
+        verdict = _ByAngle(*_choose_nearest(minus_cosines))
         rejected = lengths == 0
         if self.max_angle:
             rejected |= verdict.distance_to(verdict.winner) > self.max_angle

@@ -111,7 +111,6 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-@cache
 @contextmanager
 def _threads(task: Task, cores: int) -> Iterator[Workers]:
     keep_freed_memory()
