@@ -75,7 +75,7 @@ def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarra
     for group in by_cell(rows, columns, (side, side)):
         own_rows, own_columns = rows[group], columns[group]
         part = Window.around(own_rows, own_columns)
-        planes = read(part).reshape(len(bands), -1)
+        planes = read(part).reshape(-1, part.size)
         if values is None:
             values = np.empty((len(rows), len(bands)), planes.dtype)
         places = (own_rows - part.top) * part.shape[1] + own_columns - part.left
