@@ -14,6 +14,7 @@ def members(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """List the objects among some pixels' numbers, and give each pixel's place in that list.
 
     The objects are listed in the order in which they come. The number 0 is no object.
+    `pandas.factorize` could do this, but takes about twice as long.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import numpy as np
 
 from landclass.engine.compute import Compute
 from landclass.grid import Points, Shape, Window
-from landclass.scenes.scene import Scene
+from landclass.scenes.scene import Reader, Scene
 
 _SMALL_SCENE = 2**21  # a scene of no more pixels is probed all over
 _PROBE_PIXELS = 2**16
@@ -51,10 +51,7 @@ def values_at(
     groups = _apart(by_cell(rows, columns, cell), _RUNS_A_CORE * compute.cores)
     pixels = [(rows[group], columns[group]) for group in groups]
     found = compute.map(partial(read_pixels, scene, bands), pixels, "Reading samples")
-    values = np.empty((len(rows), len(bands)), found[0].dtype if found else np.float32)
-    for group, part in zip(groups, found):
-        values[group] = part
-    return values
+    return _in_order(found, groups) if found else np.empty((0, len(bands)), np.float32)
 
 
 def _apart[Item](items: list[Item], runs: int) -> list[Item]:
@@ -71,16 +68,23 @@ def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarra
     rows, columns = pixels
     read = scene.load(Window.around(rows, columns), bands)
     side = _BLOCK // 2 if len(bands) > _MANY_BANDS else _BLOCK
-    values = None
-    for group in by_cell(rows, columns, (side, side)):
-        own_rows, own_columns = rows[group], columns[group]
-        part = Window.around(own_rows, own_columns)
-        planes = read(part).reshape(-1, part.size)
-        if values is None:
-            values = np.empty((len(rows), len(bands)), planes.dtype)
-        places = (own_rows - part.top) * part.shape[1] + own_columns - part.left
-        values[group] = planes.take(places, axis=1).T
-    assert values is not None
+    groups = by_cell(rows, columns, (side, side))
+    parts = [_picked(read, rows[group], columns[group]) for group in groups]
+    return _in_order(parts, groups)
+
+
+def _picked(read: Reader, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Read the window around some pixels, and give their (pixels, bands) values."""
+    part = Window.around(rows, columns)
+    places = (rows - part.top) * part.shape[1] + columns - part.left
+    return read(part).reshape(-1, part.size).take(places, axis=1).T
+
+
+def _in_order(parts: Sequence[np.ndarray], groups: Sequence[np.ndarray]) -> np.ndarray:
+    """Put the (pixels, bands) values of some groups of pixels back in the pixels' own order."""
+    values = np.empty((sum(map(len, groups)), parts[0].shape[1]), parts[0].dtype)
+    for group, part in zip(groups, parts):
+        values[group] = part
     return values
 
 
