@@ -1,17 +1,75 @@
-"""Temporary folders that outlive no run: those that killed runs left are cleared."""
+"""Temporary files and folders that outlive no run: those that killed runs left are cleared."""
 
+import errno
 import os
 import shutil
 import tempfile
+import threading
 import weakref
+from collections.abc import Buffer
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
 _PREFIX = ".landclass-tmp-"
 _IN_USE = ".in-use"
+
+
+class ScratchFile:
+    """A temporary file of bytes that threads share. It lasts until it is closed or freed.
+
+    It lies in `folder`, or else in the system's temporary folder.
+
+    Examples
+    --------
+    >>> file, found = ScratchFile(), bytearray(5)
+    >>> file.append(b"crop"), file.append(b"water")
+    (0, 4)
+    >>> file.read_into(found, 4)
+    >>> found.decode()
+    'water'
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._opened: BinaryIO | None = None
+        self._seeking = threading.RLock()
+
+    @property
+    def _file(self) -> Any:
+        """The file, which is made on first use."""
+        if self._opened is None:
+            self._opened = tempfile.TemporaryFile(buffering=0, dir=self._folder)
+            weakref.finalize(self, self._opened.close)
+        return self._opened
+
+    def close(self) -> None:
+        """Delete the file."""
+        if self._opened is not None:
+            self._opened.close()
+
+    def append(self, content: Buffer) -> int:
+        """Write contiguous `content` at the end, and return its offset."""
+        with self._seeking:
+            offset = self._file.seek(0, os.SEEK_END)
+            self.write_at(content, offset)
+        return offset
+
+    def write_at(self, content: Buffer, offset: int) -> None:
+        """Write contiguous `content` at an offset."""
+        with self._seeking:
+            self._file.seek(offset)
+            if self._file.write(content) != memoryview(content).nbytes:
+                raise OSError(errno.ENOSPC, "the disk is full")
+
+    def read_into(self, room: Buffer, offset: int) -> None:
+        """Fill contiguous `room` with the bytes at an offset."""
+        with self._seeking:
+            self._file.seek(offset)
+            if self._file.readinto(room) != memoryview(room).nbytes:
+                raise OSError(errno.EIO, "a temporary file was cut short")
 
 
 class TemporaryFolder:

@@ -21,7 +21,7 @@ from landclass.maps.arrays import (
 )
 from landclass.maps.writing import extra_path, save_map
 from landclass.outputs.destinations import map_files, require_free
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.overwriting import RASTER, RASTER_TAG
 from landclass.outputs.staging import staged
 from landclass.outputs.writer import write_scene

@@ -15,7 +15,7 @@ from landclass.maps.array_legends import Classes, with_legend
 from landclass.maps.class_map import CheckedCodes, ClassMap, footprints_in
 from landclass.maps.classifying import Classified, extra_band
 from landclass.maps.writing import extra_layout
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.writer import as_stored
 from landclass.scenes.arrays import ArrayScene, files_behind, lazy_array, origin_of
 from landclass.scenes.probe import probe

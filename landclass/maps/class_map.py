@@ -17,7 +17,7 @@ from landclass.geometry.areas import PixelAreas
 from landclass.grid import Window
 from landclass.legend import MAX_CODE, ClassSettings, Legend
 from landclass.maps.coverage import Coverage, tally
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.sidecars import LEGEND_TAG, category_names, map_layout
 from landclass.scenes.files import RasterFile
 from landclass.scenes.probe import values_at

@@ -15,7 +15,7 @@ from landclass.errors import InputError
 from landclass.grid import Grid
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import coverage_reducer
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.overwriting import EXTRA_TAG
 from landclass.outputs.sidecars import write_sidecars
 from landclass.outputs.staging import staged

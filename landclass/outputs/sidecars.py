@@ -7,7 +7,7 @@ from xml.etree import ElementTree as xml
 import numpy as np
 
 from landclass.legend import UNCLASSIFIED_COLOUR, Legend, MapClass, rgb
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 
 LEGEND_TAG = "LANDCLASS_LEGEND"
 # The types and usages of an attribute table's columns, by GDAL's numbers
@@ -49,13 +49,16 @@ def write_sidecars(path: Path, legend: Legend, pixels: np.ndarray) -> None:
     """
     has_unclassified = pixels[len(legend)] > 0
     entries = _entries(legend) if has_unclassified else list(legend)
-    _save(_auxiliary(entries, pixels), path.with_name(path.name + ".aux.xml"))
+    auxiliary = path.with_name(path.name + ".aux.xml")
+    # GDAL has begun that file if the coordinate system is one that a GeoTIFF cannot hold.
+    root = xml.parse(auxiliary).getroot() if auxiliary.exists() else xml.Element("PAMDataset")
+    root.append(_band_with_table(entries, pixels))
+    _save(root, auxiliary)
     _save(_style(entries), path.with_suffix(".qml"))
 
 
-def _auxiliary(entries: list[MapClass], pixels: np.ndarray) -> xml.Element:
-    root = xml.Element("PAMDataset")
-    band = xml.SubElement(root, "PAMRasterBand", band="1")
+def _band_with_table(entries: list[MapClass], pixels: np.ndarray) -> xml.Element:
+    band = xml.Element("PAMRasterBand", band="1")
     names = {item.code: item.name for item in entries}
     categories = xml.SubElement(band, "CategoryNames")
     for value in range(max(names) + 1):
@@ -69,7 +72,7 @@ def _auxiliary(entries: list[MapClass], pixels: np.ndarray) -> xml.Element:
         row = xml.SubElement(table, "Row", index=str(index))
         for cell in item.code, pixels[index], item.name, *rgb(item.colour):
             xml.SubElement(row, "F").text = str(cell)
-    return root
+    return band
 
 
 def _style(entries: list[MapClass]) -> xml.Element:

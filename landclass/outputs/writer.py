@@ -1,7 +1,7 @@
 """Writing any scene as Cloud-Optimized GeoTIFFs, and summing it up on the way."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from landclass._util.jit import compiled
+from landclass._util.scratch import TemporaryFolder
 from landclass._util.stopwatch import Stopwatch
 from landclass.engine.compute import Compute
 from landclass.grid import Window
-from landclass.outputs.geotiff import Draft, Layout
+from landclass.outputs.draft import Draft
+from landclass.outputs.layout import Layout
+from landclass.outputs.tiles import Cuttings, Tiler
 from landclass.scenes.files import RasterFile
 from landclass.scenes.raster import Layer, RasterScene
 from landclass.scenes.scene import Reader, Scene, SceneInfo
@@ -49,19 +52,23 @@ def write_scene(
     reducers: Sequence[Reducer] = (),
     stopwatch: Stopwatch | None = None,
     stage: str = "classify",
+    overviews: bool = True,
 ) -> list[Any]:
     """Write a scene window by window, and return the result of each reducer.
 
-    On the `stopwatch`, computing the pixels counts as `stage` and compressing them as "write".
+    On the `stopwatch`, the pass over the windows counts as `stage`, and the rest as "write".
     """
-    stopwatch = stopwatch or Stopwatch()
+    stopwatch, piece = stopwatch or Stopwatch(), scene.window_shape(compute)
     with ExitStack() as cleanup:
         with stopwatch(stage):
-            drafts = _new_drafts(scene, rasters, compute, cleanup, to_publish=True)
+            drafts = [
+                cleanup.enter_context(closing(Draft(path, scene.grid, layout, piece, overviews)))
+                for path, layout in rasters.items()
+            ]
             results = _fill(scene, drafts, compute, reducers)
         with stopwatch("write"):
-            for path, draft in zip(rasters, drafts):
-                draft.publish(path, compute.cores)
+            for draft in drafts:
+                draft.publish(compute.cores)
     return results
 
 
@@ -73,36 +80,14 @@ def computed_once(
 
     Yields the scene as read from those files, and the result of each reducer.
     """
-    with ExitStack() as cleanup:
-        drafts = _new_drafts(scene, rasters, compute, cleanup, to_publish=False)
-        results = _fill(scene, drafts, compute, reducers)
+    with TemporaryFolder(next(iter(rasters)).parent) as folder:
+        kept = {folder / path.name: layout for path, layout in rasters.items()}
+        results = write_scene(scene, kept, compute, reducers, overviews=False)
         layers = []
-        for draft in drafts:
-            file = RasterFile(draft.path)
+        for file in map(RasterFile, kept):
             layers += [Layer(file, number, nodata) for number, nodata in enumerate(file.nodata)]
         stored = RasterScene(dict(zip(scene.bands, layers)), SceneInfo(scene.info.name, ()))
         yield stored.at(scene.placement), results
-
-
-def _new_drafts(
-    scene: Scene, rasters: Rasters, compute: Compute, cleanup: ExitStack, to_publish: bool
-) -> list[Draft]:
-    drafts, shape = [], scene.window_shape(compute)
-    purpose = "draft" if to_publish else "unwarped"
-    for path, layout in rasters.items():
-        hidden = path.with_name(f".{purpose}-{path.stem}.tif")
-        draft = Draft(hidden, scene.grid, layout, shape, to_publish)
-        cleanup.callback(_discard, draft)
-        drafts.append(draft)
-    return drafts
-
-
-def _discard(draft: Draft) -> None:
-    with suppress(OSError):
-        draft.close()
-    # After a failure, a worker process may still be reading it. It then goes with its folder.
-    with suppress(OSError):
-        draft.remove()
 
 
 def _fill(
@@ -110,27 +95,24 @@ def _fill(
 ) -> list[Any]:
     measured: dict[Window, list[Any]] = {}
 
-    def store(bundle: list[Window], results: list[tuple[list[np.ndarray], list[Any]]]) -> None:
+    def store(bundle: list[Window], results: list[tuple[list[Cuttings], list[Any]]]) -> None:
         for window, result in zip(bundle, results):
-            stored, measured[window] = result
-            for draft, values in zip(drafts, stored):
-                draft.write(window, values)
+            by_file, measured[window] = result
+            for draft, cuttings in zip(drafts, by_file):
+                draft.add(cuttings)
 
-    layouts, windows = [draft.layout for draft in drafts], scene.windows(compute)
-    make_piece = partial(_make_piece, scene, layouts, [reducer.measure for reducer in reducers])
-    bundles = _bundles(windows, layouts, compute.cores)
+    tilers, windows = [draft.tiler for draft in drafts], scene.windows(compute)
+    make_piece = partial(_make_piece, scene, tilers, [reducer.measure for reducer in reducers])
+    bundles = _bundles(windows, sum(tiler.layout.pixel_bytes for tiler in tilers), compute.cores)
     compute.each(partial(_for_each, make_piece), bundles, store, "Mapping")
-    for draft in drafts:
-        draft.finish()
     return [
         reducer.combine([measured[window][at] for window in windows])
         for at, reducer in enumerate(reducers)
     ]
 
 
-def _bundles(windows: list[Window], layouts: Sequence[Layout], cores: int) -> list[list[Window]]:
+def _bundles(windows: list[Window], pixel_bytes: int, cores: int) -> list[list[Window]]:
     """Group small windows, so that fewer tasks have to be started."""
-    pixel_bytes = sum(len(layout.bands) * layout.dtype.itemsize for layout in layouts)
     fitting = _BUNDLE_BYTES // (windows[0].size * pixel_bytes)
     size = max(min(fitting, len(windows) // (_LEAST_TASKS_PER_CORE * cores)), 1)
     return [windows[start : start + size] for start in range(0, len(windows), size)]
@@ -142,14 +124,15 @@ def _for_each(function: Callable[[Window], Any], windows: list[Window]) -> list[
 
 def _make_piece(
     scene: Scene,
-    layouts: Sequence[Layout],
+    tilers: Sequence[Tiler],
     measures: Sequence[Callable[[Piece], Any]],
     window: Window,
-) -> tuple[list[np.ndarray], list[Any]]:
-    read = scene.load(window, scene.bands)
+) -> tuple[list[Cuttings], list[Any]]:
+    read, layouts = scene.load(window, scene.bands), [tiler.layout for tiler in tilers]
     by_file = np.split(read(window), np.cumsum([len(layout.bands) for layout in layouts]))
     stored = [as_stored(values, layout) for values, layout in zip(by_file, layouts)]
-    return stored, [measure(Piece(window, stored, read)) for measure in measures]
+    cuttings = [tiler.cut(window, values) for tiler, values in zip(tilers, stored)]
+    return cuttings, [measure(Piece(window, stored, read)) for measure in measures]
 
 
 def as_stored(values: np.ndarray, layout: Layout) -> np.ndarray:

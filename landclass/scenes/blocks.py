@@ -7,10 +7,12 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from landclass._util.scratch import ScratchFile
 from landclass.grid import Shape, Window
 
 #: Decodes some bands of a window, counted from 0, as (band, y, x) in any memory order.
@@ -67,17 +69,20 @@ class _Ring:
     """A temporary file of bounded size, in which new arrays overwrite the oldest."""
 
     def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
-        self._size = 0
+        self._file = ScratchFile()
         self._position = 0
-        self._seeking = threading.Lock()
+        self._turn = threading.Lock()
+
+    @cached_property
+    def _size(self) -> int:
+        free = shutil.disk_usage(tempfile.gettempdir()).free
+        return min(_RING_BYTES, int(free * _MOST_OF_FREE_DISK))
 
     def put(self, values: np.ndarray) -> _Kept | None:
         """Keep an array, or return None if there is no room for it."""
         order = np.argsort(values.strides)[::-1]
         plain = np.ascontiguousarray(values.transpose(order))
-        with self._seeking, suppress(OSError):
-            file = self._opened()
+        with self._turn, suppress(OSError):
             if plain.nbytes > self._size:
                 return None
             room_before_end = self._size - self._position % self._size
@@ -85,30 +90,18 @@ class _Ring:
                 self._position += room_before_end
             kept = _Kept(self._position, plain.shape, tuple(np.argsort(order)), plain.dtype)
             self._position += plain.nbytes
-            file.seek(kept.position % self._size)
-            if file.write(plain.data) == plain.nbytes:
-                return kept
+            self._file.write_at(plain.data, kept.position % self._size)
+            return kept
         return None
 
     def get(self, kept: _Kept) -> np.ndarray | None:
         """Read an array back, or return None if it has been overwritten."""
         plain = np.empty(kept.shape, kept.dtype)
-        with self._seeking:
-            if self._position - kept.position > self._size:
-                return None
-            file: Any = self._opened()
-            file.seek(kept.position % self._size)
-            if file.readinto(plain.data) != plain.nbytes:
-                return None
-        return plain.transpose(kept.axes)
-
-    def _opened(self) -> IO[bytes]:
-        if self._file is None:
-            free = shutil.disk_usage(tempfile.gettempdir()).free
-            self._size = min(_RING_BYTES, int(free * _MOST_OF_FREE_DISK))
-            self._file = tempfile.TemporaryFile(buffering=0)
-            weakref.finalize(self, self._file.close)
-        return self._file
+        with self._turn, suppress(OSError):
+            if self._position - kept.position <= self._size:
+                self._file.read_into(plain.data, kept.position % self._size)
+                return plain.transpose(kept.axes)
+        return None
 
 
 # Each process has one ring, for as long as a raster uses it. A forked one needs its own.

@@ -1,15 +1,15 @@
 """Blocks that are expensive to fetch or decode, kept in a temporary file to be read only once."""
 
 import os
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
+from landclass._util.scratch import ScratchFile
 from landclass.grid import Shape, Window
 
 _LEAST_PIXELS = 1 << 16
@@ -24,25 +24,7 @@ class _Store:
 
     def __init__(self) -> None:
         self.rasters = 0
-        self._file: IO[bytes] | None = None
-        self._seeking = threading.Lock()
-
-    def append(self, values: np.ndarray) -> int:
-        """Write an array, and return its offset in bytes."""
-        with self._seeking:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile(buffering=0)
-                weakref.finalize(self, self._file.close)
-            offset = self._file.seek(0, os.SEEK_END)
-            if self._file.write(np.ascontiguousarray(values).data) != values.nbytes:
-                raise OSError("the disk is full")
-        return offset
-
-    def read_into(self, values: np.ndarray, offset: int) -> None:
-        """Fill an array from the bytes at `offset`."""
-        with self._seeking:
-            self._file.seek(offset)  # type: ignore[union-attr]
-            self._file.readinto(values.data)  # type: ignore[union-attr]
+        self.file = ScratchFile()
 
 
 # The store that new rasters join. A forked process must not write to its parent's.
@@ -103,8 +85,8 @@ class Spill:
             if cell not in self._offsets:
                 values = fetch(cell)
                 with suppress(OSError):  # with no room for it, it is only fetched again
-                    self._offsets[cell] = self._store.append(values)
+                    self._offsets[cell] = self._store.file.append(np.ascontiguousarray(values).data)
                 return values
         values = np.empty((self._count, *cell.shape), self._dtype)
-        self._store.read_into(values, self._offsets[cell])
+        self._store.file.read_into(values.data, self._offsets[cell])
         return values

@@ -18,7 +18,7 @@ from landclass.maps.detection_probe import pixels_to_fit, rank_correlation
 from landclass.opening.reading import stated_names
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.destinations import map_files, require_free
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.sidecars import write_sidecars
 from landclass.outputs.staging import staged
 from landclass.outputs.writer import write_scene

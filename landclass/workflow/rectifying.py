@@ -15,7 +15,7 @@ from landclass.geometry.warp import Resampling
 from landclass.maps.delivery import output_grid
 from landclass.opening.rasters import fit_control
 from landclass.outputs.destinations import rectified_files, require_free
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.overwriting import RECTIFIED_TAG
 from landclass.outputs.staging import staged, write_json
 from landclass.outputs.writer import write_scene

@@ -14,7 +14,7 @@ from landclass.geometry.placement import delivery_grid
 from landclass.objects.segments import Segments
 from landclass.outputs import overwriting as kinds
 from landclass.outputs.destinations import require_free
-from landclass.outputs.geotiff import Layout
+from landclass.outputs.layout import Layout
 from landclass.outputs.staging import staged
 from landclass.outputs.writer import Piece, Reducer, write_scene
 from landclass.scenes.scene import Scene

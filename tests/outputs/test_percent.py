@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import landclass
 from landclass.cli import app
-from landclass.outputs import geotiff
+from landclass.outputs import tiles
 from tests.support import Project, refused, stripes
 
 
@@ -59,7 +59,7 @@ def test_every_interface_gives_the_same_percents(doubtful):
 
 
 def test_a_very_large_map_has_no_overview_at_half_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(geotiff, "_MOST_PIXELS_HALVED", 1000**2)
+    monkeypatch.setattr(tiles, "_MOST_PIXELS_HALVED", 1000**2)
     project = Project(tmp_path, (1, 5, 9))
     project.scene(np.tile(stripes()[0], (1, 19, 21))[..., :1237])
     project.run()

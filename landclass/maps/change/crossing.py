@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import rasterio
 
 from landclass._util.jit import compiled
 from landclass.engine.compute import Compute
@@ -21,8 +21,10 @@ from landclass.maps.change.ground import aligned, no_common_ground
 from landclass.maps.change.transitions import NODATA, Transitions
 from landclass.maps.class_map import ClassMap
 from landclass.maps.coverage import tally
-from landclass.outputs.geotiff import Draft, Layout
+from landclass.outputs.draft import Draft
+from landclass.outputs.layout import Layout
 from landclass.outputs.sidecars import write_sidecars
+from landclass.outputs.tiles import Cuttings, Tiler
 
 #: The position of a pixel that is unclassified or nodata.
 NO_CLASS = 255
@@ -97,8 +99,8 @@ class _Crosser:
         #: The code of each cell of the matrix, and last of a pixel that is left out.
         self.codes = np.append(codes, NODATA).astype(codes.dtype)
 
-    def __call__(self, window: Window) -> tuple[np.ndarray, np.ndarray, _Counts]:
-        """Give a window's codes, its part of the thumbnails, and its counts."""
+    def __call__(self, tiler: Tiler, window: Window) -> tuple[Cuttings, np.ndarray, _Counts]:
+        """Give a window's codes as tiles, its part of the thumbnails, and its counts."""
         maps = [member.read(window) for member in self.members]
         thumbnails = [self._thinned(positions, window) for positions in maps]
         is_common = np.logical_and.reduce([positions != NO_CLASS for positions in maps])
@@ -125,7 +127,7 @@ class _Crosser:
         joined = np.concatenate(totals, axis=1)
         present = np.flatnonzero(joined[0])
         small = np.stack([*thumbnails, self._thinned(codes, window)])
-        return codes, small, _Counts(present, joined[:, present])
+        return tiler.cut(window, codes[None]), small, _Counts(present, joined[:, present])
 
     def shrunk(self, window: Window) -> Window:
         """Find the thumbnails' pixels that lie in a window."""
@@ -195,28 +197,21 @@ def write_change_map(
 
     # The legend lists the transitions that occur, so the draft gets it only after the pass.
     bare = Layout(["class"], transitions.codes.dtype, NODATA, palette={NODATA: (0, 0, 0, 0)})
-    with closing(Draft(path.with_name(f".draft-{path.name}"), grid, bare, shape)) as draft:
+    with closing(Draft(path, grid, bare, shape)) as draft:
 
-        def store(window: Window, result: tuple[np.ndarray, np.ndarray, _Counts]) -> None:
-            codes, thinned, counts[window] = result
+        def store(window: Window, result: tuple[Cuttings, np.ndarray, _Counts]) -> None:
+            cuttings, thinned, counts[window] = result
             thumbnails[:, *crosser.shrunk(window).within(small)] = thinned
-            draft.write(window, codes[None])
+            draft.add(cuttings)
 
-        compute.each(crosser, windows, store, "Comparing")
-        draft.finish()
-
-    crossing = crosser.summed([counts[window] for window in windows], thumbnails)
-    pixels, _ = crossing.overall
-    if not pixels.any():
-        raise no_common_ground([member.title for member in everything])
-    legend = transitions.legend(pixels)
-    footprints = [*member.class_map.footprints for member in members]
-    layout = ClassMap(lead.scene, legend, footprints).layout
-    with rasterio.open(draft.path, "r+") as dataset:
-        dataset.update_tags(**layout.tags)
-        dataset.write_colormap(1, layout.palette)
-    draft.publish(path, compute.cores)
-    draft.remove()
+        compute.each(partial(crosser, draft.tiler), windows, store, "Comparing")
+        crossing = crosser.summed([counts[window] for window in windows], thumbnails)
+        pixels, _ = crossing.overall
+        if not pixels.any():
+            raise no_common_ground([member.title for member in everything])
+        legend = transitions.legend(pixels)
+        footprints = [*member.class_map.footprints for member in members]
+        draft.publish(compute.cores, ClassMap(lead.scene, legend, footprints).layout)
 
     by_code = np.bincount(transitions.codes.ravel(), pixels.ravel(), MAX_CODE + 1)
     write_sidecars(path, legend, by_code[legend.values].astype(int))
