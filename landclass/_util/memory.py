@@ -23,7 +23,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
     """Allocate an array that starts with a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + CACHE_LINE_BYTES, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE_BYTES
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE_BYTES
     return memory[start : start + size].view(dtype).reshape(shape)
 
 

@@ -17,11 +17,12 @@ from landclass.errors import InputError
 from landclass.models.model import Model
 from landclass.outputs.folders import exclusive
 from landclass.outputs.overwriting import MODEL
-from landclass.workflow import comparison, steps
+from landclass.workflow import steps
 from landclass.workflow.scene_run import check_scene_data
 lazy from landclass.batch.answers import Answers
 lazy from landclass.batch.mosaic import MOSAIC, make_mosaic
 lazy from landclass.outputs.destinations import require_free
+lazy from landclass.workflow.comparison import compare as compare_methods
 
 __all__ = ["BatchError", "SceneResult", "check", "compare", "run", "train"]
 
@@ -143,7 +144,7 @@ def compare(
     plan = _checked_plan(config)
     for name in plan.entries:
         prepared = steps.prepare(plan.open(name), plan.compute)
-        yield name, comparison.compare(prepared, methods, plan.compute)
+        yield name, compare_methods(prepared, methods, plan.compute)
 
 
 def _checked_plan(config: Config) -> Plan:

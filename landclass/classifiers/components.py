@@ -64,7 +64,11 @@ class Components:
         a, b = g * A * typical + 2 * (g * A) ** 2, g * (A / typical + 2 * B + 1) + 2 * (g * B) ** 2
         if b > 0.25:
             return np.inf, 0.0
-        # Two costs are compared, and a mixture also sums those a little behind the best.
+        if len(self.first) - 1 == len(self.means):
+            # Two costs are compared. The second is larger by the lead, and c is itself rounded.
+            both = 2.02 / (1 - 2 * b)
+            return both * a, both * b
+        # A mixture also sums the costs that are a little behind the best.
         return 3 * (a + 20 * b) + 1e-4, 3 * b
 
     def squares(self, X: np.ndarray) -> np.ndarray:

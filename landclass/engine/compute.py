@@ -24,6 +24,7 @@ _WINDOW_BYTES = 6 * _MB  # stays in the processor's last cache between reading a
 _PADDED_WINDOW_BYTES = 64 * _MB
 _LARGEST_WINDOW_BYTES = 160 * _MB
 _LEAST_SHARE_PIXELS = 1 << 16  # a scene this small is not worth sharing among cores
+_LEAST_TASKS_PER_CORE = 32  # so that the last one leaves the other cores little to wait for
 _LONG_PASS_SECONDS = 0.25  # after a shorter pass, releasing memory is not worth its time
 
 
@@ -145,6 +146,18 @@ class Compute:
         results: dict[int, Result] = {}
         self._run(task, items, results.__setitem__, title)
         return [results[index] for index in range(len(items))]
+
+    def bundled[Item](self, items: Sequence[Item], most: int | None = None) -> list[Sequence[Item]]:
+        """Group neighbouring items, up to `most` of them, so that fewer tasks have to be started.
+
+        Examples
+        --------
+        >>> Compute(workers=1).bundled(range(100))[:2]
+        [range(0, 3), range(3, 6)]
+        """
+        size = len(items) // (_LEAST_TASKS_PER_CORE * self.cores)
+        size = max(size if most is None else min(size, most), 1)
+        return [items[start : start + size] for start in range(0, len(items), size)]
 
     def for_arrays(self) -> Any:
         """Return a context in which a user's own dask arrays keep to the same number of cores."""

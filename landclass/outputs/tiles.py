@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +119,7 @@ class Tiler:
         return self.cut(window, values.take(rows, axis=1).take(columns, axis=2), level + 1)
 
 
+@lru_cache(1024)
 def _picks(span: Shape, size: int, reduced: int) -> tuple[int, np.ndarray]:
     """Find the pixels of a `reduced` axis whose centres lie in a `span` of an axis of `size`.
 

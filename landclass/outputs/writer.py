@@ -24,7 +24,6 @@ from landclass.scenes.scene import Reader, Scene, SceneInfo
 type Rasters = Mapping[Path, Layout]
 
 _BUNDLE_BYTES = 2 << 20  # of results
-_LEAST_TASKS_PER_CORE = 32  # so that the last one leaves the other cores little to wait for
 
 
 class Piece(NamedTuple):
@@ -95,7 +94,7 @@ def _fill(
 ) -> list[Any]:
     measured: dict[Window, list[Any]] = {}
 
-    def store(bundle: list[Window], results: list[tuple[list[Cuttings], list[Any]]]) -> None:
+    def store(bundle: Sequence[Window], results: list[tuple[list[Cuttings], list[Any]]]) -> None:
         for window, result in zip(bundle, results):
             by_file, measured[window] = result
             for draft, cuttings in zip(drafts, by_file):
@@ -103,7 +102,8 @@ def _fill(
 
     tilers, windows = [draft.tiler for draft in drafts], scene.windows(compute)
     make_piece = partial(_make_piece, scene, tilers, [reducer.measure for reducer in reducers])
-    bundles = _bundles(windows, sum(tiler.layout.pixel_bytes for tiler in tilers), compute.cores)
+    window_bytes = windows[0].size * sum(tiler.layout.pixel_bytes for tiler in tilers)
+    bundles = compute.bundled(windows, most=_BUNDLE_BYTES // window_bytes)
     compute.each(partial(_for_each, make_piece), bundles, store, "Mapping")
     return [
         reducer.combine([measured[window][at] for window in windows])
@@ -111,14 +111,7 @@ def _fill(
     ]
 
 
-def _bundles(windows: list[Window], pixel_bytes: int, cores: int) -> list[list[Window]]:
-    """Group small windows, so that fewer tasks have to be started."""
-    fitting = _BUNDLE_BYTES // (windows[0].size * pixel_bytes)
-    size = max(min(fitting, len(windows) // (_LEAST_TASKS_PER_CORE * cores)), 1)
-    return [windows[start : start + size] for start in range(0, len(windows), size)]
-
-
-def _for_each(function: Callable[[Window], Any], windows: list[Window]) -> list[Any]:
+def _for_each(function: Callable[[Window], Any], windows: Sequence[Window]) -> list[Any]:
     return [function(window) for window in windows]
 
 

@@ -48,10 +48,16 @@ def values_at(
     """
     bands = bands or scene.bands
     cell = compute.window_shape(scene.grid.shape, scene.block, scene.weight(bands))
-    groups = _apart(by_cell(rows, columns, cell), _RUNS_A_CORE * compute.cores)
-    pixels = [(rows[group], columns[group]) for group in groups]
-    found = compute.map(partial(read_pixels, scene, bands), pixels, "Reading samples")
-    return _in_order(found, groups) if found else np.empty((0, len(bands)), np.float32)
+    bundles = _apart(compute.bundled(by_cell(rows, columns, cell)), _RUNS_A_CORE * compute.cores)
+    if not bundles:
+        return np.empty((0, len(bands)), np.float32)
+    pixels = [[(rows[group], columns[group]) for group in bundle] for bundle in bundles]
+    found = compute.map(partial(_read_each, scene, bands), pixels, "Reading samples")
+    return _in_order([*own for own in found], [*bundle for bundle in bundles])
+
+
+def _read_each(scene: Scene, bands: Sequence[str], groups: list[Points]) -> list[np.ndarray]:
+    return [read_pixels(scene, bands, pixels) for pixels in groups]
 
 
 def _apart[Item](items: list[Item], runs: int) -> list[Item]:
@@ -66,8 +72,11 @@ def _apart[Item](items: list[Item], runs: int) -> list[Item]:
 def read_pixels(scene: Scene, bands: Sequence[str], pixels: Points) -> np.ndarray:
     """Read (pixels, bands) values by loading the one window around them."""
     rows, columns = pixels
-    read = scene.load(Window.around(rows, columns), bands)
+    window = Window.around(rows, columns)
+    read = scene.load(window, bands)
     side = _BLOCK // 2 if len(bands) > _MANY_BANDS else _BLOCK
+    if window.size <= side**2:
+        return _picked(read, rows, columns)
     groups = by_cell(rows, columns, (side, side))
     parts = [_picked(read, rows[group], columns[group]) for group in groups]
     return _in_order(parts, groups)

@@ -1,7 +1,7 @@
 """A scene whose bands are stored in raster files that share one grid."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,42 +42,51 @@ class Layer(NamedTuple):
         return self.dtype.kind == "f" and bool(self.nodata) and math.isfinite(self.nodata or 0)
 
 
-class _Stored:
-    """Some layers of one file and type, read together."""
+class _Group:
+    """Some layers of one file and type, which are read together."""
 
-    def __init__(self, window: Window, layers: Mapping[int, Layer], dtype: np.dtype) -> None:
-        """`layers` is keyed by position in the output."""
-        file = next(iter(layers.values())).file
-        numbers = file.cheapest({layer.number for layer in layers.values()})
-        values = file.read(window, numbers)
-        if values.dtype == np.float16:  # which numba lacks
-            values = values.astype(np.float32)
-        self.values = values
-        self.indexes = np.array([numbers.index(layer.number) for layer in layers.values()])
+    def __init__(self, layers: Mapping[int, Layer], dtype: np.dtype) -> None:
+        """`layers` is keyed by position in the output, whose type is `dtype`."""
+        self.file = next(iter(layers.values())).file
+        self.numbers = self.file.cheapest({layer.number for layer in layers.values()})
+        self.indexes = np.array([self.numbers.index(layer.number) for layer in layers.values()])
         self.targets = np.array(list(layers))
+        self.masked = {
+            at: layer for at, layer in layers.items() if layer.has_mask or layer.alpha is not None
+        }
         invalid = [(layer.nodata, layer.also) for layer in layers.values()]
         with np.errstate(over="ignore"):
-            self.nodata = np.array(invalid, float).astype(dtype)
-            self.loose = {
+            self._nodata = np.array(invalid, float).astype(dtype)
+            self._loose = {
                 at: np.array([layer.nodata]).astype(np.result_type(layer.dtype, np.float32))
                 for at, layer in layers.items()
                 if layer.has_loose_nodata
             }
-        self.ranges = {at: layer.valid for at, layer in layers.items() if layer.valid}
-        # A flat view lets one compiled loop serve every interleaving.
-        steps = np.array(values.strides) // values.itemsize
-        span = int(steps @ (np.array(values.shape) - 1)) + 1
-        flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,), writeable=False)
-        band_step, row_step, column_step = steps.tolist()
-        self._layout = flat, self.indexes * band_step, row_step, column_step
+        self._ranges = {at: layer.valid for at, layer in layers.items() if layer.valid}
 
-    def decode(self, top: int, left: int, out: np.ndarray) -> None:
-        room = room_for(self.values.dtype)
-        to_planes(*self._layout, top, left, self.nodata, self.targets, room, out)
-        for at, nodata in self.loose.items():
-            blank_close(out[at].reshape(-1), nodata)
-        for at, (low, high) in self.ranges.items():
-            out[at][(out[at] < low) | (out[at] > high)] = np.nan
+    def load(self, window: Window) -> Callable[[Window, np.ndarray], None]:
+        """Read a window. The result writes any part of it into its planes of a float array."""
+        values = self.file.read(window, self.numbers)
+        if values.dtype == np.float16:  # which numba lacks
+            values = values.astype(np.float32)
+        masks = _masks(window, self.masked)
+        # A flat view lets one compiled loop serve every interleaving.
+        steps = [stride // values.itemsize for stride in values.strides]
+        span = 1 + sum(step * (size - 1) for step, size in zip(steps, values.shape))
+        flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,), writeable=False)
+        layout = flat, self.indexes * steps[0], *steps[1:]
+
+        def decode(part: Window, out: np.ndarray) -> None:
+            top, left = part.top - window.top, part.left - window.left
+            to_planes(*layout, top, left, self._nodata, self.targets, room_for(flat.dtype), out)
+            for at, nodata in self._loose.items():
+                blank_close(out[at].reshape(-1), nodata)
+            for at, (low, high) in self._ranges.items():
+                out[at][(out[at] < low) | (out[at] > high)] = np.nan
+            for at, mask in masks.items():
+                out[at][mask[part.within(window)]] = np.nan
+
+        return decode
 
 
 class RasterScene(Scene):
@@ -98,6 +107,7 @@ class RasterScene(Scene):
             value_bytes=stored.itemsize,
         )
         self._float = np.result_type(stored, np.float32)  # float32 unless that would round
+        self._known_groups: dict[tuple[str, ...], list[_Group]] = {}
 
     @property
     def as_stored(self) -> bool:
@@ -114,30 +124,30 @@ class RasterScene(Scene):
     def read_stored(self, window: Window) -> np.ndarray:
         """Read a window as a (band, y, x) array of the stored type, with nodata as stored."""
         out = np.empty((len(self.bands), *window.shape), self.info.dtype)
-        for group in self._stored(window, self.bands):
-            out[group.targets] = group.values[group.indexes]
+        for group in self._groups(self.bands):
+            out[group.targets] = group.file.read(window, group.numbers)[group.indexes]
         return out
 
     def load(self, window: Window, bands: Sequence[str]) -> Reader:
-        groups = self._stored(window, bands)
-        masks = _masks(window, [self.layers[band] for band in bands])
+        decoders = [group.load(window) for group in self._groups(bands)]
 
         def read(part: Window) -> np.ndarray:
             values = np.empty((len(bands), *part.shape), self._float)
-            for group in groups:
-                group.decode(part.top - window.top, part.left - window.left, values)
-            for at, mask in masks.items():
-                values[at][mask[part.within(window)]] = np.nan
+            for decode in decoders:
+                decode(part, values)
             return values
 
         return read
 
-    def _stored(self, window: Window, bands: Sequence[str]) -> list[_Stored]:
-        groups: dict[tuple[RasterFile, np.dtype], dict[int, Layer]] = {}
-        for at, band in enumerate(bands):
-            layer = self.layers[band]
-            groups.setdefault((layer.file, layer.dtype), {})[at] = layer
-        return [_Stored(window, group, self._float) for group in groups.values()]
+    def _groups(self, bands: Sequence[str]) -> list[_Group]:
+        """Sort some bands by file and type, once for all windows."""
+        if (key := tuple(bands)) not in self._known_groups:
+            alike: dict[tuple[RasterFile, np.dtype], dict[int, Layer]] = {}
+            for at, band in enumerate(bands):
+                layer = self.layers[band]
+                alike.setdefault((layer.file, layer.dtype), {})[at] = layer
+            self._known_groups[key] = [_Group(layers, self._float) for layers in alike.values()]
+        return self._known_groups[key]
 
 
 def _shared_nodata(layers: Sequence[Layer], dtype: np.dtype) -> float | None:
@@ -154,15 +164,12 @@ def _shared_nodata(layers: Sequence[Layer], dtype: np.dtype) -> float | None:
     return None
 
 
-def _masks(window: Window, layers: Sequence[Layer]) -> dict[int, np.ndarray]:
-    """Read the invalid pixels of each layer that has a mask or an alpha band, by its index."""
+def _masks(window: Window, layers: Mapping[int, Layer]) -> dict[int, np.ndarray]:
+    """Read the invalid pixels of some layers that have a mask or an alpha band."""
     already_read: dict[tuple[RasterFile, int | str], np.ndarray] = {}
     masks = {}
-    for index, layer in enumerate(layers):
-        file = layer.file
-        has_mask = layer.has_mask
-        if not has_mask and layer.alpha is None:
-            continue
+    for index, layer in layers.items():
+        file, has_mask = layer.file, layer.has_mask
         key: tuple[RasterFile, int | str]
         if not has_mask:
             key = file, "alpha"

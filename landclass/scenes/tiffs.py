@@ -17,13 +17,16 @@ from rasterio.enums import Compression, Interleaving
 lazy import tifffile
 
 from landclass.grid import Window
-from landclass.scenes.blocks import blocks_under, cuts_blocks, joined
+from landclass.scenes.blocks import blocks_under, joined
 
 #: Below these, Python's cost for each raster or block outweighs the gain.
 _LEAST_RASTER_BYTES, _LEAST_BLOCK_BYTES = 4 << 20, 32 << 10
 _MOST_BLOCK_BYTES = 96 << 20
+_MOST_WASTED_BYTES = 1 << 20
 #: Grey, RGB and palette, by TIFF's numbers. GDAL converts other colour spaces as it reads.
 _UNCONVERTED = 1, 2, 3
+#: The byte order, predictor and bit order of values that need no decoding.
+_AS_IN_MEMORY = "<", 1, 1
 
 # Each thread's last window, since a mask band and the spectral bands are often asked for in turn.
 _last = threading.local()
@@ -74,6 +77,9 @@ class TiffBlocks:
         whichever are asked for. The array may be read-only.
         """
         blocks = blocks_under(window, self._block, self._shape) if window.size else []
+        if not self._compressed:  # then only the window's own rows have to be read
+            rows = Window(window.top, 0, window.bottom, self._shape[1])
+            blocks = [block.clipped(rows) for block in blocks]
         if not blocks or not self._is_faster(window, blocks) or self._page is None:
             return None
         try:
@@ -89,10 +95,12 @@ class TiffBlocks:
         return not self._compressed and self._block[1] == self._shape[1]
 
     def _is_faster(self, window: Window, blocks: list[Window]) -> bool:
-        """Of an uncompressed block, GDAL reads only what is asked."""
+        """Of an uncompressed block, GDAL reads only the columns asked for, but starts slowly."""
         if self._has_raw_strips:
             return self.together and window.shape[1] == self._shape[1]
-        return self._compressed or not cuts_blocks(window, blocks)
+        unwanted = sum(block.size for block in blocks) - window.size
+        wasted_bytes = unwanted * self._count * self._dtype.itemsize
+        return self._compressed or wasted_bytes <= _MOST_WASTED_BYTES
 
     def _read_together(self, file: Any, window: Window, blocks: list[Window]) -> np.ndarray:
         if getattr(_last, "key", None) != (self, window):
@@ -106,11 +114,18 @@ class TiffBlocks:
         return _last.values
 
     def _read_rows(self, file: Any, window: Window) -> np.ndarray:
-        """Read whole rows in one go, if tifffile finds that they lie in the file as in memory."""
-        if not (self._page.is_final and self._page.parent.byteorder == "<"):
+        """Read whole rows in one go, if tifffile finds that all strips follow one another."""
+        if not self._page.is_final:
             raise _Unreadable
-        rows = np.empty((*window.shape, self._count), self._dtype)
-        file.seek(self._page.dataoffsets[0] + window.top * rows[0].nbytes)
+        return self._read_raw(file, self._page.dataoffsets[0], window.top, window.shape[0])
+
+    def _read_raw(self, file: Any, offset: int, first: int, count: int) -> np.ndarray:
+        """Read `count` rows of the uncompressed block at `offset`, as (band, y, x)."""
+        page = self._page
+        if (page.parent.byteorder, page.predictor, page.fillorder) != _AS_IN_MEMORY:
+            raise _Unreadable
+        rows = np.empty((count, self._block[1], page.shaped[-1]), self._dtype)
+        file.seek(offset + first * rows.strides[0])
         if file.readinto(rows) < rows.nbytes:
             raise _Unreadable
         return rows.transpose(2, 0, 1)
@@ -128,13 +143,18 @@ class TiffBlocks:
         return out
 
     def _decode(self, file: Any, plane: int, block: Window) -> np.ndarray:
-        """Decode one block as (band, y, x), without the padding of a tile at the edge."""
+        """Decode a block, or some rows of an uncompressed one, as (band, y, x) with no padding."""
         page = self._page
         down, across = (math.ceil(size / side) for size, side in zip(self._shape, self._block))
         row, column = block.top // self._block[0], block.left // self._block[1]
         number = (plane * down + row) * across + column
-        size = page.databytecounts[number]
-        file.seek(page.dataoffsets[number])
+        offset, size = page.dataoffsets[number], page.databytecounts[number]
+        height, width = block.shape
+        if not self._compressed:
+            if size != math.prod(page.chunks) * self._dtype.itemsize:  # sparse or damaged
+                raise _Unreadable
+            return self._read_raw(file, offset, block.top % self._block[0], height)[:, :, :width]
+        file.seek(offset)
         stored = file.read(size)
         if not size or len(stored) < size:  # a sparse or a truncated file
             raise _Unreadable
@@ -142,7 +162,6 @@ class TiffBlocks:
             values = page.decode(stored, number)[0][0]
         except RuntimeError, ValueError:  # what the codecs and tifffile raise
             raise _Unreadable from None
-        height, width = block.shape
         if len(values) < height or values.shape[1] != self._block[1]:
             raise _Unreadable
         return values[:height, :width].transpose(2, 0, 1)

@@ -18,9 +18,9 @@ from landclass.grid import Grid, Points, Shape, Window
 from landclass.scenes.masks import Mask
 from landclass.scenes.probe import by_cell
 from landclass.scenes.scene import FillingReader, Reader, Request, Scene, SceneInfo, Stage
-from landclass.series.packing import Packed, Packing
 from landclass.series.season import Season
 lazy from landclass.series.dates import LoadedDates, Room, Tile, padded_width
+lazy from landclass.series.packing import Packed, Packing
 lazy from landclass.series.store import CellStore
 lazy from landclass.series.summaries import Summaries, period_bands
 
@@ -31,7 +31,6 @@ _MOST_CELL_PIXELS = 2048 * 2048
 _STRIP_VALUES, _LEAST_STRIP_PIXELS = 1 << 21, 4096
 #: A wider strip would have so few rows that a window would be unpacked from very many.
 _STRIP_COLUMNS = 256
-_COUNTS = Packing([CLEAR], 0, 1, np.array([[1, 0]], np.float32))
 
 
 class Series(Scene):
@@ -151,15 +150,16 @@ class Series(Scene):
 
     def _keep(self, cell: Window, summaries: Summaries) -> None:
         packing, counts, at = self._packing(summaries), [], summaries.planes.index(CLEAR)
+        of_counts = Packing([CLEAR], 0, 1, np.array([[1, 0]], np.float32))
 
         def strips() -> Generator[tuple[Window, Packed]]:
             for strip, values, layers in self._compute(cell, summaries):
-                counts.append((strip, _COUNTS.pack(values, layers[[at]])))
+                counts.append((strip, of_counts.pack(values, layers[[at]])))
                 yield strip, packing.pack(values, layers)
 
         with closing(strips()) as computed:
             self._store.keep(cell, packing, computed)
-        self._counts.keep(cell, _COUNTS, counts)
+        self._counts.keep(cell, of_counts, counts)
 
     def _fill(self, requests: Sequence[Request]) -> None:
         for cell in self._cells(requests[0].window):
