@@ -60,4 +60,6 @@ def main() -> None:
         print(terminal.printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
-        gc.freeze()  # so that the collector does not walk everything at exit
+        # The collector need not walk everything at exit, unless a hook may have left a file open.
+        if "landclass.corrections.loading" not in sys.modules:
+            gc.freeze()

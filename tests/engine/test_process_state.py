@@ -53,3 +53,12 @@ def test_a_raster_without_georeferencing_is_read_without_a_warning(tmp_path):
         dataset.write(np.ones((1, 2, 2), np.uint8))
     with warnings.catch_warnings(action="error"):
         assert RasterFile(path).read(Window(0, 0, 2, 2), [0]).sum() == 4
+
+
+def test_the_command_lets_a_hook_flush_the_file_that_it_left_open(project):
+    hook = "log = open('log.txt', 'w')\ndef note(piece):\n    log.write('seen')\n    return piece\n"
+    (project.folder / "noting.py").write_text(hook)
+    config = project.config(corrections=[{"hook": "noting:note"}])
+    command = [sys.executable, "-m", "landclass", "run", config]
+    subprocess.run(command, cwd=project.folder, check=True, capture_output=True)
+    assert (project.folder / "log.txt").read_text().startswith("seen")
