@@ -75,7 +75,11 @@ def _places(tiler: Tiler, level: int, planes: range) -> list[Place]:
 def _miniature(path: Path, grid: Grid, layout: Layout, overviews: int, big: bool) -> io.BytesIO:
     """Have GDAL write a COG whose last overview is one pixel. Any sidecar goes beside `path`."""
     side = 2**overviews
-    storage = layout.compression | {"interleave": "band" if len(layout.bands) > 1 else "pixel"}
+    storage = {
+        "compress": layout.compression,
+        "predictor": layout.predictor,
+        "interleave": "band" if len(layout.bands) > 1 else "pixel",
+    }
     settings = {f"{name.upper()}_OVERVIEW": value for name, value in storage.items()}
     settings |= _FIXED_SETTINGS
     try:

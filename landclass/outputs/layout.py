@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 lazy import imagecodecs
 
-# TIFF's predictors, which store the differences between neighbours, by their numbers
 _NO_PREDICTOR, _OF_INTEGERS, _OF_FLOATS = 1, 2, 3
 
 
@@ -33,6 +32,8 @@ class Layout:
         What the scene's values are multiplied by before they are stored.
     saturates : bool
         Whether most values are one of two extremes, as probabilities are.
+    temporary : bool
+        Whether the file is only to be read back. It then has no overviews, and no slow compression.
     """
 
     bands: Sequence[str]
@@ -43,6 +44,7 @@ class Layout:
     properties: Mapping[str, Any] = field(default_factory=dict)
     gain: float = 1
     saturates: bool = False
+    temporary: bool = False
 
     @property
     def planes(self) -> int:
@@ -55,23 +57,31 @@ class Layout:
         return len(self.bands) * self.dtype.itemsize
 
     @property
-    def compression(self) -> dict[str, Any]:
-        """GDAL's names for what `compress` does."""
-        predictor = _OF_FLOATS if self.dtype.kind == "f" else _OF_INTEGERS
-        # A predictor only adds noise to long runs of one value, and GDAL has none for half floats.
-        if self.palette or self.saturates or self.dtype == np.float16:
-            predictor = _NO_PREDICTOR
-        return {"compress": "zstd" if self.saturates else "deflate", "predictor": predictor}
+    def compression(self) -> str:
+        """GDAL's name for how the tiles are compressed."""
+        if self.saturates:
+            return "zstd"
+        return "none" if self.temporary else "deflate"
+
+    @property
+    def predictor(self) -> int:
+        """TIFF's number for how differences between neighbours are taken before compression."""
+        # They only add noise to long runs of one value, and GDAL takes none of half floats.
+        if self.palette or self.compression != "deflate" or self.dtype == np.float16:
+            return _NO_PREDICTOR
+        return _OF_FLOATS if self.dtype.kind == "f" else _OF_INTEGERS
 
     def compress(self, tile: np.ndarray, plane: int) -> bytes:
         """Compress a contiguous (y, x) tile of one band, or of the mask that follows the bands."""
-        predictor = self.compression["predictor"]
-        if plane == len(self.bands):
+        is_mask = plane == len(self.bands)
+        if is_mask:
             tile = np.packbits(tile != 0, axis=1)
-        elif predictor == _OF_FLOATS:
+        elif self.predictor == _OF_FLOATS:
             tile = imagecodecs.floatpred_encode(tile)
-        elif predictor == _OF_INTEGERS:
+        elif self.predictor == _OF_INTEGERS:
             tile = imagecodecs.delta_encode(tile)
-        if self.saturates:
+        if is_mask or self.compression == "deflate":
+            return bytes(imagecodecs.isal_encode(tile, 1))  # several times as fast as GDAL's
+        if self.compression == "zstd":
             return bytes(imagecodecs.zstd_encode(tile, 1))
-        return bytes(imagecodecs.isal_encode(tile, 1))  # DEFLATE, and much faster than GDAL's
+        return tile.tobytes()

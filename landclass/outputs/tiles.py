@@ -51,6 +51,8 @@ type Cuttings = list[Tile | Scrap]
 class Tiler:
     """Cuts windows along a lattice of panels, which are runs of whole tiles. It can be pickled.
 
+    Each overview picks, from the level before it, the pixel under each of its centres.
+
     Parameters
     ----------
     shape : (rows, columns)
@@ -59,8 +61,6 @@ class Tiler:
         Its bands and their type.
     piece : (rows, columns)
         The shape of the windows to come.
-    overviews : bool
-        Whether to make overviews. They pick the pixel under each centre, and never blend.
 
     Examples
     --------
@@ -69,17 +69,17 @@ class Tiler:
     [(600, 1237), (300, 619), (150, 310)]
     """
 
-    def __init__(self, shape: Shape, layout: Layout, piece: Shape, overviews: bool = True) -> None:
+    def __init__(self, shape: Shape, layout: Layout, piece: Shape) -> None:
         self.layout = layout
         self.side = _TILE if layout.pixel_bytes <= _MOST_PIXEL_BYTES else _TILE // 2
-        factors = [1, *_overview_factors(shape)] if overviews else [1]
+        factors = [1] if layout.temporary else [1, *_overview_factors(shape)]
         #: The shape of the raster, and then of each overview.
         self.levels = [(math.ceil(shape[0] / by), math.ceil(shape[1] / by)) for by in factors]
         across = 1
         if piece[0] < self.side:  # long, thin windows would fall into very many scraps
             fitting = _WIDE_PANEL_BYTES // (self.side**2 * layout.pixel_bytes)
             across = max(min(piece[1] // self.side, fitting), 1)
-        self._panel = self.side, across * self.side
+        self.panel = self.side, across * self.side
 
     def cut(self, window: Window, values: np.ndarray, level: int = 0) -> Cuttings:
         """Cut (plane, y, x) values into tiles where they fill a panel, and into scraps elsewhere.
@@ -87,7 +87,7 @@ class Tiler:
         A filled panel also gives its share of the next overview.
         """
         cuttings: Cuttings = []
-        for panel in blocks_under(window, self._panel, self.levels[level]):
+        for panel in blocks_under(window, self.panel, self.levels[level]):
             part = panel.clipped(window)
             own = values[:, *part.within(window)]
             if part != panel:

@@ -1,7 +1,8 @@
 """Writing any scene as Cloud-Optimized GeoTIFFs, and summing it up on the way."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,7 +52,6 @@ def write_scene(
     reducers: Sequence[Reducer] = (),
     stopwatch: Stopwatch | None = None,
     stage: str = "classify",
-    overviews: bool = True,
 ) -> list[Any]:
     """Write a scene window by window, and return the result of each reducer.
 
@@ -60,14 +60,15 @@ def write_scene(
     stopwatch, piece = stopwatch or Stopwatch(), scene.window_shape(compute)
     with ExitStack() as cleanup:
         with stopwatch(stage):
-            drafts = [
-                cleanup.enter_context(closing(Draft(path, scene.grid, layout, piece, overviews)))
-                for path, layout in rasters.items()
-            ]
+            drafts = []
+            for path, layout in rasters.items():
+                tiler = Tiler(scene.grid.shape, layout, piece)
+                drafts.append(Draft(path, scene.grid, tiler, compute.cores))
+                cleanup.callback(drafts[-1].close)
             results = _fill(scene, drafts, compute, reducers)
         with stopwatch("write"):
             for draft in drafts:
-                draft.publish(compute.cores)
+                draft.publish()
     return results
 
 
@@ -80,8 +81,8 @@ def computed_once(
     Yields the scene as read from those files, and the result of each reducer.
     """
     with TemporaryFolder(next(iter(rasters)).parent) as folder:
-        kept = {folder / path.name: layout for path, layout in rasters.items()}
-        results = write_scene(scene, kept, compute, reducers, overviews=False)
+        kept = {folder / path.name: replace(own, temporary=True) for path, own in rasters.items()}
+        results = write_scene(scene, kept, compute, reducers)
         layers = []
         for file in map(RasterFile, kept):
             layers += [Layer(file, number, nodata) for number, nodata in enumerate(file.nodata)]

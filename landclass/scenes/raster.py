@@ -74,7 +74,7 @@ class _Group:
         steps = [stride // values.itemsize for stride in values.strides]
         span = 1 + sum(step * (size - 1) for step, size in zip(steps, values.shape))
         flat = np.lib.stride_tricks.as_strided(values, (span,), (values.itemsize,), writeable=False)
-        layout = flat, self.indexes * steps[0], *steps[1:]
+        layout = flat, self.indexes * steps[0], steps[1], steps[2]
 
         def decode(part: Window, out: np.ndarray) -> None:
             top, left = part.top - window.top, part.left - window.left

@@ -25,8 +25,7 @@ _MOST_BLOCK_BYTES = 96 << 20
 _MOST_WASTED_BYTES = 1 << 20
 #: Grey, RGB and palette, by TIFF's numbers. GDAL converts other colour spaces as it reads.
 _UNCONVERTED = 1, 2, 3
-#: The byte order, predictor and bit order of values that need no decoding.
-_AS_IN_MEMORY = "<", 1, 1
+_NO_PREDICTOR = _HIGH_BIT_FIRST = 1
 
 # Each thread's last window, since a mask band and the spectral bands are often asked for in turn.
 _last = threading.local()
@@ -122,13 +121,14 @@ class TiffBlocks:
     def _read_raw(self, file: Any, offset: int, first: int, count: int) -> np.ndarray:
         """Read `count` rows of the uncompressed block at `offset`, as (band, y, x)."""
         page = self._page
-        if (page.parent.byteorder, page.predictor, page.fillorder) != _AS_IN_MEMORY:
+        if page.predictor != _NO_PREDICTOR or page.fillorder != _HIGH_BIT_FIRST:
             raise _Unreadable
-        rows = np.empty((count, self._block[1], page.shaped[-1]), self._dtype)
+        stored = self._dtype.newbyteorder(page.parent.byteorder)
+        rows = np.empty((count, self._block[1], page.shaped[-1]), stored)
         file.seek(offset + first * rows.strides[0])
         if file.readinto(rows) < rows.nbytes:
             raise _Unreadable
-        return rows.transpose(2, 0, 1)
+        return rows.astype(self._dtype, copy=False).transpose(2, 0, 1)
 
     def _read_apart(
         self, file: Any, window: Window, blocks: list[Window], indexes: Sequence[int]

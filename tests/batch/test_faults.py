@@ -103,7 +103,7 @@ def test_a_stop_at_every_step_of_the_swap(project, monkeypatch):
 
 
 @posix
-@pytest.mark.parametrize("limit", [2000, 100_000])
+@pytest.mark.parametrize("limit", [2000, 10_000])  # too little for the model, or for a raster
 def test_a_full_disk_keeps_the_last_result(project, limit):
     import resource
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from landclass.grid import Grid
 from landclass.outputs import cog
 from landclass.outputs.draft import Draft
 from landclass.outputs.layout import Layout
+from landclass.outputs.tiles import Tiler
 from tests.support import TRANSFORM, box, frame
 
 SHAPE = 601, 1237
@@ -39,10 +41,10 @@ def planes_for(layout, shape=SHAPE):
 def written(path, layout, planes, piece=(512, 512)):
     """Write the windows from the last to the first."""
     grid = Grid(planes.shape[1:], TRANSFORM, None)
-    with closing(Draft(path, grid, layout, piece)) as draft:
+    with closing(Draft(path, grid, Tiler(grid.shape, layout, piece), cores=2)) as draft:
         for window in reversed(list(grid.window.tiles(*piece))):
             draft.add(draft.tiler.cut(window, planes[:, *window.within(grid.window)]))
-        draft.publish(2)
+        draft.publish()
     return path
 
 
@@ -74,6 +76,14 @@ def test_gdal_reads_back_every_kind_of_raster(tmp_path, layout):
         assert file.overviews(1) == [2, 4] and file.descriptions == tuple(layout.bands)
 
 
+@pytest.mark.parametrize("name", ["map", "masked bands", "floats", "percents"])
+def test_a_temporary_raster_has_the_same_pixels_and_no_overviews(tmp_path, name):
+    layout, planes = replace(LAYOUTS[name], temporary=True), planes_for(LAYOUTS[name])
+    assert_holds(written(tmp_path / "r.tif", layout, planes), layout, planes)
+    with rasterio.open(tmp_path / "r.tif") as file:
+        assert file.overviews(1) == []
+
+
 @pytest.mark.skipif(not VALIDATOR.exists(), reason="needs GDAL's Python tools")
 @pytest.mark.parametrize("name", ["map", "masked band", "masked bands", "percents"])
 def test_gdals_validator_accepts_them(tmp_path, name):
@@ -84,11 +94,12 @@ def test_gdals_validator_accepts_them(tmp_path, name):
     assert "is a valid cloud optimized" in said and "warning" not in said
 
 
-@pytest.mark.parametrize("name", ["map", "masked bands"])
-def test_the_windows_change_no_byte(tmp_path, name):
+@pytest.mark.parametrize("name", ["map", "masked band", "masked bands"])
+def test_the_windows_and_where_their_scraps_wait_change_no_byte(tmp_path, monkeypatch, name):
     layout, planes = LAYOUTS[name], planes_for(LAYOUTS[name])
     files = {written(tmp_path / "r.tif", layout, planes, piece).read_bytes() for piece in PIECES}
-    assert len(files) == 1
+    monkeypatch.setattr("landclass.outputs.draft._MOST_HELD_ROW_BYTES", 0)
+    assert files == {written(tmp_path / "r.tif", layout, planes, (97, 301)).read_bytes()}
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 2049), (70_000, 1), (512, 512), (513, 1025)])

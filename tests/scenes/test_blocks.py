@@ -94,7 +94,7 @@ def test_other_tiffs_are_left_to_gdal(tmp_path, decoded, profile):
     [
         ({}, True),
         ({"dtype": "float64", "bigtiff": "yes"}, True),
-        ({"endianness": "big"}, False),
+        ({"endianness": "big"}, True),
         ({"interleave": "band"}, False),
         ({"nbits": 12}, False),
     ],

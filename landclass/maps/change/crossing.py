@@ -197,21 +197,22 @@ def write_change_map(
 
     # The legend lists the transitions that occur, so the draft gets it only after the pass.
     bare = Layout(["class"], transitions.codes.dtype, NODATA, palette={NODATA: (0, 0, 0, 0)})
-    with closing(Draft(path, grid, bare, shape)) as draft:
+    tiler = Tiler(grid.shape, bare, shape)
+    with closing(Draft(path, grid, tiler, compute.cores)) as draft:
 
         def store(window: Window, result: tuple[Cuttings, np.ndarray, _Counts]) -> None:
             cuttings, thinned, counts[window] = result
             thumbnails[:, *crosser.shrunk(window).within(small)] = thinned
             draft.add(cuttings)
 
-        compute.each(partial(crosser, draft.tiler), windows, store, "Comparing")
+        compute.each(partial(crosser, tiler), windows, store, "Comparing")
         crossing = crosser.summed([counts[window] for window in windows], thumbnails)
         pixels, _ = crossing.overall
         if not pixels.any():
             raise no_common_ground([member.title for member in everything])
         legend = transitions.legend(pixels)
         footprints = [*member.class_map.footprints for member in members]
-        draft.publish(compute.cores, ClassMap(lead.scene, legend, footprints).layout)
+        draft.publish(ClassMap(lead.scene, legend, footprints).layout)
 
     by_code = np.bincount(transitions.codes.ravel(), pixels.ravel(), MAX_CODE + 1)
     write_sidecars(path, legend, by_code[legend.values].astype(int))
