@@ -60,7 +60,7 @@ def change() -> None:
             ours, usual, fastest = in_turn(
                 [COMMAND, "change", *maps, "-o", folder / "change"],
                 [*copying, 6],  # GDAL's default
-                [*copying, 1],  # ours, though we write overviews too
+                [*copying, 1],  # its fastest; we write overviews too
                 rounds=1,
             )
         kind = "with a legend" if named else "without a legend"

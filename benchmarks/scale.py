@@ -173,7 +173,7 @@ def batch_cluster() -> None:
     )
     pooled = {"training": {"path": "train.gpkg", "field": "label", "scope": "batch"}}
     cases = [(1, "200", 200, {}), (2, "200", 200, {})]
-    cases += [(2, "200, pooled", 200, pooled), (2, "24, with reports", 24, {"report": True})]
+    cases += [(2, "200, pooled", 200, pooled), (2, "200, with reports", 200, {"report": True})]
     loads = {}
     with LocalCluster(n_workers=1, **_LOOPBACK) as workers:
         compute = {"scheduler": workers.scheduler_address}

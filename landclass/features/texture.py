@@ -14,7 +14,7 @@ from landclass.errors import InputError
 from landclass.features.base import Expression, Feature
 from landclass.scenes.probe import probe
 from landclass.scenes.scene import Scene
-lazy from landclass.spatial.windows import window_sum
+lazy from landclass.spatial.windows import square_moment
 
 # Right, down, down-right and down-left: the two ends of each pair, as slices of a plane
 _ALL, _HEAD, _TAIL = slice(None), slice(None, -1), slice(1, None)
@@ -103,28 +103,12 @@ class Texture(Feature):
 
     def compute(self, by_band: Mapping[str, np.ndarray]) -> np.ndarray:
         values = self.source_.compute(by_band)
-        valid = ~np.isnan(values)
         if self.range is None:
-            found = self._moment(values, valid)
-        else:
-            found = self._cooccurrence(values, valid, *self.range)
+            return square_moment(np.ascontiguousarray(values), self.size, self.texture == "std")
+        valid = ~np.isnan(values)
+        found = self._cooccurrence(values, valid, *self.range)
         found[~valid] = np.nan
         return found
-
-    def _moment(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        def summed(plane: np.ndarray) -> np.ndarray:
-            ones = np.ones(self.size, plane.dtype)
-            out = np.empty_like(plane)
-            window_sum(plane, ones, out)
-            return out
-
-        count = np.maximum(summed(valid.astype(np.float32)), 1)
-        known = np.where(valid, values, 0).astype(float)
-        mean = summed(known) / count
-        if self.texture == "mean":
-            return mean
-        variance = summed(known * known) / count - mean * mean
-        return np.sqrt(variance.clip(0))
 
     def _cooccurrence(
         self, values: np.ndarray, valid: np.ndarray, low: float, high: float

@@ -79,6 +79,36 @@ def window_mean(plane: np.ndarray, weights: np.ndarray, total: np.ndarray) -> np
     return mean
 
 
+@compiled
+def square_moment(plane: np.ndarray, size: int, deviation: bool) -> np.ndarray:
+    """Give the mean, or the standard `deviation`, in a square of `size` around each (y, x) pixel.
+
+    NaN lends nothing, and stays. The sums are in float64, since a variance is their difference.
+    """
+    values = plane.ravel()
+    valid, known = np.empty(plane.shape, np.float32), np.empty(plane.shape)
+    is_valid, knowns = valid.ravel(), known.ravel()
+    for at in range(len(values)):
+        is_valid[at] = not np.isnan(values[at])
+        knowns[at] = 0 if np.isnan(values[at]) else values[at]
+    count, mean = np.empty_like(valid), np.empty_like(known)
+    counts, means = count.ravel(), mean.ravel()
+    window_sum(valid, np.ones(size, np.float32), count)
+    window_sum(known, np.ones(size), mean)
+    for at in range(len(means)):
+        means[at] = means[at] / counts[at] if is_valid[at] else np.nan
+        knowns[at] *= knowns[at]
+    if not deviation:
+        return mean
+    spread = np.empty_like(known)
+    spreads = spread.ravel()
+    window_sum(known, np.ones(size), spread)
+    for at in range(len(means)):
+        variance = spreads[at] / counts[at] - means[at] * means[at]
+        spreads[at] = np.sqrt(0.0 if variance < 0 else variance)
+    return spread
+
+
 def local_sums(
     shares: np.ndarray,
     shape: tuple[int, ...],
