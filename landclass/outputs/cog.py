@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio.enums import ColorInterp
 from rasterio.io import MemoryFile
 lazy import tifffile
 
@@ -21,11 +22,12 @@ from landclass._util.gdal import GDAL_ERRORS, quiet_gdal
 from landclass.grid import Grid
 from landclass.outputs.layout import Layout
 from landclass.outputs.tiles import Place, Tiler
+from landclass.scenes.tiffs import quiet_tifffile
 
 _MOST_PLAIN_TIFF_BYTES = 4_000_000_000  # of tiles, which leaves room for the header below 4 GiB
 #: GDAL's COGs put a tile's size before it, and repeat its last bytes after it.
 _FRAME_BYTES = 4
-_MINIATURE_TILE = 16
+_MINIATURE_TILE = 128  # the least that GDAL takes
 #: A user's own values of these, or of an overview's storage, would misdescribe the tiles.
 _FIXED_SETTINGS = {
     "GDAL_TIFF_ENDIANNESS": "NATIVE",
@@ -83,7 +85,7 @@ def _miniature(path: Path, grid: Grid, layout: Layout, overviews: int, big: bool
     settings = {f"{name.upper()}_OVERVIEW": value for name, value in storage.items()}
     settings |= _FIXED_SETTINGS
     try:
-        with quiet_gdal(), rasterio.Env(**settings), MemoryFile() as memory:
+        with quiet_gdal(), rasterio.Env(**settings), MemoryFile(ext=path.suffix) as memory:
             with memory.open(
                 driver="COG",
                 height=side,
@@ -109,6 +111,7 @@ def _miniature(path: Path, grid: Grid, layout: Layout, overviews: int, big: bool
 
 def _describe(dataset: Any, layout: Layout) -> None:
     dataset.descriptions = tuple(layout.bands)
+    dataset.colorinterp = ColorInterp.gray, *dataset.colorinterp[1:]
     dataset.update_tags(**layout.tags)
     for name, value in layout.properties.items():
         setattr(dataset, name, value)
@@ -127,7 +130,7 @@ def _enlarge(
 ) -> None:
     """Make a miniature describe the tiles that are to follow it, at `starts` from its end."""
     bands, waiting = len(layout.bands), []
-    with tifffile.TiffFile(header) as tiff:
+    with quiet_tifffile(), tifffile.TiffFile(header) as tiff:
         number = "Q" if tiff.is_bigtiff else "I"
         pages: list[Any] = list(tiff.pages)
         for page in pages:

@@ -8,7 +8,8 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -29,6 +30,17 @@ _NO_PREDICTOR = _HIGH_BIT_FIRST = 1
 
 # Each thread's last window, since a mask band and the spectral bands are often asked for in turn.
 _last = threading.local()
+
+
+@contextmanager
+def quiet_tifffile() -> Iterator[None]:
+    """Keep tifffile from remarking on tags that only GDAL has to understand."""
+    logger, silence = logging.getLogger("tifffile"), logging.Filter("nothing")
+    logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
 
 
 def has_large_blocks(dataset: Any) -> bool:
@@ -169,11 +181,8 @@ class TiffBlocks:
     @cached_property
     def _page(self) -> Any:
         """The file's first image, or None unless tifffile sees in it just what GDAL does."""
-        # It would remark on tags that only GDAL has to understand.
-        logger, silence = logging.getLogger("tifffile"), logging.Filter("nothing")
-        logger.addFilter(silence)
         try:
-            with tifffile.TiffFile(self._path) as file:
+            with quiet_tifffile(), tifffile.TiffFile(self._path) as file:
                 page = file.pages.first
                 if not self._agrees(page):
                     return None
@@ -181,8 +190,6 @@ class TiffBlocks:
                 return page
         except OSError, ValueError:
             return None
-        finally:
-            logger.removeFilter(silence)
 
     def _agrees(self, page: Any) -> bool:
         planes, samples = (1, self._count) if self.together else (self._count, 1)

@@ -18,6 +18,7 @@ from tests.support import TRANSFORM, box, frame
 
 SHAPE = 601, 1237
 PIECES = [(1, 1237), (97, 301), (512, 512), SHAPE]
+PERSPECTIVE = rasterio.CRS.from_string("+proj=tpers +h=9e9 +lat_0=40 +datum=WGS84")
 PALETTE = {0: (0, 0, 0, 0), 3: (10, 20, 30, 255)}
 LAYOUTS = {
     "map": Layout(["class"], np.dtype("uint8"), 0, PALETTE),
@@ -38,9 +39,9 @@ def planes_for(layout, shape=SHAPE):
     return np.random.default_rng(0).integers(0, 5, (layout.planes, *shape)).astype(layout.dtype)
 
 
-def written(path, layout, planes, piece=(512, 512)):
+def written(path, layout, planes, piece=(512, 512), crs=None):
     """Write the windows from the last to the first."""
-    grid = Grid(planes.shape[1:], TRANSFORM, None)
+    grid = Grid(planes.shape[1:], TRANSFORM, crs)
     with closing(Draft(path, grid, Tiler(grid.shape, layout, piece), cores=2)) as draft:
         for window in reversed(list(grid.window.tiles(*piece))):
             draft.add(draft.tiler.cut(window, planes[:, *window.within(grid.window)]))
@@ -134,16 +135,30 @@ def test_a_users_gdal_settings_change_no_byte(tmp_path, name):
         assert written(tmp_path / "r.tif", layout, planes).read_bytes() == usual
 
 
+def test_the_lowest_float_as_nodata_draws_no_remark(tmp_path, caplog):
+    layout = replace(LAYOUTS["floats"], nodata=float(np.finfo("float32").min))
+    with rasterio.open(written(tmp_path / "r.tif", layout, planes_for(layout))) as file:
+        assert file.nodata == layout.nodata and file.colorinterp[0].name == "gray"
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("name", ["é.v1.tiff", "MAP.TIF"])
+def test_a_sidecar_with_the_coordinate_system_follows_any_name(tmp_path, name):
+    layout = LAYOUTS["map"]
+    path = written(tmp_path / name, layout, planes_for(layout), crs=PERSPECTIVE)
+    with rasterio.open(path) as file:
+        assert file.crs == PERSPECTIVE and file.colorinterp[0].name == "palette"
+
+
 def test_a_map_keeps_a_coordinate_system_that_no_geotiff_can_hold(project):
-    perspective = rasterio.CRS.from_string("+proj=tpers +h=9e9 +lat_0=40 +datum=WGS84")
     with rasterio.open(project.folder / "scene.tif", "r+") as file:
-        file.crs = perspective
+        file.crs = PERSPECTIVE
     truth = [(name, box(2, 4 + 20 * n, 20, 8)) for n, name in enumerate("abc")]
-    frame(truth, perspective).to_file(project.folder / "train.gpkg")
+    frame(truth, PERSPECTIVE).to_file(project.folder / "train.gpkg")
     for method in "mahalanobis", "maximum_likelihood":  # a rerun must know the sidecars as ours
         project.run(test=None, classifier=method, output={"confidence": True})
     for name in "classes.tif", "confidence.tif":
         with rasterio.open(project.out / name) as file:
-            assert file.crs == perspective
+            assert file.crs == PERSPECTIVE
     assert "<Category>a<" in (project.out / "classes.tif.aux.xml").read_text()
     assert not list(project.out.glob(".*"))
