@@ -137,7 +137,7 @@ def _on_trained(places: np.ndarray, ground: LabelledPixels) -> np.ndarray:
         own = ground.step == step
         cells = (ground.row[own] // step << 32) + ground.column[own] // step
         wanted = (places[:, 0] // step << 32) + places[:, 1] // step
-        cells.sort()  # they nearly are, so that this is far quicker than `np.isin`
+        cells.sort()  # sorting only these is quicker than `np.isin`
         on |= cells[np.searchsorted(cells, wanted).clip(max=len(cells) - 1)] == wanted
     return on
 

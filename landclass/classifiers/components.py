@@ -37,6 +37,7 @@ class Components:
         self.means, self.bias, self.reject = means, bias - bias.min(), reject
         self.first = np.searchsorted(owner, np.arange(owner[-1] + 2))
         self.owner = owner
+        self._is_mixture = count > len(self.first) - 1
         roots = np.linalg.cholesky(covariances)
         self.whiteners = np.tril(np.linalg.inv(roots))
 
@@ -64,7 +65,7 @@ class Components:
         a, b = g * A * typical + 2 * (g * A) ** 2, g * (A / typical + 2 * B + 1) + 2 * (g * B) ** 2
         if b > 0.25:
             return np.inf, 0.0
-        if len(self.first) - 1 == len(self.means):
+        if not self._is_mixture:
             # Two costs are compared. The second is larger by the lead, and c is itself rounded.
             both = 2.02 / (1 - 2 * b)
             return both * a, both * b
@@ -86,7 +87,7 @@ class Components:
         squares = self.squares(X)
         costs = squares + self.bias[:, None]
         shares = np.exp((costs.min(axis=0) - costs) / 2)
-        if len(self.first) - 1 == len(costs):
+        if not self._is_mixture:
             index = costs.argmin(axis=0)
         else:
             shares = np.add.reduceat(shares, self.first[:-1])

@@ -189,3 +189,8 @@ class Compute:
             return
         with Progress(console=Console(stderr=True), transient=True) as bar:
             yield partial(bar.advance, bar.add_task(title, total=total))
+
+
+def for_each[Item, Result](task: Callable[[Item], Result], bundle: Sequence[Item]) -> list[Result]:
+    """Run a task on each item of a bundle from `Compute.bundled`."""
+    return [task(item) for item in bundle]

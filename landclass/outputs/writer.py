@@ -12,7 +12,7 @@ import numpy as np
 from landclass._util.jit import compiled
 from landclass._util.scratch import TemporaryFolder
 from landclass._util.stopwatch import Stopwatch
-from landclass.engine.compute import Compute
+from landclass.engine.compute import Compute, for_each
 from landclass.grid import Window
 from landclass.outputs.draft import Draft
 from landclass.outputs.layout import Layout
@@ -105,15 +105,11 @@ def _fill(
     make_piece = partial(_make_piece, scene, tilers, [reducer.measure for reducer in reducers])
     window_bytes = windows[0].size * sum(tiler.layout.pixel_bytes for tiler in tilers)
     bundles = compute.bundled(windows, most=_BUNDLE_BYTES // window_bytes)
-    compute.each(partial(_for_each, make_piece), bundles, store, "Mapping")
+    compute.each(partial(for_each, make_piece), bundles, store, "Mapping")
     return [
         reducer.combine([measured[window][at] for window in windows])
         for at, reducer in enumerate(reducers)
     ]
-
-
-def _for_each(function: Callable[[Window], Any], windows: Sequence[Window]) -> list[Any]:
-    return [function(window) for window in windows]
 
 
 def _make_piece(

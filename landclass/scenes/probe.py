@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from landclass.engine.compute import Compute
+from landclass.engine.compute import Compute, for_each
 from landclass.grid import Points, Shape, Window
 from landclass.scenes.scene import Reader, Scene
 
@@ -52,12 +52,9 @@ def values_at(
     if not bundles:
         return np.empty((0, len(bands)), np.float32)
     pixels = [[(rows[group], columns[group]) for group in bundle] for bundle in bundles]
-    found = compute.map(partial(_read_each, scene, bands), pixels, "Reading samples")
+    read = partial(read_pixels, scene, bands)
+    found = compute.map(partial(for_each, read), pixels, "Reading samples")
     return _in_order([*own for own in found], [*bundle for bundle in bundles])
-
-
-def _read_each(scene: Scene, bands: Sequence[str], groups: list[Points]) -> list[np.ndarray]:
-    return [read_pixels(scene, bands, pixels) for pixels in groups]
 
 
 def _apart[Item](items: list[Item], runs: int) -> list[Item]:
